@@ -1,0 +1,1 @@
+"""Run question-answering systems on multiple-choice exams and compare them fairly."""

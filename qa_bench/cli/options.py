@@ -1,0 +1,98 @@
+"""Flags that mean the same in every command. Nothing heavy is imported, so `--help` is instant."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+WorkspaceFlag = Annotated[
+    Path, Option("--workspace", metavar="FOLDER", help="The folder that holds runs/ and indexes/.")
+]
+Dataset = Annotated[
+    str | None,
+    Option(
+        "--dataset",
+        metavar="PATH|NAME",
+        help="An exam's file, its folder, or a name from `qa-bench datasets`. Default: starter.",
+    ),
+]
+Split = Annotated[
+    str | None,
+    Option("--split", metavar="SPLIT", help="train, dev or test. Default: dev; for MMLU, test."),
+]
+Train = Annotated[
+    list[str] | None,
+    Option(
+        "--train",
+        metavar="PATH|NAME",
+        help="A training exam, in place of the dataset's own. Repeat it to merge several.",
+    ),
+]
+IndexFlag = Annotated[
+    str | None,
+    Option(
+        "--index",
+        metavar="NAME|PATH",
+        help="An index in the workspace, or the folder of a Pyserini or Anserini index.",
+    ),
+]
+Language = Annotated[
+    str | None,
+    Option(
+        "--language",
+        metavar="CODE",
+        help="The text's language, such as en, zh or de. Default: the index's, or en.",
+    ),
+]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeat it for several."),
+]
+Seed = Annotated[
+    int, Option("--seed", min=0, max=2**32 - 1, metavar="N", help="For systems that use one.")
+]
+Name = Annotated[str | None, Option("--name", metavar="NAME", help="The name to save it under.")]
+Force = Annotated[
+    bool, Option("--force", help="Do the work again, and replace whatever has that name.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+RunArgument = Annotated[
+    str, Argument(metavar="RUN", help="A run's name or folder, or a system's name.")
+]
+RunsArgument = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[RUN]...", help="Runs' names, globs or folders, or systems' names. Default: all."
+    ),
+]
+
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--columns",
+        metavar="ROLE=HEADER,…",
+        help="Name unusual headers, as in stem=Frage,options=W|X|Y|Z,answer=Lösung,id=Nr.",
+    ),
+]
+Encoding = Annotated[
+    str | None,
+    Option("--encoding", metavar="NAME", help="The files' encoding, such as cp1252 or gb18030."),
+]
+AnswerBase = Annotated[
+    int | None,
+    Option(
+        "--answer-base",
+        min=0,
+        max=1,
+        metavar="0|1",
+        help="The digit by which the key names the first option.",
+    ),
+]
+AnswerAs = Annotated[
+    str | None,
+    Option(
+        "--answer-as",
+        metavar="label|text",
+        help="Whether the key gives an option's label or its text, where both would fit.",
+    ),
+]

@@ -1,0 +1,1 @@
+"""Words, word vectors, sentence vectors and the mapping between them."""

@@ -1,0 +1,1 @@
+"""Ties, metrics, statistics, slices and audit checks: pure functions of saved runs."""

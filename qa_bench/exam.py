@@ -1,0 +1,90 @@
+"""An exam: its questions and, apart from them, its key and metadata."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from typing import Any, Self
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    """One of a question's candidate answers."""
+
+    label: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """All that a system sees when it scores, so that nothing can give the answer away."""
+
+    id: str
+    stem: str
+    options: tuple[Option, ...]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(option.label for option in self.options)
+
+
+@dataclass(frozen=True, repr=False)
+class Exam:
+    """Questions, with their right labels (`key`) and `metadata` by question id.
+
+    A key covers every question, and may give it several right labels, or none. `split` is empty
+    for a file that names none. `text` is unlabelled text for training word vectors.
+    """
+
+    name: str
+    split: str
+    questions: tuple[Question, ...]
+    key: Mapping[str, frozenset[str]] | None = None
+    metadata: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    text: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.questions)
+
+    def __repr__(self) -> str:
+        return f"<Exam {self.title}: {len(self)} questions>"
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.split}".strip()
+
+    @property
+    def is_ranking(self) -> bool:
+        """Whether the task is to rank the options, as in SemEval, rather than to pick one."""
+        sizes = [len(labels) for labels in (self.key or {}).values()]
+        return 0 in sizes or 2 * sum(size > 1 for size in sizes) > len(sizes)
+
+    def right(self, question: Question) -> tuple[Option, ...]:
+        """The question's right options, in their order; none without a key."""
+        labels = self.key[question.id] if self.key else frozenset()
+        return tuple(option for option in question.options if option.label in labels)
+
+    def subset(self, ids: Iterable[str]) -> Self:
+        """The exam cut down to these questions, in its own order."""
+        wanted = set(ids)
+        return replace(
+            self,
+            questions=tuple(question for question in self.questions if question.id in wanted),
+            key=self.key and {id_: labels for id_, labels in self.key.items() if id_ in wanted},
+            metadata={id_: fields for id_, fields in self.metadata.items() if id_ in wanted},
+        )
+
+    def sample(self, limit: int) -> Self:
+        """The `limit` questions with the lowest hash of their id: one sample for every system."""
+        ids = sorted((q.id for q in self.questions), key=lambda id_: sha256(id_.encode()).digest())
+        return self.subset(ids[:limit])
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """The canonical form, one JSON object per question. Without a key, `answers` is null."""
+        for question in self.questions:
+            yield {
+                "id": question.id,
+                "stem": question.stem,
+                "options": [{"label": o.label, "text": o.text} for o in question.options],
+                "answers": [o.label for o in self.right(question)] if self.key else None,
+                "metadata": dict(self.metadata.get(question.id, {})),
+            }

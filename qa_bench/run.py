@@ -1,0 +1,128 @@
+"""A run: one system's scores for one exam, with the evidence and with how they came about."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+
+from qa_bench.exam import Exam
+
+Scores = NDArray[np.float32]
+"""One question's scores, `(options,)`, in the order of its options."""
+
+
+class PassageEvidence(TypedDict):
+    id: str
+    text: str
+    source: str
+    scores: dict[str, float]
+    """The retriever's score, by the label of each option that the passage was found for."""
+
+
+class NeighbourEvidence(TypedDict):
+    id: str
+    stem: str
+    answer: str
+    similarity: float
+
+
+class Evidence(TypedDict):
+    """What reports know how to show. Any other key may hold JSON, and is shown as it stands."""
+
+    passages: NotRequired[list[PassageEvidence]]
+    neighbours: NotRequired[list[NeighbourEvidence]]
+    dropped: NotRequired[list[str]]
+    """Words left out as stop words or for their part of speech."""
+    unknown: NotRequired[list[str]]
+    """Words that have no vector."""
+    parts: NotRequired[dict[str, list[float]]]
+    """What the scores were made from (members, features), with a number per option."""
+    note: NotRequired[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """A system's answer to one question: a number per option, higher being better.
+
+    `counts` are added up over the run and reported, for events such as "unparseable replies".
+    """
+
+    scores: Sequence[float] | NDArray[Any]
+    evidence: Evidence | Mapping[str, Any] = field(default_factory=dict)
+    counts: Mapping[str, int] = field(default_factory=dict)
+
+
+class Inputs(BaseModel, frozen=True):
+    """Everything that can change a run, by content. Its hash is the run's identity."""
+
+    system: str
+    exam: str
+    train: str | None = None
+    index: str | None = None
+    language: str | None = None
+    settings: dict[str, Any] = {}
+    seed: int | None = None
+    members: list[str] = []
+    code: str = ""
+    versions: dict[str, str] = {}
+    scores: str | None = None
+    """The hash of the scores themselves, where their true inputs cannot be seen."""
+
+
+class Seconds(BaseModel, frozen=True):
+    fit: float = 0.0
+    score: float = 0.0
+
+
+class Manifest(BaseModel, frozen=True):
+    """How a run came about. Only `inputs` decides its identity; the rest is for people."""
+
+    identity: str
+    inputs: Inputs
+    system: str
+    dataset: str
+    split: str
+    exam_hash: str
+    """Of the questions and key, order ignored. Runs can be compared when theirs are equal."""
+    settings: dict[str, Any] = {}
+    changed: dict[str, Any] = {}
+    """The settings that differ from the system's defaults."""
+    train: str | None = None
+    index: str | None = None
+    named: bool = False
+    """Whether the user chose the run's name."""
+    ranked: bool = True
+    """False for bare answers, which give no MRR or MAP."""
+    repeatable: bool = True
+    caveats: list[str] = []
+    """What must stand beside the run's figures, such as a model's having seen the exam."""
+    counts: dict[str, int] = {}
+    seconds: Seconds = Seconds()
+    created: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    commands: list[str] = []
+    """The commands that repeat the run: its index's, then its own."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Run:
+    """Scores and evidence by question id. A question that `scores` lacks counts as wrong."""
+
+    name: str
+    manifest: Manifest
+    exam: Exam
+    scores: Mapping[str, Scores]
+    evidence: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    path: Path | None = None
+    """Its folder, once it is saved."""
+    cached: bool = False
+    """Whether it was reused rather than scored just now."""
+    tuned: bool = False
+    """Whether an experiment chose its settings by this very score."""
+
+    def __repr__(self) -> str:
+        return f"<Run {self.name}: {self.manifest.system} on {self.exam.title}>"

@@ -1,0 +1,64 @@
+"""Typed, frozen settings: one declaration gives validation, `--set`, listings and the reference."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from qa_bench.errors import QABenchError, unknown
+
+
+class Settings(BaseModel):
+    """Subclass it with one typed field per setting. A field's docstring is its description."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        protected_namespaces=(),
+        defer_build=True,
+    )
+
+    @classmethod
+    def parse(cls, owner: str, given: Mapping[str, Any]) -> Self:
+        """Validate the settings that a user gave to `owner`, as typed text or as values."""
+        for name in given:
+            if not cls.model_fields:
+                raise QABenchError(f'{owner} takes no settings, but was given "{name}".')
+            if name not in cls.model_fields:
+                raise unknown(f"{owner} setting", name, cls.model_fields)
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
+            name = str(fault["loc"][0]) if fault["loc"] else ""
+            place = f"{name}={setting_text(given[name])}" if name in given else name
+            raise QABenchError(
+                f"{owner} {place}".strip() + f": {reason[0].lower()}{reason[1:]}."
+            ) from None
+
+    def changed(self) -> dict[str, Any]:
+        """The settings that differ from their defaults, as JSON values."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    """Read `KEY=VALUE` words."""
+    given = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals or not name.strip():
+            raise QABenchError(f'A setting is written KEY=VALUE, as in top=1, not "{assignment}".')
+        given[name.strip()] = value.strip()
+    return given
+
+
+def setting_text(value: object) -> str:
+    """A setting's value as `--set` takes it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list | tuple):
+        return ",".join(map(setting_text, value))
+    return str(value)

@@ -1,0 +1,1 @@
+"""The Runner contract, the registry, and one module per family of systems."""

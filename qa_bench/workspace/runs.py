@@ -1,0 +1,94 @@
+"""The run folder."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from qa_bench.exam import Exam, Option, Question
+from qa_bench.run import Manifest, Run
+from qa_bench.workspace.atomic import write_file
+from qa_bench.workspace.hashing import digest_path
+from qa_bench.workspace.manifests import read_manifest, reading, write_manifest
+from qa_bench.workspace.spreadsheet import csv_text
+from qa_bench.workspace.trec import qrels_lines, run_lines, score_text
+
+FORMAT = 1
+RUN = "run.trec"
+QRELS = "qrels.trec"
+ANSWERS = "answers.jsonl"
+PREDICTIONS = "predictions.csv"
+TUNED = "tuned"
+
+
+def write_run(folder: Path, run: Run) -> None:
+    """Fill an empty folder."""
+    files: dict[str, Iterable[str]] = {RUN: run_lines(run), ANSWERS: _answer_lines(run)}
+    if run.exam.key:
+        files[QRELS] = qrels_lines(run.exam)
+    for name, lines in files.items():
+        with (folder / name).open("w", encoding="utf-8", newline="\n") as stream:
+            stream.writelines(lines)
+    (folder / PREDICTIONS).write_bytes(csv_text(_predictions(run)).encode())
+    hashes = {name: digest_path(folder / name) for name in files}
+    write_manifest(folder, FORMAT, {**run.manifest.model_dump(mode="json"), "files": hashes})
+
+
+def read_run_manifest(folder: Path) -> Manifest:
+    """Just the manifest, which is quick."""
+    with reading("run", folder):
+        return Manifest.model_validate(read_manifest(folder, FORMAT))
+
+
+def read_run(folder: Path) -> Run:
+    """The whole run, once its files are shown to be as they were written."""
+    manifest = read_run_manifest(folder)
+    with reading("run", folder):
+        for name, expected in read_manifest(folder, FORMAT)["files"].items():
+            if digest_path(folder / name) != expected:
+                raise ValueError(f"{name} has changed since it was written")
+        with (folder / ANSWERS).open("rb") as stream:
+            records = [json.loads(line) for line in stream]
+    keyed = all(record["answers"] is not None for record in records)
+    exam = Exam(
+        manifest.dataset,
+        manifest.split,
+        tuple(
+            Question(r["id"], r["stem"], tuple(Option(**option) for option in r["options"]))
+            for r in records
+        ),
+        {r["id"]: frozenset(r["answers"]) for r in records} if keyed else None,
+        {r["id"]: r["metadata"] for r in records if r["metadata"]},
+    )
+    return Run(
+        unquote(folder.resolve().name),
+        manifest,
+        exam,
+        {r["id"]: np.array(r["scores"], np.float32) for r in records if r["scores"] is not None},
+        {r["id"]: r["evidence"] for r in records if r["evidence"]},
+        path=folder,
+        tuned=(folder / TUNED).exists(),
+    )
+
+
+def mark_tuned(folder: Path) -> None:
+    """Record that settings were chosen by this run's score, so that every table can say so."""
+    write_file(folder / TUNED, "An experiment chose these settings by this run's score.\n")
+
+
+def _answer_lines(run: Run) -> Iterator[str]:
+    for record in run.exam.records():
+        scores = run.scores.get(record["id"])
+        record["scores"] = None if scores is None else [float(score_text(s)) for s in scores]
+        record["evidence"] = run.evidence.get(record["id"], {})
+        yield json.dumps(record, ensure_ascii=False) + "\n"
+
+
+def _predictions(run: Run) -> Iterator[tuple[str, str]]:
+    """The form that shared tasks take has room for one answer, so a tie goes to the first."""
+    yield "id", "answer"
+    for question in run.exam.questions:
+        if question.id in run.scores:
+            yield question.id, question.labels[int(run.scores[question.id].argmax())]

@@ -1,0 +1,105 @@
+"""Saving runs in a workspace, and finding them again."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from urllib.parse import unquote
+
+from qa_bench.errors import QABenchError, unknown
+from qa_bench.progress import log
+from qa_bench.run import Manifest, Run
+from qa_bench.workspace.atomic import atomic_folder
+from qa_bench.workspace.layout import Workspace
+from qa_bench.workspace.manifests import MANIFEST, DamagedError
+from qa_bench.workspace.runs import read_run, read_run_manifest, write_run
+
+
+def default_name(manifest: Manifest) -> str:
+    """`<system>-<dataset>-<split>-<8 digits of the identity>`."""
+    parts = (manifest.system, manifest.dataset, manifest.split, manifest.identity[:8])
+    words = (re.sub(r"[^\w.]+", "-", part).strip("-.").encode()[:60] for part in parts)
+    return "-".join(word.decode(errors="ignore") for word in words if word)
+
+
+def check_name(workspace: Workspace, name: str, identity: str) -> None:
+    """Refuse a name that holds something other than the run with this identity."""
+    folder = workspace.run_folder(name)
+    if not folder.exists():
+        return
+    try:
+        held = read_run_manifest(folder).identity
+    except DamagedError:
+        if name.endswith(identity[:8]):
+            return
+        raise
+    if held != identity:
+        raise QABenchError(
+            f'The name "{name}" holds another run. Choose another --name, or replace that run '
+            "with --force."
+        )
+
+
+def save_run(workspace: Workspace, run: Run, *, force: bool = False) -> Run:
+    """Write the run under its name, whole or not at all."""
+    folder = workspace.run_folder(run.name)
+    with workspace.cache.lock(folder):
+        if not force:
+            check_name(workspace, run.name, run.manifest.identity)
+        with atomic_folder(folder) as staging:
+            write_run(staging, run)
+    return replace(run, path=folder, tuned=False)
+
+
+def stored_manifests(workspace: Workspace) -> Iterator[tuple[Path, Manifest]]:
+    """The folder and manifest of each run whose manifest can be read."""
+    for folder in workspace.finished(workspace.runs):
+        try:
+            yield folder, read_run_manifest(folder)
+        except QABenchError:
+            continue
+
+
+def find_runs(workspace: Workspace, selectors: Sequence[str] = ()) -> list[Run]:
+    """The runs that names, globs, folders or systems' names pick out; all, if there are none.
+
+    A run that cannot be read is named and left out, unless it was the only one asked for.
+    """
+    folders = [folder for selector in selectors for folder in _select(workspace, selector)]
+    folders = list(dict.fromkeys(folders)) or workspace.finished(workspace.runs)
+    runs = []
+    for folder in folders:
+        try:
+            runs.append(read_run(folder))
+        except QABenchError as error:
+            if selectors and len(folders) == 1:
+                raise
+            log.warning("%s", error)
+    return runs
+
+
+def find_run(workspace: Workspace, selector: str) -> Run:
+    """The one run that a selector picks out."""
+    folders = _select(workspace, selector)
+    if len(folders) > 1:
+        names = ", ".join(unquote(folder.name) for folder in folders)
+        raise QABenchError(f'"{selector}" matches {len(folders)} runs. Name one of: {names}.')
+    return read_run(folders[0])
+
+
+def _select(workspace: Workspace, selector: str) -> list[Path]:
+    folders = {unquote(folder.name): folder for folder in workspace.finished(workspace.runs)}
+    if selector in folders:
+        return [folders[selector]]
+    if (Path(selector) / MANIFEST).is_file():
+        return [Path(selector)]
+    systems = {folder: manifest.system for folder, manifest in stored_manifests(workspace)}
+    found = [
+        folder
+        for name, folder in folders.items()
+        if systems.get(folder) == selector or fnmatchcase(name, selector)
+    ]
+    if not found:
+        raise unknown("run", selector, {*folders, *systems.values()})
+    return found
