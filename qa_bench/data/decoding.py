@@ -1,0 +1,152 @@
+"""From a file to its text: gzip, encodings and the limits on both."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, TextIO
+
+from charset_normalizer import from_bytes
+
+from qa_bench.data.limits import FREE_EXPANSION, MAX_EXPANSION, MAX_LINE
+from qa_bench.errors import QABenchError
+from qa_bench.progress import log
+
+# Left to choose among all that it knows, the library takes Windows-1252 for Windows-1250.
+_ENCODINGS = {
+    "utf_8": "UTF-8",
+    "utf_16": "UTF-16",
+    "utf_32": "UTF-32",
+    "cp1252": "Windows-1252",
+    "gb18030": "GB18030",
+}
+_CHUNK = 1 << 20
+_NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
+
+
+class _Unpacked(io.RawIOBase):
+    """A gzip file's content, refused once it has outgrown the bytes that it came from."""
+
+    def __init__(self, packed: BinaryIO, path: Path) -> None:
+        self._packed, self._path = packed, path
+        self._stream = gzip.GzipFile(fileobj=packed)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            count = self._stream.readinto(buffer)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise QABenchError(
+                f"{self._path}: the gzip file is damaged ({error}). Get a fresh copy."
+            ) from error
+        check_expansion(self._path, self._packed.tell(), self._stream.tell())
+        return count
+
+    def close(self) -> None:
+        self._packed.close()
+        super().close()
+
+
+def open_bytes(path: Path) -> BinaryIO:
+    """The file's bytes, unpacked if they are gzip, whatever its name. Use it in a `with`."""
+    stream = path.open("rb")
+    if stream.peek(2)[:2] == b"\x1f\x8b":
+        return io.BufferedReader(_Unpacked(stream, path), 1 << 16)
+    return stream
+
+
+def check_expansion(path: Path, packed: int, unpacked: int) -> None:
+    """Refuse an archive that unpacks to far more than any real text would."""
+    if unpacked > max(FREE_EXPANSION, MAX_EXPANSION * packed):
+        raise QABenchError(
+            f"{path} unpacks to over {FREE_EXPANSION // 10**6} MB and over {MAX_EXPANSION} times "
+            "its size, which is past the limit. If it is sound, unpack it or save it as plain text."
+        )
+
+
+def check_encoding(encoding: str) -> None:
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        raise QABenchError(
+            f'There is no encoding "{encoding}". Give --encoding a name such as utf-8, utf-16, '
+            "cp1252 or gb18030."
+        ) from None
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
+    """The file as a stream of text, without its byte-order mark and with "\\n" ending each line."""
+    encoding = encoding or _detect(path)
+    check_encoding(encoding)
+    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    with io.TextIOWrapper(open_bytes(path), codec) as stream:
+        try:
+            yield stream
+        except UnicodeError as error:
+            raise _undecodable(path, _ENCODINGS.get(encoding, encoding)) from error
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """The whole of a file's text."""
+    with open_text(path, encoding) as stream:
+        return "".join(line for _, line in lines(stream, path))
+
+
+def lines(stream: TextIO, path: Path) -> Iterator[tuple[int, str]]:
+    """Each line, with its "\\n", and its number from 1."""
+    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE + 1), ""), 1):
+        if len(line) > MAX_LINE:
+            raise QABenchError(
+                f"{path}, line {number}: the line is over the limit of {MAX_LINE:,} characters. "
+                "Put one record on each line."
+            )
+        if "\0" in line:
+            raise QABenchError(
+                f"{path}, line {number}: there is a NUL character, so this is not plain text. If "
+                "it is UTF-16 with no byte-order mark, add --encoding utf-16-le."
+            )
+        # Files that were joined end to end have a byte-order mark at each seam.
+        yield number, line.removeprefix("\ufeff")
+
+
+def storable(text: str) -> str:
+    """Text with U+FFFD for each NUL or lone surrogate, which JSON and PDF can spell."""
+    return text if text.isascii() and "\0" not in text else _NOT_TEXT.sub("\ufffd", text)
+
+
+def _detect(path: Path) -> str:
+    matches = from_bytes(
+        _sample(path), cp_isolation=list(_ENCODINGS), threshold=100, preemptive_behaviour=False
+    )
+    # Formulas look like noise to the library, but bytes are not valid UTF-8 by accident.
+    fitting = [name for match in matches for name in match.could_be_from_charset]
+    if not fitting:
+        raise _undecodable(path, "UTF-8, UTF-16, Windows-1252 or GB18030")
+    encoding = min(fitting, key=lambda name: not name.startswith("utf"))
+    if not encoding.startswith("utf"):
+        log.info("Reading %s as %s. If that is wrong, add --encoding.", path, _ENCODINGS[encoding])
+    return encoding
+
+
+def _sample(path: Path) -> bytes:
+    """Whole lines from the first stretch of the file that is not plain ASCII."""
+    with open_bytes(path) as stream:
+        while chunk := stream.read(_CHUNK) + stream.readline(4 * MAX_LINE):
+            if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+                return chunk + stream.read(-len(chunk) % 4)
+            if not chunk.isascii():
+                return b"\n".join(line for line in chunk.splitlines() if not line.isascii())
+    return b""
+
+
+def _undecodable(path: Path, encodings: str) -> QABenchError:
+    return QABenchError(
+        f"{path} is not {encodings} text. Name its encoding with --encoding, or save it as UTF-8."
+    )

@@ -1,0 +1,15 @@
+"""How large and deep an input may be. Each limit is far above real use, and stated in the docs."""
+
+MAX_LINE = 32_000_000
+"""Characters in one line of any text file."""
+MAX_CELL = 1_000_000
+"""Characters in one stem, option or other field of a question."""
+MAX_OPTIONS = 1_000
+MAX_COLUMNS = 2_000
+MAX_NESTING = 32
+"""Levels of JSON or XML."""
+MAX_EXAM = 500_000_000
+"""Bytes that one exam file holds, once unpacked."""
+FREE_EXPANSION = 100_000_000
+"""Bytes that any archive may unpack to. A larger one may grow `MAX_EXPANSION`-fold."""
+MAX_EXPANSION = 100
