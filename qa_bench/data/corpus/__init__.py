@@ -1,0 +1,1 @@
+"""Corpus readers: one module per file format, and the splitting of documents into passages."""

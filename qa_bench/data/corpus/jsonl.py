@@ -1,0 +1,85 @@
+"""JSON records, with Pyserini's or BEIR's fields: one a line, or a whole file of JSON."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from qa_bench.data.corpus.fields import find_fields
+from qa_bench.data.corpus.record import MAX_DOCUMENT, Record, titled
+from qa_bench.data.corpus.settings import CorpusSettings
+from qa_bench.data.decoding import lines, open_text, storable
+from qa_bench.data.options import ReadOptions
+from qa_bench.errors import QABenchError
+
+_EXAMPLE = '{"id": "p1", "contents": "Plants need light."}'
+# Numbers stay as they were written, so that the ids 1.10 and 1.1 differ.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+
+
+def read_json(path: Path, settings: CorpusSettings, options: ReadOptions) -> Iterator[Record]:
+    for place, value in _values(path, options):
+        if not isinstance(value, dict):
+            raise QABenchError(f"{path}, {place}: a record is a JSON object, such as {_EXAMPLE}.")
+        fields = find_fields(tuple(value))
+        if fields.text is None:
+            found = ", ".join(list(value)[:10])[:200] or "no fields"
+            raise QABenchError(
+                f'{path}, {place}: the record has no "contents" or "text" field (it has {found}). '
+                f"Write each as {_EXAMPLE}."
+            )
+        text, id_, title = (_field(value, name, path, place) for name in fields)
+        if settings.titles is True or (settings.titles == "auto" and fields[:2] == ("text", "_id")):
+            text = titled(title, text)
+        yield Record(text, place, id_.strip(), title.strip())
+
+
+def _field(record: dict[str, Any], name: str | None, path: Path, place: str) -> str:
+    value = None if name is None else record[name]
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        raise QABenchError(f'{path}, {place}: "{name}" must be text, as in {_EXAMPLE}.')
+    return storable(value)
+
+
+def _values(path: Path, options: ReadOptions) -> Iterator[tuple[str, object]]:
+    with open_text(path, options.encoding) as stream:
+        first = True
+        for number, line in lines(stream, path):
+            if not (text := line.strip()):
+                continue
+            if first and (text == "{" or text.startswith("[")):
+                yield from _whole(line + stream.read(MAX_DOCUMENT + 1), path, number)
+                return
+            first = False
+            try:
+                value = _DECODER.decode(text)
+            except (json.JSONDecodeError, RecursionError) as error:
+                raise _malformed(error, path, number) from None
+            yield f"line {number}", value
+
+
+def _whole(text: str, path: Path, start: int) -> Iterator[tuple[str, object]]:
+    """A list of records or a lone one, spread over lines, both of which Pyserini takes too."""
+    if len(text) > MAX_DOCUMENT:
+        raise QABenchError(
+            f"{path} is one JSON value of over {MAX_DOCUMENT:,} characters, which is past the "
+            "limit. Write it as JSON Lines, one record a line."
+        )
+    try:
+        value = _DECODER.decode(text)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise _malformed(error, path, start) from None
+    for number, record in enumerate(value if isinstance(value, list) else [value], 1):
+        yield f"record {number}", record
+
+
+def _malformed(error: Exception, path: Path, start: int) -> QABenchError:
+    if not isinstance(error, json.JSONDecodeError):
+        return QABenchError(f"{path}, line {start}: the JSON is nested too deeply. Flatten it.")
+    return QABenchError(
+        f"{path}, line {start + error.lineno - 1}: this is not JSON "
+        f"({error.msg.removesuffix(' at')} at column {error.colno}). "
+        f"Write one record a line, such as {_EXAMPLE}."
+    )

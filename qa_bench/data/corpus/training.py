@@ -1,0 +1,24 @@
+"""An exam as a corpus, so that a retriever can be given just what MappSent learns from."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from qa_bench.data.corpus.record import Record
+from qa_bench.data.corpus.settings import CorpusSettings
+from qa_bench.data.datasets import load_exam
+from qa_bench.data.options import ReadOptions
+from qa_bench.errors import QABenchError
+
+
+def read_exam(path: Path, settings: CorpusSettings, options: ReadOptions) -> Iterator[Record]:
+    """Each stem with its right answer. A question with no right option gives an empty record."""
+    exam = load_exam(path, "train" if path.is_dir() else None, options)
+    if exam.key is None:
+        raise QABenchError(
+            f"{path} is an exam with no key, so it has no answers to index. Name one with a key."
+        )
+    for question in exam.questions:
+        answers = [option.text for option in exam.right(question)]
+        yield Record(
+            " ".join([question.stem, *answers]) if answers else "", f"question {question.id}"
+        )
