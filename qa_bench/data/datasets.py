@@ -1,0 +1,164 @@
+"""What `--dataset`, `--split` and `--train` mean: a file, a folder, or a known name."""
+
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from pathlib import Path
+
+from qa_bench.data.catalogue import CATALOGUE, PublicExam, public_exam
+from qa_bench.data.exams.draft import LayoutError
+from qa_bench.data.exams.files import SAVED_DATASET, read_exam
+from qa_bench.data.exams.folders import Source, describe, exam_name, find_sources, split_named
+from qa_bench.data.exams.hub import load_public
+from qa_bench.data.exams.merging import as_subject, merge_exams
+from qa_bench.data.exams.recognition import holds_exam
+from qa_bench.data.options import NO_OPTIONS, ReadOptions
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Exam
+
+__all__ = [
+    "STARTER",
+    "holds_exam",
+    "load_exam",
+    "load_train_argument",
+    "load_training",
+    "merge_exams",
+    "split_of",
+    "splits_of",
+]
+
+STARTER = "starter"
+_STARTER_FOLDER = Path(__file__).parent / "starter" / "exam"
+
+
+def load_exam(
+    dataset: str | Path, split: str | None = None, options: ReadOptions = NO_OPTIONS
+) -> Exam:
+    """One split of an exam: by default dev, or the only one that there is."""
+    found = _open(dataset, options)
+    word = split.lower() if split else found.default_split()
+    if split and found.splits and split_named(split) not in found.splits:
+        raise QABenchError(
+            f"{dataset} has no {split_named(split)} split. Give --split "
+            f"{' or '.join(found.splits)}, or name another file or folder."
+        )
+    return found.load(word)
+
+
+def load_training(dataset: str | Path, options: ReadOptions = NO_OPTIONS) -> Exam | None:
+    """The training split that a folder or a name brings with it. A lone file brings none."""
+    found = _open(dataset, options)
+    return found.load("train") if "train" in found.splits and not found.lone else None
+
+
+def load_train_argument(dataset: str | Path, options: ReadOptions = NO_OPTIONS) -> Exam:
+    """What `--train` names: a file whole, or the training split of a folder or a name."""
+    found = _open(dataset, options)
+    if found.splits and "train" not in found.splits and not found.lone:
+        raise QABenchError(f"{dataset} has no train split. Give --train one of its files instead.")
+    try:
+        return found.load("train" if "train" in found.splits else found.default_split())
+    except LayoutError:
+        if not options.columns:
+            raise
+        # The flag describes the user's own exam, which may be trained on a published one.
+        return load_train_argument(dataset, replace(options, columns=()))
+
+
+def splits_of(dataset: str | Path, options: ReadOptions = NO_OPTIONS) -> list[str]:
+    """Those of train, dev and test that there are; none if no file's name gives one."""
+    return _open(dataset, options).splits
+
+
+def split_of(path: Path) -> str:
+    """The split in a file's name, or an empty string."""
+    return describe(Path(path)).split
+
+
+@dataclass(frozen=True)
+class _Files:
+    name: str
+    sources: list[Source]
+    options: ReadOptions
+    lone: bool = False
+
+    @property
+    def splits(self) -> list[str]:
+        return [s for s in ("train", "dev", "test") if any(f.split == s for f in self.sources)]
+
+    def default_split(self) -> str:
+        if len(self.splits) < 2:
+            return "".join(self.splits)
+        if "dev" not in self.splits:
+            raise QABenchError(f"{self.name} has no dev split. Give --split train or --split test.")
+        return "test" if self.splits == ["dev", "test"] and self._dev_is_examples() else "dev"
+
+    def load(self, word: str) -> Exam:
+        exams = [
+            (source, replace(read_exam(source.path, self.options), name=source.path.name))
+            for source in self._chosen(word)
+        ]
+        subjects: dict[str, list[Exam]] = {}
+        for source, exam in exams:
+            subjects.setdefault(source.subject, []).append(exam)
+        by_subject = any(len({s.subject for s in self._chosen(w)}) > 1 for w in ["", *self.splits])
+        merged = merge_exams(
+            [
+                as_subject(merge_exams(parts), subject or self.name)
+                if by_subject
+                else merge_exams(parts)
+                for subject, parts in subjects.items()
+            ]
+        )
+        return replace(merged, name=self.name, split=word and split_named(word))
+
+    def _chosen(self, word: str) -> list[Source]:
+        """MMLU has both a dev and a validation set: the word that was typed picks between them."""
+        split = word and split_named(word)
+        sources = [source for source in self.sources if source.split in ("", split)]
+        spelt = {s.subject for s in sources if s.word.startswith(word[:3])}
+        return [s for s in sources if s.word.startswith(word[:3]) or s.subject not in spelt]
+
+    def _dev_is_examples(self) -> bool:
+        """Whether dev is MMLU's kind: five examples a subject, for prompts and not for scoring."""
+        sizes = (len(read_exam(source.path, self.options)) for source in self._chosen("dev"))
+        return "mmlu" in self.name or all(size == 5 for size in sizes)
+
+
+@dataclass(frozen=True)
+class _Named:
+    name: str
+    public: PublicExam
+    lone: bool = False
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self.public.splits)
+
+    def default_split(self) -> str:
+        return self.public.default_split
+
+    def load(self, word: str) -> Exam:
+        split = split_named(word)
+        on_hub = (
+            "validation" if word.startswith("val") else {"dev": self.public.dev}.get(split, split)
+        )
+        return replace(load_public(self.name, self.public, on_hub), name=self.name, split=split)
+
+
+def _open(dataset: str | Path, options: ReadOptions) -> _Files | _Named:
+    if dataset == STARTER:
+        return _Files(STARTER, find_sources(_STARTER_FOLDER, NO_OPTIONS), NO_OPTIONS)
+    path = Path(dataset).expanduser() if str(dataset).startswith("~/") else Path(dataset)
+    if path.is_file() or (path / SAVED_DATASET).is_file():
+        return _Files(exam_name(path), [describe(path)], options, lone=True)
+    if dataset and path.is_dir():
+        return _Files(exam_name(path), find_sources(path, options), options)
+    if path.exists() and dataset:
+        raise QABenchError(f"{path} is a pipe or a device. Save the exam to a file first.")
+    name = str(dataset).lower()
+    if public := public_exam(name):
+        return _Named(name, public)
+    nearby = [str(file) for file in path.parent.glob("*")] if path.parent.is_dir() else []
+    nearest = get_close_matches(str(path), [STARTER, *CATALOGUE, *nearby], n=1, cutoff=0.8)
+    hint = f'Did you mean "{nearest[0]}"?' if nearest else "For the names, see qa-bench datasets."
+    raise QABenchError(f'There is no file, folder or known exam "{dataset}". {hint}')

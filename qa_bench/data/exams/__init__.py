@@ -1,0 +1,1 @@
+"""Reading exams: one module per file format, and the steps that they share."""

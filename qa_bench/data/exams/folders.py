@@ -1,0 +1,140 @@
+"""What the names of an exam's files say: their splits, their subjects, the exam's own name."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from qa_bench.data.decoding import storable
+from qa_bench.data.exams.files import SAVED_DATASET
+from qa_bench.data.exams.recognition import holds_exam
+from qa_bench.data.options import ReadOptions
+from qa_bench.errors import QABenchError, unknown
+from qa_bench.progress import log
+
+SPLITS = {
+    "train": "train",
+    "training": "train",
+    "dev": "dev",
+    "devel": "dev",
+    "development": "dev",
+    "val": "dev",
+    "valid": "dev",
+    "validation": "dev",
+    "test": "test",
+    "testing": "test",
+}
+# Of files that differ only in extension, the earliest here is read.
+_EXTENSIONS = ".jsonl .ndjson .json .parquet .arrow .xml .csv .tsv .tab .xlsx .xlsm .txt".split()
+_SPLIT_WORD = re.compile(
+    rf"(?:(?<![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z])))({'|'.join(SPLITS)})(?:[ _-]?set)?(?![^\W\d_])",
+    re.IGNORECASE,
+)
+_PART = re.compile(r"[\W_]*(\d+-of-\d+|part[\W_]?\d+|input)", re.IGNORECASE)
+_COMPANION = re.compile(r"(^|[\W_])(keys?|answers|predictions|submission|qrels)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, or a `save_to_disk` folder. What its name does not say is empty."""
+
+    path: Path
+    subject: str
+    word: str
+    """The split as the name spells it, such as "validation"."""
+    part: str
+
+    @property
+    def split(self) -> str:
+        return SPLITS.get(self.word, "")
+
+
+def split_named(word: str) -> str:
+    """train, dev or test, for any usual spelling of them."""
+    if word.lower() not in SPLITS:
+        raise unknown("split", word, set(SPLITS.values()))
+    return SPLITS[word.lower()]
+
+
+def describe(path: Path) -> Source:
+    name = storable(path.resolve().name if path.is_dir() else path.name)
+    stem = re.sub(r"\.gz$", "", name, flags=re.IGNORECASE)
+    stem = stem if path.is_dir() else Path(stem).stem
+    if not (words := list(_SPLIT_WORD.finditer(stem))):
+        return Source(path, stem, "", "")
+    before, after = stem[: words[-1].start()], stem[words[-1].end() :]
+    part = _PART.match(after)
+    rest = (text.strip(" ._-()") for text in (before, after[part.end() if part else 0 :]))
+    return Source(path, "-".join(filter(None, rest)), words[-1][1].lower(), part[1] if part else "")
+
+
+def exam_name(path: Path) -> str:
+    """A short name: the folder's, if the file is plainly one split of what the folder holds."""
+    source = describe(path)
+    folder = storable(path.resolve().parent.name)
+    if not source.subject:
+        return (describe(path.resolve().parent).subject or folder or "exam").lower()
+    if source.word and not path.is_dir() and _letters(source.subject).startswith(_letters(folder)):
+        siblings = [describe(file) for file in _entries(path.parent) if _rank(file) is not None]
+        if _letters(folder) and {s.subject for s in siblings if s.word} == {source.subject}:
+            return folder.lower()
+    return source.subject.lower()
+
+
+def find_sources(folder: Path, options: ReadOptions) -> list[Source]:
+    """The exam files of a folder, in it or in folders named by split or by subject."""
+    found = _sources_in(folder, options)
+    if not found:
+        below = {sub: _sources_in(sub, options) for sub in _entries(folder) if sub.is_dir()}
+        below = {sub: sources for sub, sources in below.items() if sources}
+        if len(below) > 1 and any(s.subject for sources in below.values() for s in sources):
+            names = ", ".join(sub.name for sub in below)
+            raise QABenchError(f"{folder} holds several exams. Name one of its folders: {names}.")
+        found = [
+            replace(source, subject=source.subject or storable(sub.name))
+            for sub, sources in below.items()
+            for source in sources
+        ]
+    if not found:
+        raise QABenchError(
+            f"{folder} holds no exam. Name an exam's file, or a folder with files such as "
+            "train.csv and dev.csv."
+        )
+    best: dict[tuple[str, str, str], Source] = {}
+    for source in sorted(found, key=lambda source: _rank(source.path) or 0):
+        best.setdefault((source.subject.lower(), source.word, source.part), source)
+    return [best[name] for name in sorted(best)]
+
+
+def _sources_in(folder: Path, options: ReadOptions) -> list[Source]:
+    found = [describe(path) for path in _entries(folder) if _rank(path) is not None]
+    for sub in (describe(path) for path in _entries(folder) if _rank(path) is None):
+        if sub.word and not sub.subject and sub.path.is_dir():
+            files = (describe(path) for path in _entries(sub.path) if _rank(path) is not None)
+            found += (replace(source, word=sub.word) for source in files)
+    exams = [source for source in found if _is_exam(source, options)]
+    named = [source for source in exams if source.word]
+    for source in exams if named else ():
+        if not source.word:
+            log.debug("Left out %s, whose name gives no split.", source.path)
+    return named or exams
+
+
+def _is_exam(source: Source, options: ReadOptions) -> bool:
+    """A table named by split is taken on trust, so that a damaged one is reported, not skipped."""
+    doubtful = ".txt" in source.path.suffixes or _COMPANION.search(source.subject)
+    return bool(source.word and not doubtful) or holds_exam(source.path, options)
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+
+
+def _rank(path: Path) -> int | None:
+    if path.is_dir():
+        return 0 if (path / SAVED_DATASET).is_file() else None
+    extension = Path(path.name.lower().removesuffix(".gz")).suffix
+    return _EXTENSIONS.index(extension) if extension in _EXTENSIONS else None
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.lower())

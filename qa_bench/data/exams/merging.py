@@ -1,0 +1,49 @@
+"""Several exams as one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Exam, Question
+
+
+def merge_exams(exams: Sequence[Exam]) -> Exam:
+    """All the questions, in order. If any ids collide, each is prefixed by its exam's name."""
+    if len(exams) == 1:
+        return exams[0]
+    keyless = [exam for exam in exams if exam.key is None]
+    if keyless and len(keyless) < len(exams):
+        raise QABenchError(
+            f"{keyless[0].title} has no key, so it cannot be merged with exams that have one. Add "
+            "its answers, or leave it out."
+        )
+    ids = [question.id for exam in exams for question in exam.questions]
+    if len(set(ids)) < len(ids):
+        names = [exam.name.replace("/", "-") for exam in exams]
+        if len(set(names)) < len(names):
+            names = [f"{name}-{number}" for number, name in enumerate(names, 1)]
+        exams = [prefixed(exam, name) for exam, name in zip(exams, names, strict=True)]
+    splits = {exam.split for exam in exams}
+    return Exam(
+        "+".join(dict.fromkeys(exam.name for exam in exams)),
+        splits.pop() if len(splits) == 1 else "",
+        tuple(question for exam in exams for question in exam.questions),
+        None if keyless else {i: right for exam in exams for i, right in (exam.key or {}).items()},
+        {id_: fields for exam in exams for id_, fields in exam.metadata.items()},
+        tuple(line for exam in exams for line in exam.text),
+    )
+
+
+def as_subject(exam: Exam, subject: str) -> Exam:
+    """The exam as one subject among several. A subject column of its own stands."""
+    metadata = {q.id: {"subject": subject, **exam.metadata.get(q.id, {})} for q in exam.questions}
+    return prefixed(replace(exam, metadata=metadata), subject)
+
+
+def prefixed(exam: Exam, prefix: str) -> Exam:
+    return replace(
+        exam,
+        questions=tuple(Question(f"{prefix}/{q.id}", q.stem, q.options) for q in exam.questions),
+        key=exam.key and {f"{prefix}/{id_}": labels for id_, labels in exam.key.items()},
+        metadata={f"{prefix}/{id_}": fields for id_, fields in exam.metadata.items()},
+    )

@@ -1,0 +1,141 @@
+"""Rows of cells, from a delimited file or a worksheet: title rows, a header or none, questions."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from qa_bench.data.exams.draft import Draft, FlawError, LayoutError
+from qa_bench.data.exams.headers import Layout, find_layout, word
+from qa_bench.data.exams.inline import split_stem
+from qa_bench.data.exams.records import draft_row, lettered, no_layout
+from qa_bench.data.limits import MAX_COLUMNS
+from qa_bench.data.options import ReadOptions
+from qa_bench.errors import QABenchError
+from qa_bench.progress import log
+
+Row = tuple[str, list[str]]
+"""A place in a file, and the cells there, stripped and not all blank."""
+
+HEAD = 50
+"""How many rows may stand above the header."""
+
+_LETTERS = re.compile(r"\(?[A-Za-z][.)]?([ ,;]+[A-Za-z])*|[A-H]{2,8}")
+_ID = re.compile(r"[A-Za-z_.-]*\d[\w.-]*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Start:
+    """The row where a table begins: its header or, with no layout, its first question."""
+
+    row: int
+    layout: Layout | None
+
+
+def filled_rows(rows: Iterable[Row], path: Path) -> Iterator[Row]:
+    """The rows that hold something."""
+    for place, cells in rows:
+        if any(cell.strip() for cell in cells[MAX_COLUMNS:]):
+            raise QABenchError(
+                f"{path}, {place}: there are over {MAX_COLUMNS:,} columns, the limit."
+            )
+        stripped = [cell.strip() for cell in cells[:MAX_COLUMNS]]
+        if any(stripped):
+            yield place, stripped
+
+
+def find_start(head: Sequence[Row], options: ReadOptions) -> Start | None:
+    """Where an exam begins among a table's first rows, if it does."""
+    for row, (_, cells) in enumerate(head):
+        try:
+            layout = find_layout([" ".join(c.lower().split()) for c in cells], options)
+        except FlawError:
+            continue
+        stems = (below[layout.stem] for _, below in head[row + 1 :] if len(below) > layout.stem)
+        # A title may read "Questions", but no options stand below it.
+        if layout.has_options or any(split_stem(stem)[1] for stem in islice(stems, 5)):
+            return Start(row, layout)
+    return None if options.columns else _find_headless(head, options)
+
+
+def draft_table(rows: Iterator[Row], path: Path, options: ReadOptions) -> Iterator[Draft]:
+    head = list(islice(rows, HEAD))
+    start = find_start(head, options)
+    if start is None:
+        raise not_a_table(head, path, options)
+    header = head[start.row][1]
+    body = chain(head[start.row + (start.layout is not None) :], rows)
+    for place, cells in body:
+        try:
+            if start.layout is None:
+                yield _draft_headless(place, cells)
+            elif cells != header:
+                yield from _draft_cells(place, _padded(cells, header, start.layout), start.layout)
+        except FlawError as flaw:
+            raise flaw.at(path, place) from None
+
+
+def not_a_table(head: Sequence[Row], path: Path, options: ReadOptions) -> QABenchError:
+    """Why the row that looks most like a header is not one."""
+    if not head:
+        return LayoutError(f"{path} holds no questions. Check that it is the right file.")
+    widest = max(_width(cells) for _, cells in head)
+    place, cells = next(row for row in head if 2 * _width(row[1]) > widest)
+    try:
+        find_layout(cells, options)
+    except FlawError as flaw:
+        return no_layout(f"{path}, {place}", flaw, cells)
+    return no_layout(f"{path}, {place}", FlawError("no columns hold the options"), cells)
+
+
+def _width(cells: list[str]) -> int:
+    return len(cells) - cells.count("")
+
+
+def _padded(cells: list[str], header: list[str], layout: Layout) -> list[str]:
+    if any(cells[len(header) :]):
+        raise FlawError(
+            f"the row has {len(cells)} cells and the header has {len(header)}. Put double quotes "
+            "around any cell that holds the separator."
+        )
+    if layout.answer is not None and len(cells) <= layout.answer:
+        raise FlawError(
+            f"the row has {len(cells)} of the header's {len(header)} cells, and so no answer. "
+            "Keep an empty cell for each option that a question lacks."
+        )
+    return cells + [""] * (len(header) - len(cells))
+
+
+def _draft_cells(place: str, cells: list[str], layout: Layout) -> Iterator[Draft]:
+    draft = draft_row(place, cells, layout)
+    marks = (value for name, value in draft.metadata.items() if "ismultiplechoice" in word(name))
+    if not draft.options and "0" in marks:
+        log.warning("Left out %s, which the file marks as not multiple choice.", place)
+    else:
+        yield draft
+
+
+def _find_headless(head: Sequence[Row], options: ReadOptions) -> Start | None:
+    """MMLU's form: the stem, the options, then the answer."""
+    first = next((row for row, (_, cells) in enumerate(head) if _width(cells) > 2), None)
+    if first is None:
+        return None
+    rows = [[cell for cell in cells if cell] for _, cells in head[first:]]
+    # A last cell of "4" may as well be an option, unless the row has MMLU's own width.
+    keyed = [
+        len(row) > 3
+        and bool(
+            _LETTERS.fullmatch(row[-1])
+            or (re.fullmatch(r"\d", row[-1]) and (len(row) == 6 or options.answer_base is not None))
+        )
+        for row in rows
+    ]
+    has_ids = all(_ID.fullmatch(row[0]) for row in rows)
+    return Start(first, None) if keyed[0] and 2 * sum(keyed) >= len(rows) and not has_ids else None
+
+
+def _draft_headless(place: str, cells: list[str]) -> Draft:
+    last = max(column for column, cell in enumerate(cells) if cell)
+    options, slots = lettered(cells[1:last])
+    return Draft(place, None, cells[0], options, cells[last], slots=slots, known=True)
