@@ -1,7 +1,6 @@
 """TSV and CSV: a header that names the columns or, as in MS MARCO, an id, a tab and the text."""
 
 import csv
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -56,7 +55,8 @@ def _layout(path: Path, options: ReadOptions) -> _Layout:
                 text, id_, title = (name and names.index(name) for name in fields)
                 return _Layout(separator, number, len(names), text, id_, title)  # type: ignore[arg-type]
     width = max((line.rstrip().count("\t") + 1 for _, line in head), default=1)
-    if width == 2 and not any(re.match(r"[^\t]*\S ++\S[^\t]*+\t", line) for _, line in head):
+    halves = [line.partition("\t") for _, line in head if "\t" in line]
+    if width == 2 and sum(len(text.split()) - len(id_.split()) for id_, _, text in halves) >= 0:
         return _Layout("\t", 0, 2, text=1, id=0)
     if not head or (width == 1 and _lone_separator(path) == "\t"):
         return _Layout("\t", 0, 1, text=0)
