@@ -103,6 +103,8 @@ class Manifest(BaseModel, frozen=True):
     """What must stand beside the run's figures, such as a model's having seen the exam."""
     counts: dict[str, int] = {}
     seconds: Seconds = Seconds()
+    cache: list[str] = []
+    """The cache entries that it used, which `clean` keeps."""
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
     commands: list[str] = []
     """The commands that repeat the run: its index's, then its own."""

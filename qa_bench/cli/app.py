@@ -14,6 +14,12 @@ import typer
 from qa_bench.errors import QABenchError
 from qa_bench.progress import log
 
+# Each is the function `command` in the module of that name.
+COMMANDS = (
+    *("experiment", "index", "run", "evaluate", "leaderboard", "compare", "report", "audit"),
+    *("ask", "import", "convert", "runs", "systems", "datasets", "doctor", "clean"),
+)
+
 Verbose = Annotated[
     bool, typer.Option("--verbose", help="Show what Java and the libraries log, and tracebacks.")
 ]
@@ -87,10 +93,7 @@ def _explain(error: Exception) -> str:
     return str(error)
 
 
-for _name in (
-    "experiment index run evaluate leaderboard compare report audit ask import convert runs "
-    "systems datasets doctor clean"
-).split():
+for _name in COMMANDS:
     try:
         _module = import_module(f"qa_bench.cli.{_name.replace('import', 'import_')}")
     except ModuleNotFoundError:

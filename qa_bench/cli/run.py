@@ -1,0 +1,76 @@
+"""`qa-bench run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from qa_bench.cli import options as flag
+
+
+def command(
+    system: Annotated[
+        str,
+        Option(
+            "--system",
+            metavar="NAME",
+            help="A name from `qa-bench systems`, or your own as path/to/file.py:Class.",
+        ),
+    ],
+    dataset: flag.Dataset = None,
+    split: flag.Split = None,
+    train: flag.Train = None,
+    index: flag.IndexFlag = None,
+    language: flag.Language = None,
+    settings: flag.Set = None,
+    seed: flag.Seed = 0,
+    limit: Annotated[
+        int | None,
+        Option("--limit", min=1, metavar="N", help="Score a sample, the same for every system."),
+    ] = None,
+    name: flag.Name = None,
+    force: flag.Force = False,
+    reuse: Annotated[
+        bool,
+        Option(
+            "--reuse",
+            help="Reuse or resume a run of your own code or an endpoint, whose inputs we can't see.",
+        ),
+    ] = False,
+    as_json: flag.Json = False,
+    columns: flag.Columns = None,
+    encoding: flag.Encoding = None,
+    answer_base: flag.AnswerBase = None,
+    answer_as: flag.AnswerAs = None,
+    workspace: flag.WorkspaceFlag = Path(),
+) -> None:
+    """Run one system on one exam, save the run and print its scores.
+
+    \b
+    Example:
+      qa-bench run --system lucene --dataset arc-easy --index textbooks --set top=1
+    """
+    from qa_bench.cli.printing import print_run
+    from qa_bench.data.options import ReadOptions
+    from qa_bench.experiment.request import Request, dataset_or_starter
+    from qa_bench.experiment.runs import run_request
+    from qa_bench.settings import parse_assignments
+    from qa_bench.workspace.layout import Workspace
+
+    request = Request(
+        system=system,
+        settings=parse_assignments(settings or ()),
+        dataset=dataset_or_starter(dataset),
+        split=split,
+        train=train or (),
+        index=index,
+        language=language,
+        seed=seed,
+        limit=limit,
+        reading=ReadOptions(tuple(columns or ()), encoding, answer_base, answer_as),
+        name=name,
+        force=force,
+        reuse=reuse,
+    )
+    run = run_request(Workspace(workspace), request)
+    print_run(run, as_json, {"cached": run.cached})

@@ -1,0 +1,124 @@
+"""Building an index in a workspace, and choosing the one that a run uses."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from qa_bench.data.corpus.reading import STARTER_CORPUS, CorpusSettings, read_corpus
+from qa_bench.data.datasets import STARTER
+from qa_bench.data.options import ReadOptions
+from qa_bench.errors import QABenchError, unknown
+from qa_bench.language import check_language, warn_of_script
+from qa_bench.passage import Passage
+from qa_bench.progress import log
+from qa_bench.retrieval.index import LUCENE, Index, open_index
+from qa_bench.retrieval.indexer import IndexIdentity, write_index
+from qa_bench.settings import setting_text
+from qa_bench.workspace.atomic import atomic_folder, restore
+from qa_bench.workspace.layout import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexRequest:
+    """What `qa-bench index` takes. No paths means the starter corpus."""
+
+    paths: Sequence[Path] = ()
+    name: str | None = None
+    language: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    force: bool = False
+
+    @property
+    def index_name(self) -> str:
+        if self.name is not None:
+            return self.name
+        return self.paths[0].resolve().name.lstrip(".").partition(".")[0] if self.paths else STARTER
+
+    def command(self) -> str:
+        words = ["qa-bench", "index", *map(str, self.paths), "--name", self.index_name]
+        if self.language:
+            words += ["--language", self.language]
+        for name, value in self.settings.items():
+            words += ["--set", f"{name}={setting_text(value)}"]
+        return shlex.join([*words, *self.reading.flags()])
+
+
+def build_index(workspace: Workspace, request: IndexRequest) -> Index:
+    """Build the index, unless its name already holds these very passages."""
+    language = check_language(request.language or "en")
+    identity = IndexIdentity(language)
+    name = request.index_name
+    folder = workspace.index_folder(name)
+    passages = _read(request, language)
+    with workspace.cache.lock(folder):
+        restore(folder)
+        if folder.exists() and not request.force:
+            index = open_index(folder)
+            identity.add(passages)
+            if str(identity) != index.identity:
+                raise QABenchError(
+                    f'The name "{name}" holds an index of other passages, or in another language. '
+                    "Choose another --name, or replace that index with --force."
+                )
+            log.info('The index "%s" already holds these passages.', name)
+            return index
+        with atomic_folder(folder) as staging:
+            count = write_index(staging, passages, language, request.command())
+    log.info('Indexed %s passages as "%s".', f"{count:,}", name)
+    return open_index(folder)
+
+
+def resolve_index(
+    workspace: Workspace, name: str | None, *, starter: bool, language: str | None = None
+) -> Index:
+    """The index with this name or path; else the starter's for its exam, or the only other one."""
+    folders = {unquote(folder.name): folder for folder in workspace.finished(workspace.indexes)}
+    if name is None:
+        name = STARTER if starter else _only_index(sorted(folders.keys() - {STARTER}))
+    if name in folders:
+        index = open_index(folders[name], language)
+    elif name == STARTER:
+        index = build_index(workspace, IndexRequest())
+    elif (Path(name) / LUCENE).is_dir() or any(Path(name).glob("segments_*")):
+        index = open_index(Path(name), language)
+    elif Path(name).exists():
+        raise QABenchError(
+            f"{name} is not a Lucene index. If it is a corpus, index it first: "
+            f"qa-bench index {shlex.quote(name)}"
+        )
+    else:
+        error = unknown("index", name, {*folders, STARTER})
+        raise QABenchError(f"{error} To build one: qa-bench index PATH --name {shlex.quote(name)}")
+    if language and language != index.language:
+        raise QABenchError(
+            f'The index "{index.name}" was built for the language "{index.language}", not '
+            f'"{language}". Index the corpus again with --language {language}.'
+        )
+    return index
+
+
+def _only_index(names: list[str]) -> str:
+    if not names:
+        raise QABenchError(
+            "This needs an index, and the workspace has none for this exam. Build one with "
+            "`qa-bench index PATH`, or try the starter corpus with --index starter."
+        )
+    if len(names) > 1:
+        raise QABenchError(f"Choose an index with --index. There are: {', '.join(names)}.")
+    return names[0]
+
+
+def _read(request: IndexRequest, language: str) -> Iterator[Passage]:
+    """The corpus as a stream. Its start is read now, so that most mistakes need no JVM."""
+    if not request.paths:
+        log.info("Using the starter corpus, which is model-written.")
+    settings = CorpusSettings.parse("index", request.settings)
+    passages = iter(read_corpus(request.paths or [STARTER_CORPUS], settings, request.reading))
+    start = list(islice(passages, 2000))
+    warn_of_script((passage.text for passage in start), language, "the corpus")
+    return chain(start, passages)

@@ -1,0 +1,51 @@
+"""Systems that know nothing, to show what an exam gives away."""
+
+import random
+from collections.abc import Sequence
+
+from qa_bench.exam import Question
+from qa_bench.run import Scored
+from qa_bench.settings import Settings
+from qa_bench.systems.runner import Needs, Provenance, Runner
+
+
+class Control(Runner):
+    @classmethod
+    def needs(cls, settings: Settings) -> Needs:
+        return Needs()
+
+    @classmethod
+    def provenance(cls, settings: Settings) -> Provenance:
+        return Provenance()
+
+
+class Random(Control):
+    """Control: a random score for each option."""
+
+    @classmethod
+    def needs(cls, settings: Settings) -> Needs:
+        return Needs(seed=True)
+
+    def score(self, questions: Sequence[Question]) -> list[Scored]:
+        return [self._draw(question) for question in questions]
+
+    def _draw(self, question: Question) -> Scored:
+        draws = random.Random(f"{self.context.seed} {question.id}")
+        scores = [draws.random() for _ in question.options]
+        return Scored(scores, {"note": f"Drawn at random with seed {self.context.seed}."})
+
+
+class First(Control):
+    """Control: the options in their given order, which for SemEval is the search engine's."""
+
+    def score(self, questions: Sequence[Question]) -> list[Scored]:
+        evidence = {"note": "Minus the option's position."}
+        return [Scored(range(0, -len(q.options), -1), evidence) for q in questions]
+
+
+class Longest(Control):
+    """Control: the option with the most characters."""
+
+    def score(self, questions: Sequence[Question]) -> list[Scored]:
+        evidence = {"note": "The option's length in characters."}
+        return [Scored([len(o.text) for o in q.options], evidence) for q in questions]
