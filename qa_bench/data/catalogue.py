@@ -1,23 +1,13 @@
 """The public exams that can be asked for by name."""
 
 from dataclasses import dataclass, replace
+from textwrap import fill
+from typing import Any
 
 from qa_bench.errors import QABenchError, unknown
 
-MMLU_SUBJECTS = """
-    abstract_algebra anatomy astronomy business_ethics clinical_knowledge college_biology
-    college_chemistry college_computer_science college_mathematics college_medicine college_physics
-    computer_security conceptual_physics econometrics electrical_engineering elementary_mathematics
-    formal_logic global_facts high_school_biology high_school_chemistry high_school_computer_science
-    high_school_european_history high_school_geography high_school_government_and_politics
-    high_school_macroeconomics high_school_mathematics high_school_microeconomics
-    high_school_physics high_school_psychology high_school_statistics high_school_us_history
-    high_school_world_history human_aging human_sexuality international_law jurisprudence
-    logical_fallacies machine_learning management marketing medical_genetics miscellaneous
-    moral_disputes moral_scenarios nutrition philosophy prehistory professional_accounting
-    professional_law professional_medicine professional_psychology public_relations
-    security_studies sociology us_foreign_policy virology world_religions
-""".split()
+STARTER = "starter"
+MMLU_SUBJECTS = ["abstract_algebra", "anatomy", "astronomy", "business_ethics", "clinical_knowledge", "college_biology", "college_chemistry", "college_computer_science", "college_mathematics", "college_medicine", "college_physics", "computer_security", "conceptual_physics", "econometrics", "electrical_engineering", "elementary_mathematics", "formal_logic", "global_facts", "high_school_biology", "high_school_chemistry", "high_school_computer_science", "high_school_european_history", "high_school_geography", "high_school_government_and_politics", "high_school_macroeconomics", "high_school_mathematics", "high_school_microeconomics", "high_school_physics", "high_school_psychology", "high_school_statistics", "high_school_us_history", "high_school_world_history", "human_aging", "human_sexuality", "international_law", "jurisprudence", "logical_fallacies", "machine_learning", "management", "marketing", "medical_genetics", "miscellaneous", "moral_disputes", "moral_scenarios", "nutrition", "philosophy", "prehistory", "professional_accounting", "professional_law", "professional_medicine", "professional_psychology", "public_relations", "security_studies", "sociology", "us_foreign_policy", "virology", "world_religions"]
 
 
 @dataclass(frozen=True)
@@ -83,3 +73,41 @@ def public_exam(name: str) -> PublicExam | None:
     if subject not in MMLU_SUBJECTS:
         raise unknown("MMLU subject", subject, MMLU_SUBJECTS)
     return replace(CATALOGUE[MMLU], config=subject)
+
+
+def catalogue_records() -> list[dict[str, Any]]:
+    """Every name that `--dataset` knows, as JSON objects."""
+    starter = PublicExam("", None, "as qa-bench", "Model-written; it comes with qa-bench")
+    return [
+        {
+            "name": name,
+            "splits": list(exam.splits),
+            "default_split": exam.default_split,
+            "hub": exam.repository or None,
+            "licence": exam.licence,
+            "citation": exam.citation,
+            **({"subjects": MMLU_SUBJECTS} if name == MMLU else {}),
+        }
+        for name, exam in {STARTER: starter, **CATALOGUE}.items()
+    ]
+
+
+def catalogue_text() -> str:
+    """The same for people: a block for each exam, since a citation is too long for a table."""
+    blocks = []
+    for record in catalogue_records():
+        default = record["default_split"]
+        fields = {
+            "splits": ", ".join(s + " (default)" * (s == default) for s in record["splits"]),
+            "hub": record["hub"],
+            "licence": record["licence"],
+            "citation": record["citation"],
+            "subjects": ", ".join(record.get("subjects", ())),
+        }
+        rows = (
+            fill(text, 100, initial_indent=f"  {field:10}", subsequent_indent=" " * 12)
+            for field, text in fields.items()
+            if text
+        )
+        blocks.append("\n".join([record["name"], *rows]))
+    return "\n\n".join(blocks)

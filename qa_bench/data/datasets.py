@@ -4,16 +4,24 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from qa_bench.data.catalogue import CATALOGUE, PublicExam, public_exam
+from qa_bench.data.catalogue import CATALOGUE, STARTER, PublicExam, public_exam
 from qa_bench.data.exams.draft import LayoutError
 from qa_bench.data.exams.files import SAVED_DATASET, read_exam
-from qa_bench.data.exams.folders import Source, describe, exam_name, find_sources, split_named
+from qa_bench.data.exams.folders import (
+    Source,
+    describe,
+    exam_name,
+    find_sources,
+    passed_over,
+    split_named,
+)
 from qa_bench.data.exams.hub import load_public
 from qa_bench.data.exams.merging import as_subject, merge_exams
 from qa_bench.data.exams.recognition import holds_exam
 from qa_bench.data.options import NO_OPTIONS, ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
+from qa_bench.progress import log
 
 __all__ = [
     "STARTER",
@@ -26,7 +34,6 @@ __all__ = [
     "splits_of",
 ]
 
-STARTER = "starter"
 _STARTER_FOLDER = Path(__file__).parent / "starter" / "exam"
 
 
@@ -36,6 +43,10 @@ def load_exam(
     """One split of an exam: by default dev, or the only one that there is."""
     found = _open(dataset, options)
     word = split.lower() if split else found.default_split()
+    if isinstance(found, _Files) and found.ignored:
+        cause = "whose names give no split or that hold no exam"
+        names = ", ".join(path.name for path in found.ignored[:10])
+        log.warning("Left out the files in %s %s: %s.", dataset, cause, names)
     if split and found.splits and split_named(split) not in found.splits:
         raise QABenchError(
             f"{dataset} has no {split_named(split)} split. Give --split "
@@ -80,6 +91,7 @@ class _Files:
     sources: list[Source]
     options: ReadOptions
     lone: bool = False
+    ignored: tuple[Path, ...] = ()
 
     @property
     def splits(self) -> list[str]:
@@ -152,7 +164,8 @@ def _open(dataset: str | Path, options: ReadOptions) -> _Files | _Named:
     if path.is_file() or (path / SAVED_DATASET).is_file():
         return _Files(exam_name(path), [describe(path)], options, lone=True)
     if dataset and path.is_dir():
-        return _Files(exam_name(path), find_sources(path, options), options)
+        sources = find_sources(path, options)
+        return _Files(exam_name(path), sources, options, ignored=(*passed_over(path, sources),))
     if path.exists() and dataset:
         raise QABenchError(f"{path} is a pipe or a device. Save the exam to a file first.")
     name = str(dataset).lower()

@@ -9,7 +9,6 @@ from qa_bench.data.exams.files import SAVED_DATASET
 from qa_bench.data.exams.recognition import holds_exam
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError, unknown
-from qa_bench.progress import log
 
 SPLITS = {
     "train": "train",
@@ -24,7 +23,7 @@ SPLITS = {
     "testing": "test",
 }
 # Of files that differ only in extension, the earliest here is read.
-_EXTENSIONS = ".jsonl .ndjson .json .parquet .arrow .xml .csv .tsv .tab .xlsx .xlsm .txt".split()
+_EXTENSIONS = [".jsonl", ".ndjson", ".json", ".parquet", ".arrow", ".xml", ".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".txt"]
 _SPLIT_WORD = re.compile(
     rf"(?:(?<![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z])))({'|'.join(SPLITS)})(?:[ _-]?set)?(?![^\W\d_])",
     re.IGNORECASE,
@@ -105,6 +104,20 @@ def find_sources(folder: Path, options: ReadOptions) -> list[Source]:
     return [best[name] for name in sorted(best)]
 
 
+def passed_over(folder: Path, sources: list[Source]) -> list[Path]:
+    """The tables and JSON files of a folder that are no part of its exam."""
+    used = {(source.subject.lower(), source.word, source.part) for source in sources}
+    used |= {("", source.word, source.part) for source in sources}
+    others = (describe(path) for path in _entries(folder) if _rank(path) is not None)
+    return [
+        other.path
+        for other in others
+        if (other.subject.lower(), other.word, other.part) not in used
+        and ".txt" not in other.path.suffixes
+        and other.path.stem not in ("dataset_dict", "dataset_infos")
+    ]
+
+
 def _sources_in(folder: Path, options: ReadOptions) -> list[Source]:
     found = [describe(path) for path in _entries(folder) if _rank(path) is not None]
     for sub in (describe(path) for path in _entries(folder) if _rank(path) is None):
@@ -112,11 +125,7 @@ def _sources_in(folder: Path, options: ReadOptions) -> list[Source]:
             files = (describe(path) for path in _entries(sub.path) if _rank(path) is not None)
             found += (replace(source, word=sub.word) for source in files)
     exams = [source for source in found if _is_exam(source, options)]
-    named = [source for source in exams if source.word]
-    for source in exams if named else ():
-        if not source.word:
-            log.debug("Left out %s, whose name gives no split.", source.path)
-    return named or exams
+    return [source for source in exams if source.word] or exams
 
 
 def _is_exam(source: Source, options: ReadOptions) -> bool:

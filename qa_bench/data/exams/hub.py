@@ -25,5 +25,5 @@ def load_public(name: str, public: PublicExam, split: str) -> Exam:
             f"Could not get {name} from the Hugging Face Hub, and no copy is cached: {cause}. Go "
             "online with HF_HUB_OFFLINE unset, or give --dataset the path of a downloaded copy."
         ) from error
-    records = table_records(dataset.with_format("arrow")[:])
+    records = table_records([dataset.with_format("arrow")[:]])
     return assemble(draft_records(records, name, NO_OPTIONS), name, NO_OPTIONS)

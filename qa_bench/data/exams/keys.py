@@ -30,7 +30,8 @@ def read_key(drafts: Sequence[Draft], path: Path | str, options: ReadOptions) ->
     keys = {name: key for name, read in readings.items() if (key := _whole_key(drafts, read))}
     if not keys:
         raise _misfit(drafts, path, readings, options)
-    if len(keys) > 1 and (drafts[0].known or options.answer_base is not None):
+    counted = options.answer_base is not None and any(map(_has_digit, drafts))
+    if len(keys) > 1 and (drafts[0].known or counted):
         keys.pop("text", None)
     if len(keys) > 1 and (custom := f"from {drafts[0].base}") in keys:
         return keys[custom]
@@ -56,8 +57,14 @@ def _label_readings(drafts: Sequence[Draft], base: int | None) -> dict[str, Read
 
 def _follows_labels(draft: Draft) -> bool:
     """Whether the answer needs no counting: it has no digit, or the labels are digits too."""
-    marks = (mark for item in _items(draft) for mark in _marks(item))
-    return draft.options[0].label.isdecimal() or not any(mark.isdecimal() for mark in marks)
+    return draft.options[0].label.isdecimal() or not _has_digit(draft)
+
+
+def _has_digit(draft: Draft) -> bool:
+    labels = (option.label for option in draft.options)
+    if isinstance(draft.answer, tuple) and set(draft.answer) <= set(labels):
+        return any(item.isdecimal() for item in draft.answer) and not draft.labelled
+    return any(mark.isdecimal() for item in _items(draft) for mark in _marks(item))
 
 
 def _whole_key(drafts: Sequence[Draft], read: Reading) -> list[Labels] | None:

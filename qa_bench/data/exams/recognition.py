@@ -26,6 +26,6 @@ def holds_exam(path: Path, options: ReadOptions = NO_OPTIONS) -> bool:
         wide = start[:2] in (b"\xff\xfe", b"\xfe\xff")
         text = start.decode(options.encoding or ("utf-16" if wide else "utf-8-sig"), "replace")
         drafts = list(islice(draft_lines(text.splitlines(keepends=True), path, options), 1))
-    except QABenchError:
+    except (QABenchError, OSError):
         return False
     return any(len(draft.options) > 1 for draft in drafts)
