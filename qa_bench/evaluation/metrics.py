@@ -1,0 +1,127 @@
+"""Per-question metrics, each the expected value over the orders of tied options."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from math import comb
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qa_bench.exam import Exam, Question
+from qa_bench.run import Run
+
+Values = NDArray[np.float64]
+"""A number from 0 to 1 per question, `(questions,)`."""
+
+Metric = Literal["accuracy", "map"]
+METRIC_NAMES: dict[Metric, str] = {"accuracy": "Accuracy", "map": "MAP"}
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """How a run did on each question. A question that the run lacks is 0 in every array."""
+
+    accuracy: Values
+    mrr: Values
+    map: Values
+    worst: Values
+    """Accuracy if every tie is broken against the system."""
+    best: Values
+    tied: Values
+    """1 where several options share the top score."""
+
+    def of(self, metric: Metric) -> Values:
+        return self.map if metric == "map" else self.accuracy
+
+
+def measure(run: Run, ids: Sequence[str] | None = None) -> Outcomes:
+    """The outcomes for these questions, by default all in the exam's order.
+
+    Without a key no option is right, so only `tied` means anything.
+    """
+    questions: Sequence[Question] = run.exam.questions
+    if ids is not None:
+        by_id = {question.id: question for question in questions}
+        questions = [by_id[id_] for id_ in ids]
+    places = [place for place, question in enumerate(questions) if question.id in run.scores]
+    answered = [questions[place] for place in places]
+    key = run.exam.key or {}
+    table = np.zeros((6, len(questions)))
+    if answered:
+        table[:, places] = _expected(
+            np.concatenate([run.scores[q.id] for q in answered]),
+            np.array([o.label in key.get(q.id, ()) for q in answered for o in q.options], int),
+            np.array([len(q.options) for q in answered]),
+        )
+    return Outcomes(*table)
+
+
+def chance(run: Run) -> Outcomes:
+    """What guessing is expected to score on the run's exam: every option tied."""
+    level = {q.id: np.zeros(len(q.options), np.float32) for q in run.exam.questions}
+    return measure(replace(run, scores=level))
+
+
+def lead_metric(exam: Exam) -> Metric:
+    """The metric by which systems are ranked on this exam."""
+    return "map" if exam.is_ranking else "accuracy"
+
+
+def chosen(run: Run, question: Question) -> tuple[str, ...]:
+    """The labels that share the top score; none if the run lacks the question."""
+    if question.id not in run.scores:
+        return ()
+    scores = run.scores[question.id].tolist()
+    top = max(scores)
+    return tuple(o.label for o, score in zip(question.options, scores, strict=True) if score == top)
+
+
+def _expected(
+    scores: NDArray[np.float32], right: NDArray[np.int64], sizes: NDArray[np.int64]
+) -> list[Values]:
+    """`Outcomes`' arrays, from all options end to end `(options,)` and `sizes` `(questions,)`."""
+    question = np.repeat(np.arange(len(sizes)), sizes)
+    first = np.cumsum(sizes) - sizes
+    order = np.lexsort((-scores, question))
+    scores, right = scores[order], right[order]
+    above = np.arange(len(scores)) - first[question]
+    right_above = np.cumsum(right) - right
+    right_above -= right_above[first][question]
+
+    # A tie is a stretch of equal scores, perhaps of one option. These arrays are `(ties,)`.
+    opens = (above == 0) | (scores != np.roll(scores, 1))
+    start, tie = np.flatnonzero(opens), np.cumsum(opens) - 1
+    size, hits = np.bincount(tie), np.add.reduceat(right, start)
+
+    # A place in a tie holds a right option with probability hits / size. If it does, each earlier
+    # place in that tie holds another with probability (hits - 1) / (size - 1).
+    earlier = (above - above[start][tie]) * ((hits - 1) / np.maximum(size - 1, 1))[tie]
+    precision = (hits / size)[tie] * (right_above[start][tie] + earlier + 1) / (above + 1)
+    average = np.add.reduceat(precision, first) / np.maximum(np.add.reduceat(right, first), 1)
+
+    found = (hits > 0) & (right_above[start] == 0)
+    reciprocal = np.zeros(len(sizes))
+    reciprocal[question[start[found]]] = list(
+        map(_reciprocal_rank, *(part[found].tolist() for part in (above[start], size, hits)))
+    )
+    size, hits = size[tie[first]], hits[tie[first]]
+    return [
+        hits / size,
+        reciprocal,
+        average,
+        1.0 * (hits == size),
+        1.0 * (hits > 0),
+        1.0 * (size > 1),
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _reciprocal_rank(above: int, size: int, hits: int) -> float:
+    """Expected over the orders of the first tie that holds right options, `hits` of its `size`."""
+    orders = comb(size, hits)
+    return sum(
+        comb(size - place, hits - 1) / orders / (above + place)
+        for place in range(1, size - hits + 2)
+    )

@@ -1,0 +1,133 @@
+"""The paired sign-flip test, Holm's correction, and the gap that a pair of systems could show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod, sqrt
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qa_bench.evaluation.intervals import Interval, Z, difference_interval
+from qa_bench.evaluation.metrics import Values
+
+POWER = 0.8
+DRAWS = 10_000
+_SEED = 0
+_MOST_SIZES = 256
+_ROUNDING = 1e-7  # three thirds must equal one, however floats add them
+
+Counts = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Paired:
+    """One system against another on the same questions. `delta` is the first less the second."""
+
+    delta: float
+    interval: Interval
+    p: float
+    wins: int
+    losses: int
+
+    def reversed(self) -> "Paired":
+        """The second against the first."""
+        low, high = self.interval
+        return Paired(0 - self.delta, Interval(-high, -low), self.p, self.losses, self.wins)
+
+
+def paired(first: Values, second: Values) -> Paired:
+    gaps = differences(first, second)
+    return Paired(
+        delta=float(first.mean() - second.mean()) if gaps.any() else 0.0,
+        interval=difference_interval(gaps),
+        p=sign_flip(gaps),
+        wins=int((gaps > 0).sum()),
+        losses=int((gaps < 0).sum()),
+    )
+
+
+def differences(first: Values, second: Values) -> Values:
+    """Per question, without the floating-point dust that would make a draw a win."""
+    return np.round(first - second, 12)
+
+
+def sign_flip(gaps: Values) -> float:
+    """The two-sided p-value: how often random signs give the gaps a sum as far from 0 as theirs.
+
+    Gaps of one size add up to a binomial, so the work grows with the number of distinct sizes and
+    not of questions. With one size this is McNemar's exact test.
+    """
+    if len(np.unique(np.abs(gaps))) > _MOST_SIZES:
+        step = np.abs(gaps).max() / _MOST_SIZES
+        gaps = np.round(gaps / step) * step
+    observed = abs(float(gaps.sum())) - _ROUNDING
+    if observed <= 0:
+        return 1.0
+    sizes, counts = np.unique(np.abs(gaps[gaps != 0]), return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    sizes, counts = sizes[order], counts[order]
+    tail = _exact_tail if prod((counts[1:] + 1).tolist()) <= DRAWS else _sampled_tail
+    return min(1.0, 2 * tail(sizes, counts, observed))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down adjustment, in the order given."""
+    p = np.array(p_values, float)
+    order = np.argsort(p, kind="stable")
+    p[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
+    return [float(value) for value in p]
+
+
+def detectable_gap(first: Values, second: Values) -> float | None:
+    """The smallest true gap that the test finds 80% of the time, if the two disagree this much.
+
+    It solves Connor's sample-size formula for the gap, with a continuity correction. None means
+    that they disagree on too few questions to show any gap.
+    """
+    sizes = np.abs(differences(first, second))
+    if not sizes.any():
+        return None
+    questions, spread = len(sizes), float(np.mean(sizes**2))
+    null = Z * sqrt(spread / questions) + float(sizes[sizes > 0].min()) / questions
+    if null > sizes.mean():
+        return None
+    # gap = null + sqrt(pull * (spread - gap²)), a quadratic in the gap.
+    pull = NormalDist().inv_cdf(POWER) ** 2 / questions
+    gap = (null + sqrt(pull * (spread * (1 + pull) - null**2))) / (1 + pull)
+    return gap if gap <= sizes.mean() else None
+
+
+def _exact_tail(sizes: Values, counts: Counts, observed: float) -> float:
+    """P(sum ≥ observed): list the sums of the rarer sizes, and give the commonest to SciPy."""
+    from scipy.special import bdtr, gammaln
+
+    sums, chances = np.zeros(1), np.ones(1)
+    for size, count in zip(sizes[1:], counts[1:], strict=True):
+        plus = np.arange(count + 1)
+        ways = gammaln(count + 1) - gammaln(plus + 1) - gammaln(count - plus + 1)
+        sums = np.add.outer(sums, size * (2 * plus - count)).ravel()
+        chances = np.outer(chances, np.exp(ways - count * np.log(2))).ravel()
+    most_minus = np.floor((counts[0] - (observed - sums) / sizes[0]) / 2)
+    reach = most_minus >= 0
+    return float(chances[reach] @ bdtr(np.minimum(most_minus[reach], counts[0]), counts[0], 0.5))
+
+
+def _sampled_tail(sizes: Values, counts: Counts, observed: float) -> float:
+    """P(sum ≥ observed), by seeded importance sampling.
+
+    Fair signs could never give a p below 1 / DRAWS, which Holm's correction over hundreds of pairs
+    needs. So the signs lean until the observed sum is typical, and each draw is weighted back.
+    """
+    lean = 0.0
+    target = min(observed, float(sizes @ counts - sizes.min() / 2))
+    for _ in range(40):  # Newton's method on a concave function, from below: it cannot overshoot
+        mean = np.tanh(lean * sizes)
+        lean += (target - (counts * sizes) @ mean) / ((counts * sizes**2) @ (1 - mean**2))
+    random = np.random.default_rng(_SEED)
+    sums = np.zeros(DRAWS)
+    for size, count in zip(sizes, counts, strict=True):
+        plus = random.binomial(count, (1 + np.tanh(lean * size)) / 2, DRAWS)
+        sums += size * (2 * plus - count)
+    log_cosh = np.logaddexp(lean * sizes, -lean * sizes) - np.log(2)
+    return float(np.exp(counts @ log_cosh - lean * sums[sums >= observed]).sum() / DRAWS)

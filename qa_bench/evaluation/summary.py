@@ -1,0 +1,80 @@
+"""A run's figures as one JSON object."""
+
+from typing import Any
+
+from qa_bench.evaluation.intervals import score_interval
+from qa_bench.evaluation.metrics import Values, chance, lead_metric, measure
+from qa_bench.run import Run
+from qa_bench.workspace.runs import PREDICTIONS, QRELS, RUN
+from qa_bench.workspace.trec import trec_word
+
+
+def summarise(run: Run) -> dict[str, Any]:
+    """What `evaluate --json` prints. A figure that needs a key, or a ranking, is null without one.
+
+    `ci` and `chance` belong to `metric`: accuracy, or MAP where the task is to rank the options.
+    """
+    manifest, outcomes = run.manifest, measure(run)
+    keyed = bool(run.exam.key)
+    ranked = keyed and manifest.ranked
+    metric = lead_metric(run.exam) if ranked else "accuracy"
+
+    def mean(values: Values, known: bool = keyed) -> float | None:
+        return float(values.mean()) if known else None
+
+    def file(name: str, written: bool = True) -> str | None:
+        return str((run.path / name).resolve()) if run.path and written else None
+
+    return {
+        "name": run.name,
+        "system": manifest.system,
+        "dataset": manifest.dataset,
+        "split": manifest.split,
+        "questions": len(run.exam),
+        "missing": sum(question.id not in run.scores for question in run.exam.questions),
+        "metric": metric,
+        "accuracy": mean(outcomes.accuracy),
+        "ci": list(score_interval(outcomes.of(metric), metric)) if keyed else None,
+        "chance": mean(chance(run).of(metric)),
+        "ties": mean(outcomes.tied, True),
+        "accuracy_worst": mean(outcomes.worst),
+        "accuracy_best": mean(outcomes.best),
+        "mrr": mean(outcomes.mrr, ranked),
+        "map": mean(outcomes.map, ranked),
+        "trec": _trec_figures(run),
+        "seconds": manifest.seconds.model_dump(),
+        "settings": manifest.settings,
+        "index": manifest.index,
+        "train": manifest.train,
+        "seed": manifest.inputs.seed,
+        "tuned": run.tuned,
+        "counts": manifest.counts,
+        "caveats": manifest.caveats,
+        "identity": manifest.identity,
+        "exam_hash": manifest.exam_hash,
+        "run": file(RUN),
+        "qrels": file(QRELS, keyed),
+        "predictions": file(PREDICTIONS),
+    }
+
+
+def _trec_figures(run: Run) -> dict[str, float | None]:
+    """P@1, MRR and MAP as `trec_eval -c` gives them for the run's two TREC files."""
+    figures: dict[str, float | None] = dict.fromkeys(("P@1", "MRR", "MAP"))
+    if not run.exam.key:
+        return figures
+    from ir_measures import AP, RR, P, pytrec_eval
+
+    qrels, scores = {}, {}
+    # Ties are broken by the label as the files spell it. Ids are only keys, so a number serves.
+    spelt = {label: trec_word(label) for label in {o for q in run.exam.questions for o in q.labels}}
+    for number, question in enumerate(run.exam.questions):
+        right, labels = run.exam.key[question.id], question.labels
+        qrels[str(number)] = {spelt[label]: int(label in right) for label in labels}
+        if question.id in run.scores:
+            row = run.scores[question.id].tolist()
+            scores[str(number)] = dict(zip(map(spelt.get, labels), row, strict=True))
+    measures = {"P@1": P @ 1} | ({"MRR": RR, "MAP": AP} if run.manifest.ranked else {})
+    # Other providers break ties the other way.
+    found = pytrec_eval.calc_aggregate(list(measures.values()), qrels, scores)
+    return figures | {name: float(found[measure]) for name, measure in measures.items()}

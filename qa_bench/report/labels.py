@@ -1,0 +1,114 @@
+"""What to call a row: its system, and whatever sets it apart from the other rows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from qa_bench.report.entries import Entry
+from qa_bench.settings import setting_text
+from qa_bench.workspace.hashing import digest
+
+
+@dataclass(frozen=True)
+class Label:
+    text: str
+    setup: str
+    """Equal for the rows of different exams that are one system, set up one way."""
+    unsaid: str = ""
+    """Changed settings that the text leaves out, since every row of the system has them."""
+
+
+def label_entries(exams: Sequence[Sequence[Entry]]) -> dict[Entry, Label]:
+    """Label the entries of all exams together, so that a label means one thing in every table."""
+    everyone = [entry for entries in exams for entry in entries]
+    traits = {entry: _traits(entry, everyone) for entry in everyone}
+    setups = {entry: _setup(entry, traits[entry]) for entry in everyone}
+    for entries in exams:
+        shared = Counter(setups[entry] for entry in entries)
+        twins = [entry for entry in entries if shared[setups[entry]] > 1]
+        for entry in twins:
+            traits[entry] += _twin_traits(entry, [e for e in twins if _kin(e, entry)])
+        for number, entry in enumerate(twins):
+            setups[entry] = digest([entry.manifest.identity, number])
+
+    alike = defaultdict(list)
+    for entry in everyone:
+        alike[setups[entry]].append(entry)
+    texts = {setup: _text(entries, traits[entries[0]]) for setup, entries in alike.items()}
+    uses = Counter(texts.values())
+    for setup, text in texts.items():
+        if uses[text] > 1:
+            texts[setup] += f" #{alike[setup][0].manifest.identity[:8]}"
+    return {e: Label(texts[setups[e]], setups[e], _unsaid(e, traits[e])) for e in everyone}
+
+
+def _traits(entry: Entry, everyone: Sequence[Entry]) -> list[str]:
+    manifest, inputs = entry.manifest, entry.manifest.inputs
+    kin = [other for other in everyone if _kin(other, entry)]
+    traits = [
+        f"{name}={setting_text(value)}"
+        for name, value in manifest.settings.items()
+        if _varies(other.manifest.inputs.settings.get(name) for other in kin)
+        # The row with the default needs no word, unless the default itself has changed.
+        and (name in manifest.changed or not any(name in other.manifest.changed for other in kin))
+    ]
+    if inputs.index and _varies(filter(None, (e.manifest.inputs.index for e in everyone))):
+        traits.append(f"index={manifest.index}")
+    # Each dataset has its own training split, which sets nothing apart.
+    trains = (e.manifest.inputs.train for e in everyone if e.manifest.dataset == manifest.dataset)
+    if inputs.train and _varies(filter(None, trains)):
+        traits.append(f"train={manifest.train}")
+    if inputs.language not in (None, "en") and _varies(e.manifest.inputs.language for e in kin):
+        traits.append(f"language={inputs.language}")
+    # Settings may bring in other code and libraries, so only like is compared with like.
+    newest = max((e for e in kin if _choices(e) == _choices(entry)), key=_created).manifest.inputs
+    if inputs.code != newest.code:
+        traits.append("older code")
+    elif inputs.versions != newest.versions:
+        traits.append("older libraries")
+    return traits
+
+
+def _choices(entry: Entry) -> list[object]:
+    inputs = entry.manifest.inputs
+    return [entry.manifest.system, inputs.settings, inputs.index, inputs.language]
+
+
+def _setup(entry: Entry, traits: list[str]) -> str:
+    inputs = entry.manifest.inputs
+    # Where a run's inputs cannot be seen, only its name says what it is.
+    names = entry.names if inputs.scores else []
+    return digest([_choices(entry), inputs.code, inputs.versions, traits, names])
+
+
+def _twin_traits(entry: Entry, twins: Sequence[Entry]) -> list[str]:
+    traits = []
+    if _varies(len(twin.runs[0].exam) for twin in twins):
+        traits.append(f"of {len(entry.runs[0].exam):,}")
+    if len(entry.runs) == 1 and _varies(twin.manifest.inputs.seed for twin in twins):
+        traits.append(f"seed={entry.manifest.inputs.seed}")
+    return traits
+
+
+def _text(entries: Sequence[Entry], traits: list[str]) -> str:
+    system = entries[0].manifest.system
+    names = dict.fromkeys(name for entry in entries for name in entry.names if name != system)
+    return " ".join([system, *traits, *([f"({', '.join(names)})"] if names else [])])
+
+
+def _unsaid(entry: Entry, traits: list[str]) -> str:
+    changed = (f"{name}={setting_text(value)}" for name, value in entry.manifest.changed.items())
+    return " ".join(text for text in changed if text not in traits)
+
+
+def _kin(entry: Entry, other: Entry) -> bool:
+    return entry.manifest.system == other.manifest.system
+
+
+def _created(entry: Entry) -> datetime:
+    return max(run.manifest.created for run in entry.runs)
+
+
+def _varies(values: Iterable[object]) -> bool:
+    return len(set(map(repr, values))) > 1

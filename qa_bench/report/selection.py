@@ -1,0 +1,113 @@
+"""Which runs a table is about, and which of them may stand in one ranking."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from qa_bench.errors import QABenchError, unknown
+from qa_bench.exam import Exam
+from qa_bench.run import Run
+
+_SPLITS = ("train", "dev", "test")
+_SPLIT_ALIASES = {"valid": "dev", "validation": "dev"}
+
+
+@dataclass(frozen=True, eq=False)
+class Heat:
+    """Runs that can be compared, and the questions to compare them on."""
+
+    exam: Exam
+    runs: tuple[Run, ...]
+
+
+def filter_runs(
+    runs: Sequence[Run],
+    systems: Sequence[str] = (),
+    datasets: Sequence[str] = (),
+    splits: Sequence[str] = (),
+) -> list[Run]:
+    """Keep the runs that fit a name or glob of each kind given. One that fits no run is refused."""
+    kept = list(runs)
+    splits = [_SPLIT_ALIASES.get(split.lower(), split) for split in splits]
+    for field, patterns in {"system": systems, "dataset": datasets, "split": splits}.items():
+        present = {getattr(run.manifest, field) for run in runs}
+        wanted = set()
+        for pattern in patterns:
+            if not (found := _fitting(pattern, present)):
+                raise unknown(f"run with the {field}", pattern, present - {""})
+            wanted |= found
+        kept = [run for run in kept if not patterns or getattr(run.manifest, field) in wanted]
+    if runs and not kept:
+        raise QABenchError("No run fits all of those filters. `qa-bench runs` lists the runs.")
+    return kept
+
+
+def heats(runs: Sequence[Run], *, common: bool = False) -> list[Heat]:
+    """Group runs that have a key by their exam, or with `common` by the questions that they share.
+
+    Heats come by dataset, dev before test, and a whole exam before a sample of it.
+    """
+    by_exam = defaultdict(list)
+    for run in sorted(runs, key=_order):
+        by_exam[run.manifest.exam_hash].append(run)
+    found = [Heat(_with_all_metadata(group), tuple(group)) for group in by_exam.values()]
+    return _merge(found) if common else found
+
+
+def _fitting(pattern: str, names: set[str]) -> set[str]:
+    """A dataset may also be given as the path that `run` was given."""
+    for form in (pattern, pattern.rstrip("/").rpartition("/")[2]):
+        for text in (form.lower(), form.lower().partition(".")[0]):
+            if found := {n for n in names if n.lower() == text or fnmatchcase(n.lower(), text)}:
+                return found
+    return set()
+
+
+def _order(run: Run) -> tuple[str, int, str, int, str]:
+    split = run.manifest.split
+    place = _SPLITS.index(split) if split in _SPLITS else len(_SPLITS)
+    return run.manifest.dataset, place, split, -len(run.exam), run.manifest.exam_hash
+
+
+def _with_all_metadata(runs: Sequence[Run]) -> Exam:
+    """One exam may have been read from several files, not all with the same extra columns."""
+    metadata: dict[str, dict[str, str]] = defaultdict(dict)
+    for exam in {run.manifest.inputs.exam: run.exam for run in runs}.values():
+        for id_, fields in exam.metadata.items():
+            metadata[id_] |= fields
+    return replace(runs[0].exam, metadata=dict(metadata))
+
+
+def _merge(separate: Sequence[Heat]) -> list[Heat]:
+    """Join the versions of one exam. A stray question that dev and test share joins nothing."""
+    contents = {heat: _contents(heat.exam) for heat in separate}
+
+    def related(a: Heat, b: Heat) -> bool:
+        shared = len(contents[a] & contents[b])
+        return a.exam.title == b.exam.title or 2 * shared >= min(len(a.exam), len(b.exam))
+
+    groups: list[list[Heat]] = []
+    for heat in separate:
+        joined = [group for group in groups if any(related(heat, other) for other in group)]
+        groups = [group for group in groups if group not in joined]
+        groups.append([*(other for group in joined for other in group), heat])
+
+    merged = []
+    for group in sorted(groups, key=lambda group: separate.index(group[0])):
+        shared = set.intersection(*(contents[heat] for heat in group))
+        if not shared:
+            names = ", ".join(heat.runs[0].name for heat in group)
+            raise QABenchError(
+                f"These runs share no question with the same text and key: {names}. "
+                "Name the runs to compare, or leave out --common."
+            )
+        runs = tuple(run for heat in group for run in heat.runs)
+        merged.append(Heat(_with_all_metadata(runs).subset(id_ for id_, _ in shared), runs))
+    return merged
+
+
+def _contents(exam: Exam) -> set[tuple[str, object]]:
+    return {
+        (q.id, (q.stem, frozenset(q.options), frozenset(exam.right(q)))) for q in exam.questions
+    }
