@@ -76,7 +76,8 @@ def gather(runs: Sequence[Run], ids: Sequence[str]) -> list[Entry]:
 
     families = defaultdict(list)
     for run in originals:
-        families[run.manifest.exam_hash, _recipe(run.manifest.inputs)].append(run)
+        manifest = run.manifest
+        families[manifest.system, manifest.exam_hash, _recipe(manifest.inputs)].append(run)
     known = {run.manifest.identity: run.manifest.inputs for run in originals}
     return [
         Entry(tuple(group), tuple(copy for run in group for copy in originals[run]), tuple(ids))
@@ -87,9 +88,14 @@ def gather(runs: Sequence[Run], ids: Sequence[str]) -> list[Entry]:
 
 
 def _same(run: Run, other: Run) -> bool:
-    """Equal inputs are not enough: an endpoint that is asked again may answer differently."""
+    """Whether one is a copy of the other.
+
+    One identity is not enough: an endpoint that is asked again may answer differently, and two
+    imported systems may happen to answer alike.
+    """
     return (
         run.manifest.identity == other.manifest.identity
+        and run.manifest.system == other.manifest.system
         and run.scores.keys() == other.scores.keys()
         and all(row.tobytes() == other.scores[id_].tobytes() for id_, row in run.scores.items())
     )

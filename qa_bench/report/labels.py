@@ -61,11 +61,11 @@ def _traits(entry: Entry, everyone: Sequence[Entry]) -> list[str]:
         traits.append(f"train={manifest.train}")
     if inputs.language not in (None, "en") and _varies(e.manifest.inputs.language for e in kin):
         traits.append(f"language={inputs.language}")
-    # Settings may bring in other code and libraries, so only like is compared with like.
-    newest = max((e for e in kin if _choices(e) == _choices(entry)), key=_created).manifest.inputs
-    if inputs.code != newest.code:
+    # Settings may bring in other libraries, so only like is compared with like.
+    like = [other for other in kin if _choices(other) == _choices(entry)]
+    if inputs.code != max(kin, key=_created).manifest.inputs.code:
         traits.append("older code")
-    elif inputs.versions != newest.versions:
+    elif inputs.versions != max(like, key=_created).manifest.inputs.versions:
         traits.append("older libraries")
     return traits
 

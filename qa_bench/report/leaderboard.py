@@ -15,7 +15,7 @@ from qa_bench.evaluation.slices import Slice, slice_by, slice_fields
 from qa_bench.exam import Exam
 from qa_bench.report.entries import Entry, gather
 from qa_bench.report.labels import Label, label_entries
-from qa_bench.report.selection import Heat, filter_runs, heats
+from qa_bench.report.selection import Heat, filter_runs, heats, no_runs
 from qa_bench.run import Run
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.store import find_runs
@@ -96,10 +96,7 @@ def load_leaderboard(
     """The leaderboard of stored runs. The baseline need not be among the `selectors`."""
     runs = find_runs(workspace, selectors)
     if not runs:
-        raise QABenchError(
-            f"There are no runs in {workspace.runs}. Make one with `qa-bench run --system lucene`, "
-            "or name another --workspace."
-        )
+        raise QABenchError(no_runs(workspace))
     chosen = filter_runs(runs, options.systems, options.datasets, options.splits)
     name = options.baseline
     # A label starts with its system's name, and picks among the rows that are there.
@@ -127,9 +124,10 @@ def build_leaderboard(
     unranked = [run for run in runs if not run.exam.key]
     entries: dict[Heat, list[Entry]] = {}
     for heat in heats([run for run in runs if run.exam.key], common=options.common):
-        rankable = [r for r in heat.runs if r.manifest.ranked or _metric(heat) == "accuracy"]
+        by_map = heat.metric == "map"
+        rankable = [run for run in heat.runs if run.manifest.ranked or not by_map]
         unranked += [run for run in heat.runs if run not in rankable]
-        entries[heat] = gather(rankable, [question.id for question in heat.exam.questions])
+        entries[heat] = gather(rankable, heat.ids)
     labels = label_entries(list(entries.values()))
     baselines = _baselines(options.baseline, list(entries.values()), labels)
     boards = [
@@ -139,13 +137,8 @@ def build_leaderboard(
     return Leaderboard(tuple(_sliced(_titled(boards), options.by)), tuple(unranked))
 
 
-def _metric(heat: Heat) -> Metric:
-    by_map = any(run.manifest.ranked and run.exam.is_ranking for run in heat.runs)
-    return "map" if by_map else "accuracy"
-
-
 def _board(heat: Heat, labels: Mapping[Entry, Label], baselines: set[Entry]) -> Board:
-    metric = _metric(heat)
+    metric = heat.metric
     entries = sorted(
         labels, key=lambda e: (-round(float(e.outcomes.of(metric).mean()), 12), labels[e].text)
     )

@@ -78,8 +78,8 @@ def _record(board: Board, row: Row) -> dict[str, Any]:
 
 
 def _unranked(run: Run) -> dict[str, Any]:
-    fields = {"runs": [run.name], **dict.fromkeys(_OF_A_ROW.split()), "slices": {}}
-    return {"label": run.name, **summarise(run), **fields}
+    nulls = dict.fromkeys(_OF_A_ROW.split())
+    return {"label": run.name, **summarise(run), "runs": [run.name], **nulls, "slices": {}}
 
 
 def _slice_record(board: Board, row: Row, part: Slice) -> dict[str, Any]:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from qa_bench.errors import QABenchError, unknown
+from qa_bench.evaluation.metrics import Metric
 from qa_bench.exam import Exam
 from qa_bench.run import Run
+from qa_bench.workspace.layout import Workspace
 
 _SPLITS = ("train", "dev", "test")
 _SPLIT_ALIASES = {"valid": "dev", "validation": "dev"}
@@ -19,6 +21,23 @@ class Heat:
 
     exam: Exam
     runs: tuple[Run, ...]
+
+    @property
+    def ids(self) -> list[str]:
+        return [question.id for question in self.exam.questions]
+
+    @property
+    def metric(self) -> Metric:
+        """MAP for an exam of ranking, unless every run holds bare answers."""
+        by_map = any(run.manifest.ranked and run.exam.is_ranking for run in self.runs)
+        return "map" if by_map else "accuracy"
+
+
+def no_runs(workspace: Workspace) -> str:
+    return (
+        f"There are no runs in {workspace.runs}. Make one with `qa-bench run --system lucene`, "
+        "or name another --workspace."
+    )
 
 
 def filter_runs(

@@ -59,7 +59,7 @@ def make_table(
     for place, name in enumerate(headers):
         values = [row[place].value for row in cells if row[place].value is not None]
         numbers = all(isinstance(v, int | float) and not isinstance(v, bool) for v in values)
-        columns.append(Column(name, numeric=numbers and bool(values)))
+        columns.append(Column(name, numeric=numbers))
     return Table(title, tuple(columns), cells, tuple(notes))
 
 

@@ -1,0 +1,50 @@
+"""`qa-bench compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from qa_bench.cli.options import WorkspaceFlag
+from qa_bench.cli.table_options import Common, Datasets, Format, Splits
+
+_RUN = "A run's name or folder, or a glob or system's name, whose seeds are averaged."
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Write a row per question, as .csv or .jsonl."),
+]
+
+
+def command(
+    a: Annotated[str, Argument(metavar="A", help=_RUN)],
+    b: Annotated[str, Argument(metavar="B", help="Likewise.")],
+    output: Output = None,
+    format: Format = "table",
+    common: Common = False,
+    datasets: Datasets = None,
+    splits: Splits = None,
+    workspace: WorkspaceFlag = Path(),
+) -> None:
+    """Compare two runs: what differs, the paired test, and the questions that flipped.
+
+    \b
+    Example:
+      qa-bench compare lucene mappsent-qa --split test --output questions.csv
+    """
+    from qa_bench.progress import log
+    from qa_bench.report.comparison import compare
+    from qa_bench.report.comparison_tables import export_questions, render_comparison
+    from qa_bench.report.selection import filter_runs
+    from qa_bench.workspace.layout import Workspace
+    from qa_bench.workspace.store import find_runs
+
+    first, second = (
+        filter_runs(find_runs(Workspace(workspace), [side]), (), datasets or (), splits or ())
+        for side in (a, b)
+    )
+    comparison = compare(first, second, common=common)
+    text = render_comparison(comparison, format)
+    if output is not None:
+        export_questions(comparison, output)
+        log.info("Wrote %s.", output)
+    print(text, end="")

@@ -1,0 +1,62 @@
+"""`qa-bench evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from qa_bench.cli.options import (
+    AnswerAs,
+    AnswerBase,
+    Columns,
+    Encoding,
+    Force,
+    Json,
+    Name,
+    RunArgument,
+    WorkspaceFlag,
+)
+
+Key = Annotated[
+    Path | None,
+    Option(
+        "--key",
+        metavar="FILE",
+        help="The right answers, for a run made without them. Saves a new run with its scores.",
+    ),
+]
+
+
+def command(
+    run: RunArgument,
+    as_json: Json = False,
+    key: Key = None,
+    name: Name = None,
+    force: Force = False,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    answer_base: AnswerBase = None,
+    answer_as: AnswerAs = None,
+    workspace: WorkspaceFlag = Path(),
+) -> None:
+    """Print a saved run's accuracy, ties, MRR and MAP, without running it again.
+
+    \b
+    Example:
+      qa-bench evaluate lucene --json
+    """
+    from qa_bench.cli.printing import print_run
+    from qa_bench.errors import QABenchError
+    from qa_bench.workspace.layout import Workspace
+    from qa_bench.workspace.store import find_run
+
+    found = find_run(Workspace(workspace), run)
+    if key is not None:
+        from qa_bench.data.options import ReadOptions
+        from qa_bench.experiment.imports import attach_key
+
+        options = ReadOptions(tuple(columns or ()), encoding, answer_base, answer_as)
+        found = attach_key(Workspace(workspace), found, key, options, name, force)
+    elif any((name, force, columns, encoding, answer_base is not None, answer_as)):
+        raise QABenchError("Without --key FILE, evaluate takes only --json and --workspace.")
+    print_run(found, as_json)
