@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod, sqrt
+from math import fsum, prod, sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -61,7 +61,7 @@ def sign_flip(gaps: Values) -> float:
     if len(np.unique(np.abs(gaps))) > _MOST_SIZES:
         step = np.abs(gaps).max() / _MOST_SIZES
         gaps = np.round(gaps / step) * step
-    observed = abs(float(gaps.sum())) - _ROUNDING
+    observed = abs(fsum(gaps.tolist())) - _ROUNDING
     if observed <= 0:
         return 1.0
     sizes, counts = np.unique(np.abs(gaps[gaps != 0]), return_counts=True)

@@ -53,13 +53,14 @@ def _short_answer(exam: Exam, question: Question) -> bool:
 
 
 def _numeric_answer(exam: Exam, question: Question) -> bool:
-    """A number, perhaps with a unit, rather than a sentence that opens with one."""
     right = exam.right(question)
-    return bool(right) and all(
-        _NUMBER.match(option.text[:100])
-        and sum(word.isalpha() for word in _WORD.findall(option.text[:100])) <= 3
-        for option in right
-    )
+    return bool(right) and all(_is_number(option.text[:100]) for option in right)
+
+
+def _is_number(text: str) -> bool:
+    """A number, perhaps with a unit, rather than a sentence that opens with one."""
+    number = _NUMBER.match(text)
+    return number is not None and sum(map(str.isalpha, _WORD.findall(text, number.end()))) <= 3
 
 
 def _special_option(exam: Exam, question: Question) -> bool:

@@ -11,10 +11,10 @@ _LONGEST_UNWRAPPED = 45
 # pdfLaTeX stops at a character that it has no font for, so there the code point stands in for it.
 _UNICODE_MACRO = r"\providecommand{\qaunicode}[2]{\ifdefined\Umathchar #1\else\texttt{[U+#2]}\fi}"
 _SYMBOLS = (
-    {character: "\\" + character for character in "#$%&_{}"}
+    {character: "\\" + character for character in "#$%&{}"}
     # After a row's end, a bare "[" or "*" would be read as an argument of "\\".
     | {character: "{" + character + "}" for character in "[]*"}
-    | {character: rf"\texttt{{\char{ord(character)}}}" for character in '"`^'}
+    | {character: rf"\texttt{{\char{ord(character)}}}" for character in '"`^_'}
     | {"\\": r"\textbackslash{}", "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
     | {"~": r"$\sim$", "†": r"$\dagger$", "‡": r"$\ddagger$", "↓": r"$\downarrow$"}
     | {"±": r"$\pm$", "×": r"$\times$", "≈": r"$\approx$", "≤": r"$\leq$", "≥": r"$\geq$"}
