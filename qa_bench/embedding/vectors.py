@@ -1,0 +1,170 @@
+"""Word vectors: trained with gensim or read from a file, and cached by content."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from qa_bench.embedding import preprocess
+from qa_bench.embedding.preprocess import open_pipeline, pipeline_libraries
+from qa_bench.errors import QABenchError
+from qa_bench.progress import progress
+from qa_bench.settings import Settings
+from qa_bench.workspace.cache import Cache
+from qa_bench.workspace.hashing import digest_path
+
+
+class Word2VecSettings(Settings):
+    pipeline: str = preprocess.LOOKUP
+    """`lookup` (spaCy's tokenizer, lemma table and lexicons), or an installed spaCy pipeline."""
+    architecture: Literal["skipgram", "cbow"] = "skipgram"
+    """How word vectors are trained."""
+    dimensions: int = Field(100, ge=2, le=4096)
+    """The size of a trained word vector."""
+    window: int = Field(5, ge=1, le=1000)
+    """How many words on each side are a word's context."""
+    min_count: int = Field(5, ge=1)
+    """Rarer words get no vector."""
+    epochs: int = Field(15, ge=1, le=10_000)
+    """Passes over the text."""
+    workers: int = Field(1, ge=1, le=256)
+    """Training threads. More than one is faster, but the run is then not repeatable."""
+
+
+@dataclass(frozen=True)
+class Text:
+    """Text to train on: the hash of its contents, and a way to read it."""
+
+    identity: str
+    read: Callable[[], Iterable[str]]
+
+
+@dataclass(frozen=True)
+class WordVectors:
+    rows: Mapping[str, int]
+    matrix: NDArray[np.float32]
+    """`(words, dims)`."""
+    frequencies: NDArray[np.float64]
+    """Each word's share of the text, `(words,)`."""
+    folder: Path
+
+    @property
+    def contexts(self) -> NDArray[np.float32]:
+        """The output vectors of trained words: a large `word @ context` means they co-occur."""
+        contexts: NDArray[np.float32] = np.load(self.folder / "contexts.npy", mmap_mode="r")
+        return contexts
+
+
+def train_vectors(
+    texts: Sequence[Text], settings: Word2VecSettings, language: str, seed: int, cache: Cache
+) -> WordVectors:
+    """Vectors of the lemmatised, unfiltered texts. One worker and a seed make them repeatable."""
+    libraries = {name: version(name) for name in pipeline_libraries(settings.pipeline, language)}
+    reading = [settings.pipeline, language, libraries, digest_path(Path(preprocess.__file__))]
+    chosen = settings.model_dump(include=set(Word2VecSettings.model_fields))
+    code = [version("gensim"), digest_path(Path(__file__))]
+
+    def lemmatised(text: Text) -> Path:
+        def write(folder: Path) -> None:
+            with (
+                (folder / "lines.txt").open("w", encoding="utf-8") as out,
+                progress("Lemmatising", None, "texts") as advance,
+            ):
+                for words in open_pipeline(settings.pipeline, language)(text.read()):
+                    out.write(" ".join([word.lemma for word in words]) + "\n")
+                    advance(1)
+
+        return cache.folder("lemmas", [text.identity, reading], write) / "lines.txt"
+
+    def build(folder: Path) -> None:
+        _train(folder, [lemmatised(text) for text in texts], settings, seed)
+
+    key = [[text.identity for text in texts], reading, chosen, seed, code]
+    return _load(cache.folder("word-vectors", key, build))
+
+
+def read_vectors(file: Path, cache: Cache) -> WordVectors:
+    """A word2vec file, text or binary (`.bin`), or a GloVe file, gzipped or not."""
+
+    def build(folder: Path) -> None:
+        from gensim.models import KeyedVectors
+        from gensim.utils import open as open_compressed
+
+        try:
+            with open_compressed(str(file), "rb") as stream:
+                first = stream.readline(100_000).split()
+            header = len(first) == 2 and all(field.isdigit() for field in first)
+            vectors = KeyedVectors.load_word2vec_format(
+                str(file), binary=".bin" in file.suffixes, no_header=not header
+            )
+            if not len(vectors) or not np.isfinite(vectors.vectors).all():
+                raise ValueError("it has no vectors, or some that are not finite")
+        except (ValueError, EOFError, IndexError, TypeError) as error:
+            raise QABenchError(
+                f"{file} is not a word2vec or GloVe file: {error}. A binary one must end in .bin."
+            ) from error
+        # These files list words by falling frequency, which Zipf's law turns into counts.
+        counts = 1 / np.arange(1, len(vectors) + 1)
+        _save(folder, [str(word) for word in vectors.index_to_key], vectors.vectors, counts)
+
+    key = [digest_path(file), digest_path(Path(__file__))]
+    return _load(cache.folder("word-vectors", key, build))
+
+
+class _Lines:
+    """The files' lines as lists of words, as often as gensim asks, with a bar over all passes."""
+
+    def __init__(self, files: list[Path], advance: Callable[[int], object]) -> None:
+        self._files, self._advance = files, advance
+
+    def __iter__(self) -> Iterator[list[str]]:
+        for file in self._files:
+            with file.open("rb") as stream:
+                for line in stream:
+                    self._advance(len(line))
+                    yield line.decode().split()
+
+
+def _train(folder: Path, files: list[Path], settings: Word2VecSettings, seed: int) -> None:
+    from gensim.models import Word2Vec
+
+    model = Word2Vec(
+        sg=int(settings.architecture == "skipgram"),
+        vector_size=settings.dimensions,
+        window=settings.window,
+        min_count=settings.min_count,
+        workers=settings.workers,
+        seed=seed,
+    )
+    size = sum(file.stat().st_size for file in files) * (settings.epochs + 1)
+    with progress("Training word vectors", size, "bytes") as advance:
+        lines = _Lines(files, advance)
+        model.build_vocab(lines)
+        if not len(model.wv):
+            raise QABenchError(
+                f"No word occurs {settings.min_count} times in the training text. Give more "
+                "text, or lower the bar with --set min_count=1."
+            )
+        model.train(lines, total_examples=model.corpus_count, epochs=settings.epochs)
+    _save(folder, model.wv.index_to_key, model.wv.vectors, model.wv.expandos["count"])
+    np.save(folder / "contexts.npy", model.syn1neg)
+
+
+def _save(folder: Path, words: list[str], matrix: NDArray[Any], counts: NDArray[Any]) -> None:
+    (folder / "words.json").write_text(json.dumps(words), encoding="utf-8")
+    np.save(folder / "vectors.npy", matrix)
+    np.save(folder / "frequencies.npy", counts / counts.sum())
+
+
+def _load(folder: Path) -> WordVectors:
+    words = json.loads((folder / "words.json").read_bytes())
+    # Lemmas are in lower case. In a cased file, the commonest spelling stands for them all.
+    rows = {word.lower(): row for row, word in reversed(list(enumerate(words)))}
+    matrix = np.asarray(np.load(folder / "vectors.npy", mmap_mode="r"))
+    return WordVectors(rows, matrix, np.load(folder / "frequencies.npy"), folder)
