@@ -1,0 +1,1 @@
+"""Pure checks for what in an exam would make a score mislead."""
