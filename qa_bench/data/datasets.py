@@ -132,8 +132,11 @@ class _Files:
 
     def _dev_is_examples(self) -> bool:
         """Whether dev is MMLU's kind: five examples a subject, for prompts and not for scoring."""
-        sizes = (len(read_exam(source.path, self.options)) for source in self._chosen("dev"))
-        return "mmlu" in self.name or all(size == 5 for size in sizes)
+        return "mmlu" in self.name or all(
+            (source.subject or source.path.is_dir())
+            and len(read_exam(source.path, self.options)) == 5
+            for source in self._chosen("dev")
+        )
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ def _sample(path: Path) -> bytes:
             if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
                 return chunk + stream.read(-len(chunk) % 4)
             if not chunk.isascii():
-                return b"\n".join(line for line in chunk.splitlines() if not line.isascii())
+                return chunk
     return b""
 
 

@@ -19,7 +19,9 @@ class ById:
         self._questions |= {q.id: q for q in exam.questions}
 
     def get(self, id_: str) -> Question | None:
-        return self._questions.get(self._unescape(id_)) or self._questions.get(id_)
+        # pandas writes the id 12 as 12.0 once its column has had a gap.
+        spellings = (self._unescape(id_), id_, id_.removesuffix(".0"))
+        return next(filter(None, map(self._questions.get, spellings)), None)
 
     def question(self, id_: str) -> Question:
         if question := self.get(id_):

@@ -62,9 +62,11 @@ def read_lines(path: Path, encoding: str | None) -> list[str]:
 
 
 def is_json(text: list[str], path: Path) -> bool:
-    start = "".join(line[:200] for line in text[:200])
-    named = bool({".json", ".jsonl"} & set(path.suffixes)) and start.lstrip()[:1] in ("{", "[")
-    return named or bool(_JSON.match(start))
+    """A file named as JSON is read as JSON despite a stray first line, so that it is told of it."""
+    start = [line[:200].lstrip() for line in text[:200]]
+    named = any(suffix.lower() in (".json", ".jsonl") for suffix in path.suffixes)
+    opens = any(line.startswith(("{", "[")) for line in start)
+    return (named and opens) or bool(_JSON.match("".join(start)))
 
 
 def draft_lines(text: list[str], path: Path, options: ReadOptions) -> Iterator[Draft]:

@@ -23,11 +23,25 @@ SPLITS = {
     "testing": "test",
 }
 # Of files that differ only in extension, the earliest here is read.
-_EXTENSIONS = [".jsonl", ".ndjson", ".json", ".parquet", ".arrow", ".xml", ".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".txt"]
+_EXTENSIONS = [
+    ".jsonl",
+    ".ndjson",
+    ".json",
+    ".parquet",
+    ".arrow",
+    ".xml",
+    ".csv",
+    ".tsv",
+    ".tab",
+    ".xlsx",
+    ".xlsm",
+    ".txt",
+]
 _SPLIT_WORD = re.compile(
     rf"(?:(?<![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z])))({'|'.join(SPLITS)})(?:[ _-]?set)?(?![^\W\d_])",
     re.IGNORECASE,
 )
+_HUB_CONFIGS = ("main", "default", "none")
 _PART = re.compile(r"[\W_]*(\d+-of-\d+|part[\W_]?\d+|input)", re.IGNORECASE)
 _COMPANION = re.compile(r"(^|[\W_])(keys?|answers|predictions|submission|qrels)$", re.IGNORECASE)
 
@@ -55,9 +69,7 @@ def split_named(word: str) -> str:
 
 
 def describe(path: Path) -> Source:
-    name = storable(path.resolve().name if path.is_dir() else path.name)
-    stem = re.sub(r"\.gz$", "", name, flags=re.IGNORECASE)
-    stem = stem if path.is_dir() else Path(stem).stem
+    stem = _stem(path)
     if not (words := list(_SPLIT_WORD.finditer(stem))):
         return Source(path, stem, "", "")
     before, after = stem[: words[-1].start()], stem[words[-1].end() :]
@@ -69,14 +81,21 @@ def describe(path: Path) -> Source:
 def exam_name(path: Path) -> str:
     """A short name: the folder's, if the file is plainly one split of what the folder holds."""
     source = describe(path)
-    folder = storable(path.resolve().parent.name)
+    if path.is_dir() and _rank(path) is None:
+        return _folder_name(path)
+    folder = _folder_name(path.resolve().parent)
     if not source.subject:
-        return (describe(path.resolve().parent).subject or folder or "exam").lower()
-    if source.word and not path.is_dir() and _letters(source.subject).startswith(_letters(folder)):
+        return folder
+    if source.word and _letters(folder) and _letters(source.subject).startswith(_letters(folder)):
         siblings = [describe(file) for file in _entries(path.parent) if _rank(file) is not None]
-        if _letters(folder) and {s.subject for s in siblings if s.word} == {source.subject}:
-            return folder.lower()
+        if {sibling.subject for sibling in siblings if sibling.word} == {source.subject}:
+            return folder
     return source.subject.lower()
+
+
+def _folder_name(folder: Path) -> str:
+    names = (storable(part).lower() for part in reversed(folder.resolve().parts[1:]))
+    return next((name for name in names if name not in {*SPLITS, *_HUB_CONFIGS}), "exam")
 
 
 def find_sources(folder: Path, options: ReadOptions) -> list[Source]:
@@ -98,6 +117,8 @@ def find_sources(folder: Path, options: ReadOptions) -> list[Source]:
             f"{folder} holds no exam. Name an exam's file, or a folder with files such as "
             "train.csv and dev.csv."
         )
+    if (word := folder.resolve().name.lower()) in SPLITS and not found[0].word:
+        found = [replace(source, word=word) for source in found]
     best: dict[tuple[str, str, str], Source] = {}
     for source in sorted(found, key=lambda source: _rank(source.path) or 0):
         best.setdefault((source.subject.lower(), source.word, source.part), source)
@@ -106,15 +127,12 @@ def find_sources(folder: Path, options: ReadOptions) -> list[Source]:
 
 def passed_over(folder: Path, sources: list[Source]) -> list[Path]:
     """The tables and JSON files of a folder that are no part of its exam."""
-    used = {(source.subject.lower(), source.word, source.part) for source in sources}
-    used |= {("", source.word, source.part) for source in sources}
-    others = (describe(path) for path in _entries(folder) if _rank(path) is not None)
+    used = {_stem(source.path).lower() for source in sources} | {"dataset_dict", "dataset_infos"}
     return [
-        other.path
-        for other in others
-        if (other.subject.lower(), other.word, other.part) not in used
-        and ".txt" not in other.path.suffixes
-        and other.path.stem not in ("dataset_dict", "dataset_infos")
+        path
+        for path in _entries(folder)
+        if _rank(path) is not None and ".txt" not in path.suffixes
+        if _stem(path).lower() not in used
     ]
 
 
@@ -136,6 +154,12 @@ def _is_exam(source: Source, options: ReadOptions) -> bool:
 
 def _entries(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+
+
+def _stem(path: Path) -> str:
+    if path.is_dir():
+        return storable(path.resolve().name)
+    return storable(Path(re.sub(r"\.gz$", "", path.name, flags=re.IGNORECASE)).stem)
 
 
 def _rank(path: Path) -> int | None:

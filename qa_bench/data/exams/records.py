@@ -10,6 +10,7 @@ from qa_bench.data.decoding import storable
 from qa_bench.data.exams.draft import Answer, Draft, FlawError, LayoutError, letter, quoted
 from qa_bench.data.exams.headers import Layout, find_layout
 from qa_bench.data.exams.inline import split_cell, split_stem
+from qa_bench.data.exams.keys import plain
 from qa_bench.data.limits import MAX_CELL, MAX_OPTIONS
 from qa_bench.data.options import ReadOptions
 from qa_bench.exam import Option
@@ -157,7 +158,7 @@ def _listed(value: Any) -> tuple[Option, ...] | list[Any]:
         return split_cell(_text(value))
     if not any(isinstance(item, dict) for item in value):
         return value
-    if not all(isinstance(item, dict) and "text" in item for item in value):
+    if not all(isinstance(item, dict) and item.get("text") is not None for item in value):
         raise FlawError('an option has no "text". Write each as {"label": "A", "text": "…"}.')
     if not any("label" in item for item in value):
         return [item["text"] for item in value]
@@ -170,7 +171,8 @@ def _shuffled(stem: str, right: Answer, cells: list[Any]) -> tuple[tuple[Option,
         raise FlawError("there are distractors but not one right answer. Add its text.")
     wrong = (item for cell in cells for item in (cell if isinstance(cell, list) else [cell]))
     texts = [right, *filter(None, map(_text, wrong))]
-    order = sorted(range(len(texts)), key=lambda i: sha256(f"{stem}\n{texts[i]}".encode()).digest())
+    draws = [sha256(f"{plain(stem)}\n{plain(text)}".encode()).digest() for text in texts]
+    order = sorted(range(len(texts)), key=lambda i: (draws[i], texts[i]))
     return lettered([texts[i] for i in order])[0], (letter(order.index(0)),)
 
 

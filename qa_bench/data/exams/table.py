@@ -84,9 +84,11 @@ def not_a_table(head: Sequence[Row], path: Path, options: ReadOptions) -> QABenc
     place, cells = next(row for row in head if 2 * _width(row[1]) > widest)
     try:
         find_layout(cells, options)
+        cause = FlawError("no columns hold the options")
     except FlawError as flaw:
-        return no_layout(f"{path}, {place}", flaw, cells)
-    return no_layout(f"{path}, {place}", FlawError("no columns hold the options"), cells)
+        cause = flaw
+    headless = "With no header, each row must be a question, its options and an answer's letter."
+    return LayoutError(f"{no_layout(f'{path}, {place}', cause, cells)} {headless}")
 
 
 def _width(cells: list[str]) -> int:

@@ -98,7 +98,8 @@ def _rows(sheet: Any, path: Path) -> Iterator[Row]:
     """Rows of one width, since a workbook does not store a row's trailing blanks."""
     # The size that a sheet declares is often wrong.
     sheet.reset_dimensions()
-    width, doubtful = 0, []
+    width = 0
+    doubtful: list[str] = []
     for number, cells in enumerate(sheet.iter_rows(), 1):
         place = f"sheet {quoted(sheet.title)}, row {number}"
         if number > _LAST_ROW:
