@@ -117,7 +117,9 @@ def _differing(comparison: Comparison) -> Iterator[tuple[str, str | None, str | 
         (content, text), (other_content, other) = (s.get(name, (None, None)) for s in (a, b))
         # That two systems have their own code, libraries and default settings goes without saying.
         own = name in ("code", "scores") or not ((name in a and name in b) or name in changed)
-        if content != other_content and (one_system or not own):
+        # A system with members knows their index and training set only by name.
+        by_name = content is None or other_content is None
+        if (text != other if by_name else content != other_content) and (one_system or not own):
             yield name, text, f"{other} (other contents)" if text == other else other
 
 

@@ -76,8 +76,7 @@ def gather(runs: Sequence[Run], ids: Sequence[str]) -> list[Entry]:
 
     families = defaultdict(list)
     for run in originals:
-        manifest = run.manifest
-        families[manifest.system, manifest.exam_hash, _recipe(manifest.inputs)].append(run)
+        families[_family(run.manifest)].append(run)
     known = {run.manifest.identity: run.manifest.inputs for run in originals}
     return [
         Entry(tuple(group), tuple(copy for run in group for copy in originals[run]), tuple(ids))
@@ -99,6 +98,12 @@ def _same(run: Run, other: Run) -> bool:
         and run.scores.keys() == other.scores.keys()
         and all(row.tobytes() == other.scores[id_].tobytes() for id_, row in run.scores.items())
     )
+
+
+def _family(manifest: Manifest) -> tuple[object, ...]:
+    """Equal for runs that may differ only in seed."""
+    of_members = (manifest.index, manifest.train) if manifest.inputs.members else ()
+    return manifest.system, manifest.exam_hash, _recipe(manifest.inputs), *of_members
 
 
 def _recipe(inputs: Inputs) -> str:

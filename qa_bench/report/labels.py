@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from qa_bench.report.entries import Entry
 from qa_bench.settings import setting_text
@@ -53,11 +54,11 @@ def _traits(entry: Entry, everyone: Sequence[Entry]) -> list[str]:
         # The row with the default needs no word, unless the default itself has changed.
         and (name in manifest.changed or not any(name in other.manifest.changed for other in kin))
     ]
-    if inputs.index and _varies(filter(None, (e.manifest.inputs.index for e in everyone))):
+    if manifest.index and _several("index", everyone):
         traits.append(f"index={manifest.index}")
     # Each dataset has its own training split, which sets nothing apart.
-    trains = (e.manifest.inputs.train for e in everyone if e.manifest.dataset == manifest.dataset)
-    if inputs.train and _varies(filter(None, trains)):
+    on_dataset = [other for other in everyone if other.manifest.dataset == manifest.dataset]
+    if manifest.train and _several("train", on_dataset):
         traits.append(f"train={manifest.train}")
     if inputs.language not in (None, "en") and _varies(e.manifest.inputs.language for e in kin):
         traits.append(f"language={inputs.language}")
@@ -68,6 +69,15 @@ def _traits(entry: Entry, everyone: Sequence[Entry]) -> list[str]:
     elif inputs.versions != max(like, key=_created).manifest.inputs.versions:
         traits.append("older libraries")
     return traits
+
+
+def _several(source: Literal["index", "train"], entries: Sequence[Entry]) -> bool:
+    """Whether more than one is in use. A system with members knows theirs only by name."""
+    used = {(getattr(e.manifest, source), getattr(e.manifest.inputs, source)) for e in entries}
+    seen = {name for name, content in used if content}
+    return _varies(
+        content or name for name, content in used if content or name not in {*seen, None}
+    )
 
 
 def _choices(entry: Entry) -> list[object]:
@@ -85,7 +95,7 @@ def _setup(entry: Entry, traits: list[str]) -> str:
 def _twin_traits(entry: Entry, twins: Sequence[Entry]) -> list[str]:
     traits = []
     if _varies(len(twin.runs[0].exam) for twin in twins):
-        traits.append(f"of {len(entry.runs[0].exam):,}")
+        traits.append(f"questions={len(entry.runs[0].exam)}")
     if len(entry.runs) == 1 and _varies(twin.manifest.inputs.seed for twin in twins):
         traits.append(f"seed={entry.manifest.inputs.seed}")
     return traits

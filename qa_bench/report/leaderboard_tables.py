@@ -55,7 +55,7 @@ def overview_table(boards: Sequence[Board]) -> Table:
     dataset = f"{boards[0].exam.name} " if len(datasets) == 1 else ""
     headers = [
         board.title.removeprefix(dataset)
-        + (f" {METRIC_NAMES[board.metric]}" if len(metrics) > 1 else "")
+        + (" MAP" if len(metrics) > 1 and board.metric == "map" else "")
         + f" (n={len(board.exam):,})"
         for board in boards
     ]

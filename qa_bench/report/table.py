@@ -1,7 +1,7 @@
 """A table as a value, whatever format it is shown in."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 Value = str | int | float | bool | None
@@ -61,6 +61,17 @@ def make_table(
         numbers = all(isinstance(v, int | float) and not isinstance(v, bool) for v in values)
         columns.append(Column(name, numeric=numbers))
     return Table(title, tuple(columns), cells, tuple(notes))
+
+
+def panels(widths: Sequence[int], gap: int, limit: int) -> Iterator[list[int]]:
+    """Groups of columns that fit side by side, each led by the first, which names the rows."""
+    panel = [0]
+    for place in range(1, len(widths)):
+        if len(panel) > 1 and sum(widths[p] + gap for p in panel) + widths[place] > limit:
+            yield panel
+            panel = [0]
+        panel.append(place)
+    yield panel
 
 
 def printable(text: str) -> str:

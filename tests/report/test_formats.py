@@ -119,18 +119,20 @@ def test_latex_compiles_with_booktabs_alone(tmp_path):
     foreign = table_of(["Müller, Dvořák", "ą 中 😀 α", "long " * 100, "a\nb\n\nc", "^`~{"])
     (tmp_path / "paper.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-        + render([table_of(AWKWARD), marked, foreign], "latex")
+        + render([table_of(AWKWARD), marked, foreign, WIDE], "latex")
         + r"\end{document}",
         encoding="utf-8",
     )
     words = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]
     result = subprocess.run(words, cwd=tmp_path, capture_output=True, errors="replace")
     assert result.returncode == 0, result.stdout
-    assert "Missing character" not in (tmp_path / "paper.log").read_text(errors="replace")
+    log = (tmp_path / "paper.log").read_text(errors="replace")
+    assert "Missing character" not in log
+    assert r"Overfull \hbox" not in log
 
     from pypdf import PdfReader
 
     shown = "".join(page.extract_text() for page in PdfReader(tmp_path / "paper.pdf").pages)
     shown = re.sub(r"\s", "", shown)
-    for text in [*AWKWARD, "[U+4E2D]"]:
+    for text in [*AWKWARD, "[U+4E2D]", "11.125 (0.1, 0.9)"]:
         assert text.replace(" ", "") in shown

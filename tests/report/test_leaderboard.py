@@ -123,6 +123,16 @@ def test_a_fusion_is_one_row_only_if_its_members_differ_by_seed_alone(sit):
     assert len(set(labels(members + fusions(*members)))) == 4
 
 
+def test_a_fusion_knows_its_members_index_by_name(sit):
+    def fusion(index, seed):
+        return sit("fusion", 70, index=index, seed=seed, inputs={"index": None, "members": [index]})
+
+    lucene = sit("lucene", 50, index="x", inputs={"index": "contents"})
+    assert labels([lucene, fusion("x", 0)]) == ["fusion", "lucene"]
+    assert "index" not in comparison_record(compare(lucene, fusion("x", 0)))["differs"]
+    assert labels([fusion("x", 0), fusion("y", 1)]) == ["fusion index=x", "fusion index=y"]
+
+
 def test_a_label_says_what_sets_its_row_apart(sit):
     top = {"settings": {"top": 1, "b": 0.5}, "changed": {"top": 1, "b": 0.5}}
     old = sit("m", 30, inputs={"code": "old"})

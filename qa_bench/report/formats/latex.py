@@ -4,9 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from qa_bench.report.table import Cell, Table, one_line
+from qa_bench.report.table import Cell, Table, one_line, panels
 
-_LONGEST_UNWRAPPED = 45
+# Widths, in characters.
+_GAP = 2
+_WIDEST_COLUMN = 45
+_WIDEST_IN_LARGER_TYPE = 84
+_WIDEST_TABLE = 120
 
 # pdfLaTeX stops at a character that it has no font for, so there the code point stands in for it.
 _UNICODE_MACRO = r"\providecommand{\qaunicode}[2]{\ifdefined\Umathchar #1\else\texttt{[U+#2]}\fi}"
@@ -39,34 +43,39 @@ def render_latex(tables: Sequence[Table]) -> str:
 
 
 def _table(table: Table) -> str:
-    notes = " ".join(map(_escape, table.notes))
-    lines = [
-        r"\begin{table}[htbp]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        *([rf"\caption{{{_escape(table.title)}}}\smallskip"] if table.title else []),
-        rf"\begin{{tabular}}{{@{{}}{_alignment(table)}@{{}}}}",
-        r"\toprule",
-        _line(_escape(column.name) for column in table.columns),
-        r"\midrule",
-        *(_line(map(_cell, row)) for row in table.rows),
-        r"\bottomrule",
-        r"\end{tabular}",
-        *([rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {notes}}}"] if notes else []),
-        r"\end{table}",
+    """Columns that would run off the page go into another tabular below."""
+    widths = [
+        max([len(column.name), *(len(row[place].text) for row in table.rows)])
+        for place, column in enumerate(table.columns)
     ]
-    return "\n".join(lines) + "\n"
+    kinds = [_column(table, place, width) for place, width in enumerate(widths)]
+    widths = [min(width, _WIDEST_COLUMN) for width in widths]
+    narrow = sum(widths) + _GAP * (len(widths) - 1) <= _WIDEST_IN_LARGER_TYPE
+    size = r"\footnotesize" if narrow else r"\scriptsize"
+    lines = [r"\begin{table}[htbp]", rf"\centering{size}\setlength{{\tabcolsep}}{{4pt}}"]
+    if table.title:
+        lines.append(rf"\caption{{{_escape(table.title)}}}\smallskip")
+    for panel in panels(widths, _GAP, _WIDEST_TABLE):
+        lines += [
+            # In the box, a table wider than the text spills evenly into both margins.
+            r"\makebox[\linewidth]{%",
+            rf"\begin{{tabular}}{{{''.join(kinds[place] for place in panel)}}}",
+            r"\toprule",
+            _line(_escape(table.columns[place].name) for place in panel),
+            r"\midrule",
+            *(_line(_cell(row[place]) for place in panel) for row in table.rows),
+            r"\bottomrule",
+            r"\end{tabular}}\par\smallskip",
+        ]
+    if notes := r"\par ".join(map(_escape, table.notes)):
+        lines.append(rf"\parbox{{\linewidth}}{{\scriptsize {notes}}}")
+    return "\n".join([*lines, r"\end{table}", ""])
 
 
-def _alignment(table: Table) -> str:
-    long = [
-        any(len(row[place].text) > _LONGEST_UNWRAPPED for row in table.rows)
-        for place in range(len(table.columns))
-    ]
-    wrapped = rf"p{{{0.55 / max(sum(long), 1.5):.2f}\linewidth}}"
-    return "".join(
-        "r" if column.numeric else wrapped if is_long else "l"
-        for column, is_long in zip(table.columns, long, strict=True)
-    )
+def _column(table: Table, place: int, width: int) -> str:
+    kind = "p{18em}" if width > _WIDEST_COLUMN else "r" if table.columns[place].numeric else "l"
+    marks = max((len(row[place].marks) for row in table.rows), default=0)
+    return kind + (rf"@{{\hspace{{{8 + 5 * marks}pt}}}}" if marks else "")
 
 
 def _line(cells: Iterable[str]) -> str:

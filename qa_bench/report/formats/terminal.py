@@ -4,7 +4,7 @@ import io
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich import box
@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from qa_bench.report.table import Table, one_line
+from qa_bench.report.table import Table, one_line, panels
 
 _GAP = 2
 _NARROWEST_TEXT = 18
@@ -46,10 +46,10 @@ def render_terminal(tables: Sequence[Table]) -> str:
         if table.title:
             console.print(Text(one_line(table.title), "bold"), overflow="fold")
         strips = [_strip(table, place, width) for place in range(len(table.columns))]
-        for part, panel in enumerate(_panels(strips, width)):
+        for part, panel in enumerate(panels([strip.least for strip in strips], _GAP, width)):
             if part:
                 console.print()
-            console.print(_draw(panel, width))
+            console.print(_draw([strips[place] for place in panel], width))
         for note in table.notes:
             console.print(Text(one_line(note), "dim"), overflow="fold")
     return "".join(line.rstrip(" ") + "\n" for line in out.getvalue().splitlines())
@@ -74,17 +74,6 @@ def _strip(table: Table, place: int, width: int) -> _Strip:
         padding = body - cell_len(text) if column.numeric else 0
         drawn.append(Text.assemble(" " * padding, (text, "bold" if cell.strong else ""), suffix))
     return _Strip(Text(header), drawn, column.numeric, natural, min(least, width))
-
-
-def _panels(strips: list[_Strip], width: int) -> Iterator[list[_Strip]]:
-    """Groups of columns that fit side by side, each led by the first, which names the rows."""
-    panel = strips[:2]
-    for strip in strips[2:]:
-        if sum(s.least + _GAP for s in panel) + strip.least > width:
-            yield panel
-            panel = strips[:1]
-        panel.append(strip)
-    yield panel
 
 
 def _widths(panel: list[_Strip], width: int) -> list[int]:
