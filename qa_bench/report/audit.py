@@ -113,12 +113,12 @@ def _method(audit: Audit) -> list[str]:
     if audit.shortcuts:
         notes.append(
             f"A rule that ignores the stem is a finding if it beats chance by "
-            f"{100 * shortcuts.LEAST_GAIN:g} points, with p < {shortcuts.LEVEL:g} (exact, one-sided, "
-            "corrected for the rules tried)."
+            f"{100 * shortcuts.LEAST_GAIN:g} points, with p < {shortcuts.LEVEL:g} (exact, "
+            "one-sided, corrected for the rules tried)."
         )
     searched = f" Also searched: {', '.join(audit.others)}." if audit.others else ""
     notes.append(
-        f"Near-duplicates have like answers and share {duplicates.NEAR:.0%} of their words.{searched}"
+        f"Near-duplicates share {duplicates.NEAR:.0%} of their words, and an answer.{searched}"
     )
     if audit.index:
         notes.append(
@@ -133,7 +133,7 @@ def _examples(audit: Audit) -> Table:
     by_finding = defaultdict(list)
     for flag in audit.flags:
         by_finding[flag.finding].append(flag)
-    rows = [
+    rows: list[list[Cell | Value]] = [
         [name, flag.id, _excerpt(flag.stem), _detail(flag)]
         for finding, name in _FINDINGS.items()
         for flag in by_finding[finding][:_EXAMPLES]
@@ -177,15 +177,14 @@ def _remainder(audit: Audit, runs: Sequence[Run]) -> list[Table]:
     for entry in sorted(entries, key=lambda entry: -entry.outcomes.of(metric).mean()):
         values = entry.outcomes.of(metric)
         change = float(values[clean].mean() - values.mean()) if clean.any() else None
-        rows.append(
-            [
-                labels[entry].text,
-                score_cell(float(values.mean()), metric),
-                _score(values[clean], metric),
-                score_cell(change, metric, signed=True),
-                _score(values[gaps], metric),
-            ][: len(headers)]
-        )
+        row: list[Cell | Value] = [
+            labels[entry].text,
+            score_cell(float(values.mean()), metric),
+            _score(values[clean], metric),
+            score_cell(change, metric, signed=True),
+            _score(values[gaps], metric),
+        ]
+        rows.append(row[: len(headers)])
     note = (
         "The clean remainder leaves out duplicates (but for the first in this exam), questions "
         "with repeated options, and those in the corpus. Brackets hold 95% intervals."

@@ -14,6 +14,7 @@ from qa_bench.data.corpus.record import Reader
 from qa_bench.data.corpus.training import read_exam
 from qa_bench.data.datasets import holds_exam, split_of
 from qa_bench.data.decoding import open_bytes
+from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.progress import log
 from qa_bench.workspace.manifests import MANIFEST
@@ -60,22 +61,24 @@ class Skipped:
         self._paths.clear()
 
 
-def corpus_files(paths: Sequence[Path], skipped: Skipped) -> list[CorpusFile]:
+def corpus_files(paths: Sequence[Path], options: ReadOptions, skipped: Skipped) -> list[CorpusFile]:
     """The files to read, each once, in the order given and within a folder by name."""
     files: dict[Path, CorpusFile] = {}
+    seen: set[Path] = set()
     for path in paths:
         if not path.exists():
             raise QABenchError(f"There is no file or folder {path}. Check the path.")
-        for file in _walk(path, path, skipped, set()) if path.is_dir() else [_named(path)]:
+        walk = path.is_dir() and not holds_exam(path)
+        for file in _walk(path, path, options, skipped, seen) if walk else [_named(path, options)]:
             if files.setdefault(file.path.resolve(), file) is not file:
                 skipped.add(file.path, "it is in the corpus already")
     return list(files.values())
 
 
-def _named(path: Path) -> CorpusFile:
-    if not path.is_file():
+def _named(path: Path, options: ReadOptions) -> CorpusFile:
+    if not path.is_file() and not path.is_dir():
         raise QABenchError(f"{path} is a pipe or a device. Save the text to a file and name that.")
-    if _is_exam(path):
+    if _is_exam(path, options):
         if (split := split_of(path)) in ("dev", "test"):
             log.warning(
                 "Warning: %s is a %s exam. Its right answers are now in the index, so scores on "
@@ -92,30 +95,31 @@ def _named(path: Path) -> CorpusFile:
     return CorpusFile(path, path.name, reader, named=True)
 
 
-def _walk(folder: Path, root: Path, skipped: Skipped, seen: set[Path]) -> Iterator[CorpusFile]:
+def _walk(
+    folder: Path, root: Path, options: ReadOptions, skipped: Skipped, seen: set[Path]
+) -> Iterator[CorpusFile]:
     if folder.resolve() in seen:
         skipped.add(folder, "it is in the corpus already")
         return
     seen.add(folder.resolve())
-    if any((folder / name).is_file() for name in ("dataset_dict.json", "state.json")) and (
-        holds_exam(folder)
-    ):
-        yield CorpusFile(folder, folder.name, read_exam)
-        return
     entries = sorted(folder.iterdir(), key=lambda entry: entry.name)
     names = {entry.name.removesuffix(".gz") for entry in entries}
     reasons = {entry: _not_corpus(entry, names) for entry in entries}
-    exams = {e: split_of(e) for e in entries if not reasons[e] and e.is_file() and _is_exam(e)}
+    exams = {
+        e: split_of(e) or split_of(folder)
+        for e in entries
+        if not reasons[e] and _is_exam(e, options)
+    }
     splits = set(exams.values())
     trained: set[str] = set()
     for entry in entries:
         name, reader = entry.relative_to(root).as_posix(), READERS.get(_suffix(entry))
         if reason := reasons[entry]:
             skipped.add(entry, reason)
-        elif entry.is_dir():
-            yield from _walk(entry, root, skipped, seen)
+        elif entry.is_dir() and entry not in exams:
+            yield from _walk(entry, root, options, skipped, seen)
         elif exams.get(entry) == "train":
-            if (stem := entry.name.removesuffix(".gz").rpartition(".")[0]) in trained:
+            if (stem := Path(entry.name.removesuffix(".gz")).stem) in trained:
                 skipped.add(entry, "it is the same exam in another format")
             else:
                 trained.add(stem)
@@ -148,8 +152,8 @@ def _not_corpus(entry: Path, beside: set[str]) -> str:
     return ""
 
 
-def _is_exam(path: Path) -> bool:
-    return READERS.get(_suffix(path)) not in _DOCUMENT_READERS and holds_exam(path)
+def _is_exam(path: Path, options: ReadOptions) -> bool:
+    return READERS.get(_suffix(path)) not in _DOCUMENT_READERS and holds_exam(path, options)
 
 
 def _suffix(path: Path) -> str:

@@ -54,7 +54,7 @@ def read_corpus(
     A repeated id may come to light only after the last passage, so keep nothing until the end.
     """
     notes, hashes, count = _Notes(), IdHashes(), 0
-    files = corpus_files(paths, notes.skipped)
+    files = corpus_files(paths, options, notes.skipped)
     notes.skipped.announce()
     if exams := [str(file.path) for file in files if file.reader is read_exam]:
         log.info("Each question of %s is a passage: its stem and right answer.", ", ".join(exams))

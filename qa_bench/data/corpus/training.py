@@ -12,7 +12,7 @@ from qa_bench.errors import QABenchError
 
 def read_exam(path: Path, settings: CorpusSettings, options: ReadOptions) -> Iterator[Record]:
     """Each stem with its right answer. A question with no right option gives an empty record."""
-    exam = load_exam(path, "train" if path.is_dir() else None, options)
+    exam = load_exam(path, None, options)
     if exam.key is None:
         raise QABenchError(
             f"{path} is an exam with no key, so it has no answers to index. Name one with a key."

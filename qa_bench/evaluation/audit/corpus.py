@@ -1,5 +1,6 @@
 """What the passages found for a question show: that it was copied, or that nothing answers it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from qa_bench.evaluation.audit.text import flag, words
@@ -13,6 +14,8 @@ TOP = 10
 COPIED = 0.8
 """The least share of a stem's words that a passage repeats, in runs of `RUN` words or more."""
 RUN = 3
+STRETCH = 1.5
+"""How much longer than the stem the stretch that repeats it may be."""
 TELLING_STEM = 6
 """With fewer terms than this, a stem may stand in any book, so its answer must be there too."""
 HELD = 0.75
@@ -49,9 +52,11 @@ def copied(
     stem = words(question.stem)
     if len(stem) <= RUN:
         return None
+    # Four words of five are just a term of art, such as "a balanced chemical equation".
+    least = COPIED if len(stem) > 5 else 1.0
     for passage in passages:
         share = _repeated_share(stem, words(passage.text))
-        if share >= COPIED and (
+        if share >= least and (
             len(terms(question.stem)) >= TELLING_STEM
             or _holds(answer_terms(exam, question, terms), terms(passage.text))
         ):
@@ -65,9 +70,18 @@ def _holds(answers: Sequence[frozenset[str]], passage: frozenset[str]) -> bool:
 
 
 def _repeated_share(stem: list[str], passage: list[str]) -> float:
-    runs = set(_runs(passage))
-    repeated = {i + k for i, run in enumerate(_runs(stem)) if run in runs for k in range(RUN)}
-    return len(repeated) / len(stem)
+    """The most of the stem's words that one stretch of the passage repeats, in runs."""
+    covers: dict[tuple[str, ...], set[int]] = defaultdict(set)
+    for start, run in enumerate(_runs(stem)):
+        covers[run].update(range(start, start + RUN))
+    found = [covers.get(run) for run in _runs(passage)]
+    reach = int(STRETCH * len(stem)) - RUN + 1
+    most = 0
+    for start in (start for start, covered in enumerate(found) if covered):
+        most = max(most, len(set().union(*filter(None, found[start : start + reach]))))
+        if most == len(stem):
+            break
+    return most / len(stem)
 
 
 def _runs(text: list[str]) -> list[tuple[str, ...]]:

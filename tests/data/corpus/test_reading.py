@@ -126,6 +126,12 @@ def test_a_folder_of_splits_gives_only_its_training_exam(write, texts, caplog):
     assert all(str(path) in caplog.text for path in held_out)
 
 
+def test_splits_may_be_folders(write, texts, tmp_path):
+    write("e/test/physics.csv", exam("Held out?"))
+    write("e/train/physics.csv", exam("What is cold?"))
+    assert texts(tmp_path / "e") == ["What is cold? Ice"]
+
+
 def test_an_exam_among_notes_is_left_out(write, texts):
     write("n/quiz.csv", exam("Held out?"))
     assert texts(write("n/notes.txt", "Ice is cold.").parent) == ["Ice is cold."]
