@@ -1,0 +1,121 @@
+"""The report, from runs to one file."""
+
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from qa_bench.errors import QABenchError
+from qa_bench.report import figures, plots
+from qa_bench.report.audit import audit_tables
+from qa_bench.report.formats.json import json_text
+from qa_bench.report.html.browser import LAYOUT, packed_blocks, question_index
+from qa_bench.report.html.sittings import Sitting, sittings
+from qa_bench.report.leaderboard import Leaderboard, LeaderboardOptions, build_leaderboard
+from qa_bench.report.leaderboard_tables import board_table, marks, overview_table
+from qa_bench.report.table import Table, printable
+from qa_bench.run import Run
+from qa_bench.settings import setting_text
+from qa_bench.workspace.atomic import write_file
+from qa_bench.workspace.layout import Workspace
+
+TITLE = "qa-bench report"
+_HERE = Path(__file__).parent
+
+
+def write_report(
+    workspace: Workspace,
+    runs: Sequence[Run],
+    path: Path,
+    options: LeaderboardOptions | None = None,
+    title: str = TITLE,
+    extra_tables: Sequence[Table] = (),
+) -> Path:
+    """Write the report on these runs, with the workspace's audits. `extra_tables` come first."""
+    return write_page(workspace, build_leaderboard(runs, options), path, title, extra_tables)
+
+
+def write_page(
+    workspace: Workspace,
+    leaderboard: Leaderboard,
+    path: Path,
+    title: str = TITLE,
+    extra_tables: Sequence[Table] = (),
+) -> Path:
+    """As `write_report`, for runs that are already ranked."""
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise QABenchError(f"{path}: a report is one HTML file. Name one, such as report.html.")
+    shown, boards = sittings(leaderboard), leaderboard.boards
+    if not shown:
+        raise QABenchError("There are no runs to report on.")
+    page = (
+        _environment()
+        .get_template("templates/page.html")
+        .render(
+            title=title,
+            sittings=shown,
+            first=max(shown, key=_fullness),
+            overview=[*([overview_table(boards)] if len(boards) > 1 else []), *extra_tables],
+            audits={sitting: audit_tables(workspace, sitting.runs) for sitting in shown},
+            indexes={sitting: question_index(workspace, sitting) for sitting in shown},
+            blocks=packed_blocks(shown),
+        )
+    )
+    write_file(path, page)
+    return path
+
+
+def _fullness(sitting: Sitting) -> tuple[bool, int, bool]:
+    """The page opens on the exam that most systems sat, and on test rather than dev."""
+    return bool(sitting.board), len(sitting.candidates), sitting.exam.split == "test"
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_HERE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters |= {"script_json": _script_json, "setting": setting_text}
+    environment.globals |= {
+        "static": lambda name: Markup((_HERE / "static" / name).read_text(encoding="utf-8")),
+        "version": version("qa-bench"),
+        "layout": LAYOUT,
+        "figures": figures,
+        "plots": plots,
+        "board_table": board_table,
+        "marks": marks,
+        "run_facts": _run_facts,
+        "zip": zip,
+    }
+    return environment
+
+
+def _script_json(value: object) -> Markup:
+    """JSON that cannot end its script element, or open a comment in it."""
+    return Markup(json_text(value, None).replace("<", "\\u003c"))
+
+
+def _run_facts(run: Run) -> Iterator[tuple[str, str]]:
+    manifest, inputs = run.manifest, run.manifest.inputs
+    fit, score = (figures.time_cell(s).text for s in (manifest.seconds.fit, manifest.seconds.score))
+    facts = {
+        "System": manifest.system,
+        "Index": manifest.index,
+        "Training set": manifest.train,
+        "Language": inputs.language,
+        "Seed": None if inputs.seed is None else str(inputs.seed),
+        "Time": f"{fit} to fit, {score} to score" if manifest.seconds.score else None,
+        "Counts": "\n".join(f"{count:,} {name}" for name, count in manifest.counts.items()),
+        "Caveats": "\n".join(manifest.caveats),
+        "Repeatable": None if manifest.repeatable else "Not exactly",
+        "Libraries": ", ".join(f"{name} {number}" for name, number in inputs.versions.items()),
+        "Made": f"{manifest.created:%Y-%m-%d %H:%M %Z}",
+        "Identity": manifest.identity[:16],
+    }
+    return ((name, text) for name, text in facts.items() if text)
