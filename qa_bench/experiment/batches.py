@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
 from qa_bench.experiment.job import Job
-from qa_bench.run import Scored
+from qa_bench.run import Inputs, Scored
 from qa_bench.systems.runner import Answer, Runner
+from qa_bench.workspace.cache import Cache
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -27,7 +28,9 @@ class Batch:
     evidence: list[dict[str, Any]]
     counts: dict[str, int]
     score_seconds: float
-    fit_seconds: float = 0.0
+    fit_seconds: float
+    cache: list[str]
+    """The entries that its Runner had used by then, in whichever process."""
 
 
 Scorer = Callable[[Job, Sequence[int]], Iterator[Batch]]
@@ -43,19 +46,42 @@ def batch_questions(job: Job, number: int) -> tuple[Question, ...]:
     return job.exam.questions[number * size : (number + 1) * size]
 
 
+class _Fitted(NamedTuple):
+    recipe: Inputs
+    runner: Runner
+    seconds: float
+    cache: Cache
+
+
+class Seat:
+    """Keeps the last fitted Runner, so that dev and test, or a run's batches, share one fit."""
+
+    def __init__(self) -> None:
+        self._fitted: _Fitted | None = None
+
+    def score(self, job: Job, numbers: Sequence[int]) -> Iterator[Batch]:
+        """A Scorer."""
+        # Members' scores belong to one exam, and a user's Runner may keep state that we cannot see.
+        one_exam = job.members or job.provenance.opaque
+        recipe = job.inputs if one_exam else job.inputs.model_copy(update={"exam": ""})
+        if self._fitted is None or self._fitted.recipe != recipe:
+            self._fitted = None  # two language models may not fit in memory
+            start = perf_counter()
+            runner = job.fitted_runner()
+            self._fitted = _Fitted(recipe, runner, perf_counter() - start, job.context.cache)
+        for number in numbers:
+            yield _score_batch(job, self._fitted, number)
+
+
 def score_here(job: Job, numbers: Sequence[int]) -> Iterator[Batch]:
     """The Scorer that works in this process."""
-    start = perf_counter()
-    runner = job.fitted_runner()
-    fit_seconds = perf_counter() - start
-    for number in numbers:
-        yield score_batch(job, runner, number, fit_seconds)
+    return Seat().score(job, numbers)
 
 
-def score_batch(job: Job, runner: Runner, number: int, fit_seconds: float) -> Batch:
+def _score_batch(job: Job, fitted: _Fitted, number: int) -> Batch:
     questions = batch_questions(job, number)
     start = perf_counter()
-    answers = checked_answers(job.system.name, runner, questions)
+    answers = checked_answers(job.system.name, fitted.runner, questions)
     seconds = perf_counter() - start
     counts: Counter[str] = Counter()
     for answer in answers:
@@ -66,7 +92,8 @@ def score_batch(job: Job, runner: Runner, number: int, fit_seconds: float) -> Ba
         [dict(answer.evidence) for answer in answers],
         {name: int(count) for name, count in counts.items() if count},
         seconds,
-        fit_seconds,
+        fitted.seconds,
+        sorted(fitted.cache.used),
     )
 
 

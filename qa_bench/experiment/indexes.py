@@ -22,6 +22,17 @@ from qa_bench.workspace.atomic import atomic_folder, restore
 from qa_bench.workspace.layout import Workspace
 
 
+class NameTakenError(QABenchError):
+    """The name that an index was to have holds another."""
+
+    def __init__(self, name: str, identity: str) -> None:
+        super().__init__(
+            f'The name "{name}" holds an index of other passages, or in another language. '
+            "Choose another --name, or replace that index with --force."
+        )
+        self.free_name = f"{name}-{identity[:8]}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class IndexRequest:
     """What `qa-bench index` takes. No paths means the starter corpus."""
@@ -51,7 +62,6 @@ class IndexRequest:
 def build_index(workspace: Workspace, request: IndexRequest) -> Index:
     """Build the index, unless its name already holds these very passages."""
     language = check_language(request.language or "en")
-    identity = IndexIdentity(language)
     name = request.index_name
     folder = workspace.index_folder(name)
     passages = _read(request, language)
@@ -59,18 +69,26 @@ def build_index(workspace: Workspace, request: IndexRequest) -> Index:
         restore(folder)
         if folder.exists() and not request.force:
             index = open_index(folder)
-            identity.add(passages)
-            if str(identity) != index.identity:
-                raise QABenchError(
-                    f'The name "{name}" holds an index of other passages, or in another language. '
-                    "Choose another --name, or replace that index with --force."
-                )
+            if (identity := _identity(passages, language)) != index.identity:
+                raise NameTakenError(name, identity)
             log.info('The index "%s" already holds these passages.', name)
             return index
         with atomic_folder(folder) as staging:
             count = write_index(staging, passages, language, request.command())
     log.info('Indexed %s passages as "%s".', f"{count:,}", name)
     return open_index(folder)
+
+
+def built_index(workspace: Workspace, request: IndexRequest) -> Index | None:
+    """The index of these passages, under its name or its free name. Nothing is written."""
+    name, language = request.index_name, check_language(request.language or "en")
+    if not workspace.index_folder(name).exists():
+        return None
+    identity = _identity(_read(request, language), language)
+    for folder in map(workspace.index_folder, (name, NameTakenError(name, identity).free_name)):
+        if folder.exists() and (index := open_index(folder)).identity == identity:
+            return index
+    return None
 
 
 def resolve_index(
@@ -111,6 +129,12 @@ def _only_index(names: list[str]) -> str:
     if len(names) > 1:
         raise QABenchError(f"Choose an index with --index. There are: {', '.join(names)}.")
     return names[0]
+
+
+def _identity(passages: Iterator[Passage], language: str) -> str:
+    identity = IndexIdentity(language)
+    identity.add(passages)
+    return str(identity)
 
 
 def _read(request: IndexRequest, language: str) -> Iterator[Passage]:

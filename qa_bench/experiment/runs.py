@@ -5,16 +5,17 @@ from functools import partial
 
 from qa_bench.experiment.batches import Scorer, score_here
 from qa_bench.experiment.job import Job, resolve
-from qa_bench.experiment.members import gather_members
+from qa_bench.experiment.members import gather_members, member_request
 from qa_bench.experiment.request import Request
 from qa_bench.experiment.scoring import discard_batches, score_job, unfinished_folder
 from qa_bench.progress import log
-from qa_bench.run import Run
+from qa_bench.run import Manifest, Run
+from qa_bench.systems.runner import Member
 from qa_bench.workspace.atomic import atomic_folder
 from qa_bench.workspace.layout import Workspace, folder_name
 from qa_bench.workspace.manifests import DamagedError
 from qa_bench.workspace.runs import read_run, write_run
-from qa_bench.workspace.store import check_name, default_name, save_run, stored_manifests
+from qa_bench.workspace.store import check_name, default_name, find_run, save_run, stored_manifests
 
 
 def run_request(workspace: Workspace, request: Request, scorer: Scorer = score_here) -> Run:
@@ -22,9 +23,8 @@ def run_request(workspace: Workspace, request: Request, scorer: Scorer = score_h
     if request.name is not None:
         folder_name(request.name)
     job = prepare(workspace, request, scorer)
-    reusable = not request.force and (request.reuse or not job.provenance.opaque)
     with workspace.cache.lock(unfinished_folder(job)):
-        if reusable and (run := _stored_run(workspace, job)):
+        if _reusable(job) and (run := _stored_run(workspace, job)):
             return _reuse(workspace, job, run)
         if request.name is not None and not request.force:
             _check_name_early(workspace, job, request.name)
@@ -60,6 +60,27 @@ def prepare(workspace: Workspace, request: Request, scorer: Scorer = score_here)
 
     run = partial(run_request, workspace, scorer=scorer)
     return job.with_members(gather_members(workspace, job, run, aside))
+
+
+def reusable_manifest(workspace: Workspace, request: Request) -> Manifest | None:
+    """That of the run which `run_request` would reuse. Nothing is run, if its index is there."""
+    job = resolve(workspace, request)
+    members = []
+    for spec in job.needs.members:
+        member = member_request(request, spec)
+        found = (
+            reusable_manifest(workspace, member) if member else find_run(workspace, spec).manifest
+        )
+        if found is None:
+            return None
+        members.append((Member(spec, {}), found))
+    job = job.with_members(members)
+    run = _stored_run(workspace, job) if _reusable(job) else None
+    return run.manifest if run else None
+
+
+def _reusable(job: Job) -> bool:
+    return not job.request.force and (job.request.reuse or not job.provenance.opaque)
 
 
 def _stored_run(workspace: Workspace, job: Job) -> Run | None:

@@ -78,6 +78,9 @@ def _assemble(job: Job, batches: list[Batch]) -> Run:
         fit=max(batch.fit_seconds for batch in batches) + sum(m.seconds.fit for m in job.members),
         score=sum(b.score_seconds for b in batches) + sum(m.seconds.score for m in job.members),
     )
+    used = job.context.cache.used.union(
+        *(b.cache for b in batches), *(m.cache for m in job.members)
+    )
     inputs = job.inputs
     if job.provenance.opaque:
         inputs = inputs.model_copy(update={"scores": digest([b.scores for b in batches])})
@@ -87,7 +90,7 @@ def _assemble(job: Job, batches: list[Batch]) -> Run:
             "inputs": inputs,
             "counts": dict(counts),
             "seconds": seconds,
-            "cache": sorted({*job.context.cache.used, *(e for m in job.members for e in m.cache)}),
+            "cache": sorted(used),
         }
     )
     return Run(job.request.name or default_name(manifest), manifest, job.exam, scores, evidence)

@@ -1,0 +1,86 @@
+"""`qa-bench experiment`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from qa_bench.cli.options import WorkspaceFlag
+
+
+def command(
+    config: Annotated[
+        str,
+        Argument(
+            metavar="[CONFIG]",
+            help="A TOML file, or a shipped config: demo, paper, ablations or best.",
+        ),
+    ] = "demo",
+    data: Annotated[
+        Path | None,
+        Option(
+            "--data",
+            metavar="FOLDER",
+            envvar="QA_BENCH_DATA",
+            help="The folder that {data} stands for in the config.",
+        ),
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, and do nothing.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Build its indexes and score its runs again.")
+    ] = False,
+    reuse: Annotated[
+        bool,
+        Option(
+            "--reuse",
+            help="Reuse or resume runs of your own code or an endpoint, whose inputs we can't see.",
+        ),
+    ] = False,
+    executor: Annotated[
+        str | None,
+        Option("--executor", metavar="local|dask", help="Where runs are scored. Default: local."),
+    ] = None,
+    scheduler: Annotated[
+        str | None,
+        Option(
+            "--scheduler",
+            metavar="ADDRESS",
+            help="A Dask scheduler's address. Without one, dask starts workers on this machine.",
+        ),
+    ] = None,
+    workspace: WorkspaceFlag = Path(),
+) -> None:
+    """Run a config's systems on its exams, and write the tables and the report.
+
+    What the workspace already holds is reused. A grid's settings are chosen on dev, and only the
+    chosen ones run on test. The exit status is 1 if any run failed.
+
+    \b
+    Example:
+      qa-bench experiment paper --data ~/exams
+    """
+    from qa_bench.cli.printing import print_tables
+    from qa_bench.experiment.config import read_config
+    from qa_bench.experiment.executors import open_executor
+    from qa_bench.experiment.outputs import write_outputs
+    from qa_bench.experiment.plan import make_plan
+    from qa_bench.experiment.preview import preview_tables
+    from qa_bench.experiment.results import run_plan
+    from qa_bench.report.table import one_line
+    from qa_bench.workspace.layout import Workspace
+
+    root = Workspace(workspace)
+    opening = open_executor(root, executor, scheduler)
+    plan = make_plan(read_config(config), data)
+    if dry_run:
+        print_tables(preview_tables(root, plan, force=force, reuse=reuse))
+        return
+    with opening as execute:
+        results = run_plan(root, plan, execute, force=force, reuse=reuse)
+    outputs = write_outputs(root, results)
+    print_tables(outputs.tables)
+    if outputs.report:
+        print(f"\nTables: {one_line(str(outputs.report.parent))}")
+        print(f"Report: {one_line(str(outputs.report))}")
+    if outputs.failed:
+        raise Exit(1)

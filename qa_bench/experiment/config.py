@@ -1,0 +1,212 @@
+"""An experiment's TOML file: its schema, and reading it."""
+
+import tomllib
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+import qa_bench
+from qa_bench.data.decoding import open_text, storable
+from qa_bench.data.options import ReadOptions
+from qa_bench.errors import QABenchError, unknown
+
+MAX_CONFIG = 100_000
+
+Key = Sequence[str | int]
+"""The way to a value in a config, as in `("systems", 2, "grid")`."""
+
+_T = TypeVar("_T")
+OneOrMore = Annotated[
+    list[_T], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+]
+Seeds = Annotated[OneOrMore[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1)]
+Percent = Annotated[float, Field(ge=0, le=100)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", strict=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+class Files(Section):
+    """What corpora and exams have in common."""
+
+    language: str | None = None
+    columns: OneOrMore[str] = []
+    encoding: str | None = None
+    answer_base: Literal[0, 1] | None = None
+    answer_as: Literal["label", "text"] | None = None
+    otherwise: str | None = None
+    """The corpus or exam that stands in for this one where its files are not there."""
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(tuple(self.columns), self.encoding, self.answer_base, self.answer_as)
+
+
+class CorpusSection(Files):
+    paths: Annotated[OneOrMore[str], Field(min_length=1)]
+    settings: dict[str, Any] = {}
+
+
+class ExamSection(Files):
+    dataset: str | None = None
+    """By default, the exam's name in the config."""
+    splits: Annotated[OneOrMore[str], Field(min_length=1)] | None = None
+    train: OneOrMore[str] = []
+    index: str | None = None
+    limit: Annotated[int, Field(ge=1)] | None = None
+    optional: bool = False
+    """Leave it out, with a note, where its files are not there."""
+
+
+class Figures(Section):
+    """A system's published scores, in percent."""
+
+    dev: Percent | None = None
+    test: Percent | None = None
+    caveat: str | None = None
+    """Why they cannot be compared with ours even on the same exam."""
+
+
+class SystemSection(Section):
+    system: str
+    label: str | None = None
+    settings: dict[str, Any] = {}
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    tune_on: OneOrMore[str] = []
+    """The exams whose dev chooses one point for all exams. By default, each chooses its own."""
+    exams: OneOrMore[str] = []
+    index: str | None = None
+    seeds: Seeds | None = None
+    published: Figures | None = None
+
+
+class Publication(Section):
+    """Where the systems' published figures come from."""
+
+    source: str
+    exam: str | None = None
+    """The config's exam that they were measured on, if it has that exam."""
+    questions: dict[Literal["dev", "test"], int] = {}
+    notes: OneOrMore[str] = []
+
+
+class Schema(Section):
+    title: str | None = None
+    seeds: Seeds = [0]
+    baseline: str | None = None
+    by: OneOrMore[str] = []
+    audit: bool = False
+    corpora: dict[str, CorpusSection] = {}
+    exams: dict[str, ExamSection] = {}
+    systems: Annotated[list[SystemSection], Field(min_length=1)]
+    published: Publication | None = None
+
+
+_SECTIONS: dict[tuple[str, ...], type[Section]] = {
+    (): Schema,
+    ("corpora",): CorpusSection,
+    ("exams",): ExamSection,
+    ("systems",): SystemSection,
+    ("systems", "published"): Figures,
+    ("published",): Publication,
+}
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    text: str
+    values: Schema
+
+    @property
+    def name(self) -> str:
+        return storable(self.path.stem).lstrip(".") or "experiment"
+
+    @contextmanager
+    def at(self, *key: str | int) -> Iterator[None]:
+        """Give a mistake found within the block the file and line of `key`."""
+        try:
+            yield
+        except QABenchError as error:
+            raise QABenchError(f"{_place(self.path, self.text, key)}: {error}") from error
+
+
+def shipped_configs() -> dict[str, Path]:
+    """The wheel carries them inside the package, and a clone beside it."""
+    package = Path(qa_bench.__file__).parent
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {file.stem: file for file in sorted(folder.glob("*.toml"))}
+
+
+def read_config(config: str | Path) -> Config:
+    """A TOML file, or a shipped config by name."""
+    path, shipped = Path(config), shipped_configs()
+    if not path.is_file():
+        name = str(config).lower().removeprefix("configs/").removesuffix(".toml")
+        if name not in shipped:
+            raise unknown("config file or shipped config", str(config), shipped)
+        path = shipped[name]
+    with open_text(path) as stream:
+        text = stream.read(MAX_CONFIG + 1)
+    if len(text) > MAX_CONFIG:
+        raise QABenchError(f"{path} is over the limit of {MAX_CONFIG:,} characters for a config.")
+    try:
+        return Config(path, text, Schema.model_validate(tomllib.loads(text)))
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing, and the misspelling is the cause.
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        cause = _cause(fault["type"], fault["loc"], fault["msg"])
+        raise QABenchError(f"{_place(path, text, fault['loc'])}: {cause}") from None
+    except ValueError as error:
+        raise QABenchError(f"{path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise QABenchError(f"{path} is nested too deeply to be a config.") from None
+
+
+def _cause(kind: str, key: Key, message: str) -> str:
+    name = next(str(part) for part in reversed(key) if isinstance(part, str) and part != "[key]")
+    if kind == "extra_forbidden":
+        section = _SECTIONS[tuple(map(str, key[:-1][::2]))]
+        error = unknown("key", name, section.model_fields)
+        if section is SystemSection:
+            return f"{error} A system's own settings go in `settings = {{ {name} = … }}`."
+        return str(error)
+    if key == ("systems",):
+        return 'Give each system a [[systems]] table, with `system = "NAME"` in it.'
+    if key in (("exams",), ("corpora",)) or (kind == "model_type" and isinstance(key[-1], str)):
+        return f"Write it as a table, such as [{key[0]}{'.NAME' * (key[0] != 'published')}]."
+    if kind == "missing":
+        return f"`{name}` is missing here."
+    return f"`{name}`: {message[0].lower()}{message[1:]}."
+
+
+def _place(path: Path, text: str, key: Key) -> str:
+    """tomllib keeps no positions, so find the shortest start of the file that holds the key."""
+    lines = text.split("\n")
+
+    def depth(count: int) -> int:
+        for end in range(count, max(count - 50, 0), -1):
+            try:
+                value: Any = tomllib.loads("\n".join(lines[:end]))
+            except tomllib.TOMLDecodeError:
+                continue  # cut within a value of several lines
+            for found, part in enumerate(key):
+                try:
+                    value = value[part]
+                except (LookupError, TypeError):
+                    return found
+            return len(key)
+        return 0
+
+    whole = depth(len(lines))
+    return (
+        f"{path}, line {bisect_left(range(len(lines)), whole, key=depth)}" if whole else f"{path}"
+    )

@@ -1,0 +1,131 @@
+"""What an experiment leaves in `reports/<config>/`: its tables in every format, and its report."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from qa_bench.errors import QABenchError
+from qa_bench.experiment.executors import failure
+from qa_bench.experiment.results import Results
+from qa_bench.experiment.tables import grid_table, published_tables
+from qa_bench.progress import log
+from qa_bench.report.leaderboard import Leaderboard, LeaderboardOptions, build_leaderboard
+from qa_bench.report.leaderboard_tables import leaderboard_tables, render_leaderboard
+from qa_bench.report.render import render
+from qa_bench.report.table import Table, make_table
+from qa_bench.workspace.atomic import write_file
+from qa_bench.workspace.layout import Workspace, folder_name
+
+REPORT = "report.html"
+_EXTENSIONS = {"markdown": "md", "latex": "tex", "csv": "csv", "json": "json"}
+_OURS = re.compile(r"(leaderboard|published|grid-\d+-.*)\.(md|tex|csv|json)|report\.html")
+
+Failures = list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    tables: tuple[Table, ...]
+    """For the terminal: the grids, the leaderboard, the published figures, and any failures."""
+    report: Path | None
+    failed: bool
+
+
+def write_outputs(workspace: Workspace, results: Results) -> Outputs:
+    log.info("Runs scored: %d. Reused: %d.", results.scored, results.reused)
+    failures, runs = list(results.failures), results.runs
+    if results.plan.config.values.audit:
+        _audit(workspace, results, failures)
+    if not runs:
+        return Outputs(_failure_tables(failures), None, failed=True)
+    options, leaderboard = _leaderboard(results, failures)
+    grids, published = dict(_grids(results)), list(published_tables(results))
+    files: dict[str, Callable[[str], str]] = {
+        "leaderboard": partial(render_leaderboard, leaderboard),
+        **({"published": partial(render, published)} if published else {}),
+        **{name: partial(render, [table]) for name, table in grids.items()},
+    }
+    folder = workspace.root / "reports" / folder_name(results.plan.config.name)
+    extra = [*published, *grids.values(), *_failure_tables(failures)]
+    with workspace.cache.lock(folder):
+        written = set()
+        for name, text in files.items():
+            for format, extension in _EXTENSIONS.items():
+                write_file(folder / f"{name}.{extension}", text(format))
+                written.add(f"{name}.{extension}")
+        with _recording("The report", failures):
+            from qa_bench.report.html.page import write_report
+
+            write_report(workspace, runs, folder / REPORT, options, results.plan.title, extra)
+            written.add(REPORT)
+        # A table of an earlier version of the config would pass for a result of this one.
+        for file in folder.iterdir():
+            if _OURS.fullmatch(file.name) and file.name not in written:
+                file.unlink()
+    tables = (*grids.values(), *leaderboard_tables(leaderboard), *published)
+    report = folder / REPORT if REPORT in written else None
+    return Outputs(tables + _failure_tables(failures), report, failed=bool(failures))
+
+
+def _leaderboard(results: Results, failures: Failures) -> tuple[LeaderboardOptions, Leaderboard]:
+    """A baseline that failed, or a field that no exam has, must not cost the user the tables."""
+    values, options = results.plan.config.values, LeaderboardOptions()
+    labelled = (
+        run.name
+        for result in results.contests
+        if result.contest.section.label == values.baseline is not None
+        for sitting in (*result.contest.tuning, *result.contest.rest)
+        for run in result.chosen_runs(sitting)
+    )
+    baseline = next(labelled, values.baseline)
+    for baseline_or_none, by in ((baseline, values.by), (baseline, []), (None, values.by)):
+        try:
+            asked = replace(options, baseline=baseline_or_none, by=by)
+            return asked, build_leaderboard(results.runs, asked)
+        except QABenchError as error:
+            if (baseline_or_none, by) == (baseline, values.by):
+                failures.append(("The config's baseline or slices", str(error)))
+    return options, build_leaderboard(results.runs, options)
+
+
+def _grids(results: Results) -> Iterator[tuple[str, Table]]:
+    places = [(result, s) for result in results.contests for s in result.contest.tuning]
+    for number, (result, sitting) in enumerate(places, 1):
+        if table := grid_table(result, sitting):
+            words = f"{result.contest.label[:30]} {sitting.exam[:20]}".lower()
+            yield "-".join([f"grid-{number}", *(re.findall(r"\w+", words) or ["x"])]), table
+
+
+def _audit(workspace: Workspace, results: Results, failures: Failures) -> None:
+    from qa_bench.experiment.audit import audit_exam
+
+    for sitting in results.plan.sittings:
+        request = sitting.request
+        if request.limit:
+            log.info("%s is a sample, so it is not audited.", sitting.title)
+            continue
+        with _recording(f"The audit of {sitting.title}", failures):
+            audit_exam(
+                workspace,
+                str(request.dataset),
+                request.split,
+                results.indexes.get(request.index or "", request.index),
+                train=[str(train) for train in request.train],
+                language=request.language,
+                reading=request.reading,
+            )
+
+
+@contextmanager
+def _recording(what: str, failures: Failures) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        failures.append((what, failure(error)))
+
+
+def _failure_tables(failures: Sequence[tuple[str, str]]) -> tuple[Table, ...]:
+    return (make_table("Failed", ["What", "Why"], failures),) if failures else ()

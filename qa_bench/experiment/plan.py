@@ -1,0 +1,186 @@
+"""A config as a plan of runs. Every mistake that needs no run to show is found here."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from qa_bench.errors import QABenchError, unknown
+from qa_bench.experiment.config import Config, SystemSection
+from qa_bench.experiment.indexes import IndexRequest
+from qa_bench.experiment.members import member_request
+from qa_bench.experiment.request import Request
+from qa_bench.experiment.sources import Sitting, Sources
+from qa_bench.settings import setting_text
+from qa_bench.systems.registry import find_system
+from qa_bench.systems.runner import Needs
+from qa_bench.workspace.layout import folder_name
+
+MAX_POINTS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """A system with one choice from its grid."""
+
+    choice: Mapping[str, Any]
+    requests: Mapping[Sitting, Sequence[Request]]
+    """One for each seed, or just one if the system uses no seed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """The points of one system among which one is chosen. With no grid there is one point."""
+
+    label: str
+    section: SystemSection
+    points: tuple[Point, ...]
+    tuning: tuple[Sitting, ...]
+    """Where every point runs, and the choice is made."""
+    rest: tuple[Sitting, ...]
+    """Where only the chosen point runs."""
+
+    def requests(self, point: Point, sittings: Sequence[Sitting]) -> list[Request]:
+        """Seed by seed, so that runs which can share a fitted Runner follow each other."""
+        by_seed = zip(*(point.requests[sitting] for sitting in sittings), strict=True)
+        return [request for requests in by_seed for request in requests]
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    indexes: Mapping[str, IndexRequest]
+    """Those that its runs need and that it knows how to build, by name."""
+    sittings: tuple[Sitting, ...]
+    contests: tuple[Contest, ...]
+
+    @property
+    def title(self) -> str:
+        return self.config.values.title or self.config.name
+
+
+def make_plan(config: Config, data: Path | None = None) -> Plan:
+    """`data` is the folder that `{data}` stands for."""
+    folder_name(config.name)
+    planner = _Planner(Sources(config, data))
+    if (published := config.values.published) and published.exam:
+        with config.at("published", "exam"):
+            planner.sittings([published.exam])
+    contests = [c for number in range(len(config.values.systems)) for c in planner.contests(number)]
+    if not contests:
+        raise QABenchError(f"{config.path} has no system for the exams that are there.")
+    sittings = planner.sittings([])
+    if config.values.audit:
+        sittings = [replace(s, request=planner.indexed(s.request)) for s in sittings]
+    return Plan(config, planner.indexes, tuple(sittings), tuple(contests))
+
+
+def describe(request: Request) -> str:
+    """The request's system and settings, as a member is written."""
+    settings = (f"{name}={setting_text(value)}" for name, value in request.settings.items())
+    return " ".join([str(request.system), *settings])
+
+
+class _Planner:
+    def __init__(self, sources: Sources) -> None:
+        self.sources, self.config = sources, sources.config
+        self.indexes: dict[str, IndexRequest] = {}
+        self._corpus = cache(sources.corpus)
+        self._by_exam = sources.sittings
+
+    def sittings(self, exams: Sequence[str]) -> list[Sitting]:
+        for name in exams:
+            if name not in self._by_exam:
+                raise unknown("entry in [exams]", name, self._by_exam)
+        return list(
+            dict.fromkeys(s for name in exams or self._by_exam for s in self._by_exam[name])
+        )
+
+    def indexed(self, request: Request) -> Request:
+        """The request with its index's final name. That index becomes part of the plan."""
+        if request.index is None:
+            return request
+        corpus = self._corpus(request.index)
+        if corpus is None:
+            return replace(request, index=self.sources.locate_setting(request.index))
+        self.indexes[corpus.index_name] = corpus
+        return replace(request, index=corpus.index_name)
+
+    def contests(self, number: int) -> Iterator[Contest]:
+        section = self.config.values.systems[number]
+        with self.config.at("systems", number, "exams"):
+            sittings = self.sittings(section.exams)
+        with self.config.at("systems", number, "published"):
+            if section.published and not self.config.values.published:
+                raise QABenchError("Say where these figures are from, in a [published] table.")
+        with self.config.at("systems", number, "tune_on"):
+            tune_on = self.sittings(section.tune_on) if section.tune_on else []
+            if section.tune_on and not (section.grid and tune_on):
+                raise QABenchError("`tune_on` needs a grid, and an exam that is there.")
+        if not sittings:
+            return
+        points = tuple(self._points(number, list(dict.fromkeys(tune_on + sittings))))
+        label = section.label or describe(Request(system=section.system, settings=section.settings))
+        if len(points) == 1:
+            yield Contest(label, section, points, (), tuple(sittings))
+            return
+        exams = [[s for s in sittings if s.exam == e] for e in {s.exam: 0 for s in sittings}]
+        for judges, group in [(tune_on, sittings)] if tune_on else zip(exams, exams, strict=True):
+            tuning = tuple(s for s in judges if s.request.split == "dev")
+            if lacking := {s.exam for s in judges} - {s.exam for s in tuning}:
+                with self.config.at("systems", number, "grid"):
+                    raise QABenchError(
+                        f"A grid is chosen on dev, which is not among the splits of {min(lacking)}."
+                        " Add it to `splits`, or name an exam that has one in `tune_on`."
+                    )
+            yield Contest(
+                label, section, points, tuning, tuple(s for s in group if s not in tuning)
+            )
+
+    def _points(self, number: int, sittings: Sequence[Sitting]) -> Iterator[Point]:
+        section, locate = self.config.values.systems[number], self.sources.locate_setting
+        with self.config.at("systems", number, "system"):
+            name = locate(section.system)
+            system = find_system(name)
+        with self.config.at("systems", number, "grid"):
+            if both := section.grid.keys() & section.settings.keys():
+                raise QABenchError(f'"{min(both)}" is in both `settings` and `grid`. Keep one.')
+            if (size := prod(map(len, section.grid.values()))) > MAX_POINTS:
+                raise QABenchError(
+                    f"The grid has {size:,} points, and the limit is {MAX_POINTS:,}."
+                )
+        fields = system.settings_model.model_fields
+        in_settings = not section.grid or not section.settings.keys() <= fields.keys()
+        seeds = list(dict.fromkeys(section.seeds or self.config.values.seeds))
+        for values in product(*section.grid.values()):
+            choice = dict(zip(section.grid, values, strict=True))
+            with self.config.at("systems", number, "settings" if in_settings else "grid"):
+                settings = {k: locate(v) for k, v in {**section.settings, **choice}.items()}
+                needs = list(_all_needs(Request(system=name, settings=settings)))
+            point_seeds = seeds if any(each.seed for each in needs) else seeds[:1]
+            requests = {}
+            for sitting in sittings:
+                index = section.index or sitting.request.index or self._only_corpus()
+                request = replace(sitting.request, system=name, settings=settings, index=None)
+                if any(each.index for each in needs):
+                    request = self.indexed(replace(request, index=index))
+                requests[sitting] = [replace(request, seed=seed) for seed in point_seeds]
+            yield Point(choice, requests)
+
+    def _only_corpus(self) -> str | None:
+        corpora = self.config.values.corpora
+        names = corpora.keys() - {corpus.otherwise for corpus in corpora.values()}
+        return names.pop() if len(names) == 1 else None
+
+
+def _all_needs(request: Request) -> Iterator[Needs]:
+    """The system's needs, and those of its members and of theirs."""
+    system = find_system(request.system)
+    needs = system.needs(system.settings(dict(request.settings)))
+    yield needs
+    for spec in needs.members:
+        if member := member_request(request, spec):
+            yield from _all_needs(member)

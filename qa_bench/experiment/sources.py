@@ -1,0 +1,193 @@
+"""Finding the exams and corpora that a config names, or those that stand in for them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from qa_bench.data.catalogue import public_exam
+from qa_bench.data.corpus.settings import CorpusSettings
+from qa_bench.data.datasets import STARTER, load_exam, splits_of
+from qa_bench.data.exams.folders import split_named
+from qa_bench.errors import QABenchError, unknown
+from qa_bench.experiment.config import Config, ExamSection
+from qa_bench.experiment.indexes import IndexRequest
+from qa_bench.experiment.request import Request
+from qa_bench.language import check_language
+from qa_bench.plugins import class_file
+from qa_bench.progress import log
+from qa_bench.workspace.layout import folder_name
+
+DATA = "{data}"
+
+
+@dataclass(frozen=True, eq=False)
+class Sitting:
+    """One split of one of the config's exams."""
+
+    exam: str
+    request: Request
+    """All of a request but its system."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.exam} {self.request.split or ''}".strip()
+
+
+@dataclass(frozen=True)
+class Sources:
+    config: Config
+    data: Path | None
+    """The folder that `{data}` stands for."""
+
+    def __post_init__(self) -> None:
+        if self.data is not None and DATA in self.config.text and not self.data.is_dir():
+            raise QABenchError(f"The data folder {self.data} does not exist. Mend --data.")
+
+    @cached_property
+    def sittings(self) -> dict[str, list[Sitting]]:
+        """By each exam's name: its own, its stand-in's, or none if it is left out."""
+        exams = self._exams
+        stand_ins = {exam.otherwise for exam in exams.values()}
+        used = {name: self._choose("exams", name) for name in exams if name not in stand_ins}
+        self._check_data_is_used([name for name in used.values() if name])
+        found = {name: self._sittings(name) for name in dict.fromkeys(used.values()) if name}
+        if not found:
+            raise QABenchError(f"None of the exams in {self.config.path} is there. Give --data.")
+        by_name = {name: found.get(used.get(name) or name, []) for name in exams}
+        return by_name | found
+
+    def corpus(self, name: str) -> IndexRequest | None:
+        """How to build the index of this name; None for one that the user builds."""
+        name = self._choose("corpora", name) or name
+        if name not in self.config.values.corpora:
+            return IndexRequest() if name == STARTER else None
+        corpus = self.config.values.corpora[name]
+        with self.config.at("corpora", name):
+            folder_name(name)
+            CorpusSettings.parse("index", corpus.settings)
+            return IndexRequest(
+                paths=[Path(self.locate(path)) for path in corpus.paths],
+                name=name,
+                language=corpus.language and check_language(corpus.language),
+                settings=corpus.settings,
+                reading=corpus.reading,
+            )
+
+    def locate(self, text: str) -> str:
+        """A path in the data folder, or else beside the config, or else as it stands."""
+        if DATA in text:
+            if self.data is None:
+                raise QABenchError(f'"{text}" needs a data folder. Give --data FOLDER.')
+            return text.replace(DATA, str(self.data))
+        if text.startswith("~/"):
+            return str(Path(text).expanduser())
+        beside = self.config.path.parent / (class_file(text) or text)
+        if text and text != STARTER and _exists(beside):
+            return str(self.config.path.parent / text)
+        return text
+
+    def locate_setting(self, value: Any) -> Any:
+        """A bare word is never a path: `vectors = "train"` may stand beside a folder `train`."""
+        if isinstance(value, list):
+            return [self.locate_setting(each) for each in value]
+        if isinstance(value, str) and (DATA in value or set(value.strip("./")) & set("./")):
+            return self.locate(value)
+        return value
+
+    @cached_property
+    def _exams(self) -> dict[str, ExamSection]:
+        return self.config.values.exams or {STARTER: ExamSection()}
+
+    def _choose(self, kind: Literal["exams", "corpora"], name: str) -> str | None:
+        """The first in the chain of stand-ins whose files are there."""
+        sections = self._exams if kind == "exams" else self.config.values.corpora
+        tried: dict[str, str] = {}
+        while name in sections and (absent := self._absent(kind, name)):
+            section = sections[name]
+            tried[name] = absent
+            with self.config.at(kind, name, "otherwise"):
+                if section.otherwise in tried:
+                    raise QABenchError("These stand in for each other in a circle.")
+                if section.otherwise and section.otherwise not in [*sections, STARTER]:
+                    raise unknown(f"entry in [{kind}]", section.otherwise, [*sections, STARTER])
+                if not section.otherwise and not getattr(section, "optional", False):
+                    raise QABenchError(self._mend(absent))
+            if not section.otherwise:
+                log.warning("Left out the exam %s. %s", name, self._mend(absent))
+                return None
+            name = section.otherwise
+        if tried:
+            what = "exam" if kind == "exams" else "corpus"
+            mend = self._mend(*tried.values())
+            log.warning("Using the %s %s in place of %s. %s", what, name, " or ".join(tried), mend)
+        return name
+
+    def _absent(self, kind: str, name: str) -> str | None:
+        if kind == "corpora":
+            paths = self.config.values.corpora[name].paths
+        else:
+            exam = self._exams[name]
+            with self.config.at("exams", name):
+                named = [exam.dataset or name, *exam.train]
+                paths = [path for path in named if path != STARTER and not public_exam(path)]
+        for path in paths:
+            if (DATA in path and self.data is None) or not _exists(Path(self.locate(path))):
+                return path
+        return None
+
+    def _mend(self, *absent: str) -> str:
+        if self.data is None and (wanted := [path for path in absent if DATA in path]):
+            return f"Give --data FOLDER to use {' or '.join(wanted).replace(DATA, 'FOLDER')}."
+        return f"There is no file or folder {' or '.join(map(self.locate, absent))}."
+
+    def _check_data_is_used(self, used: list[str]) -> None:
+        """Whoever names a data folder wants more than the starter."""
+        datasets = {name: exam.dataset or name for name, exam in self._exams.items()}
+        wanted = [path.replace(f"{DATA}/", "") for path in datasets.values() if DATA in path]
+        if self.data and wanted and not any(DATA in datasets.get(name, "") for name in used):
+            raise QABenchError(
+                f"{self.data} holds no exam that {self.config.name} looks for. Put an exam's "
+                f"files in a folder within it, named {' or '.join(wanted)}."
+            )
+
+    def _sittings(self, name: str) -> list[Sitting]:
+        exam = self._exams.get(name, ExamSection())
+        with self.config.at("exams", name):
+            dataset = self.locate(exam.dataset or name)
+            request = Request(
+                system="",
+                dataset=dataset,
+                train=tuple(map(self.locate, exam.train)),
+                index=exam.index or (STARTER if dataset == STARTER else None),
+                language=exam.language and check_language(exam.language),
+                limit=exam.limit,
+                reading=exam.reading,
+            )
+        with self.config.at("exams", name, "splits"):
+            return [Sitting(name, replace(request, split=s)) for s in _splits(request, exam)]
+
+
+def _splits(request: Request, exam: ExamSection) -> list[str | None]:
+    """By default dev and test, as far as there are any, but not MMLU's dev of five examples."""
+    dataset = str(request.dataset)
+    there = splits_of(dataset, request.reading)
+    if exam.splits:
+        wanted = list(dict.fromkeys(map(split_named, exam.splits)))
+        if there and (lacking := [split for split in wanted if split not in there]):
+            raise QABenchError(f"{dataset} has no {lacking[0]} split, only {', '.join(there)}.")
+        if not there and len(wanted) > 1:
+            raise QABenchError(f"The names of the files in {dataset} give no splits. List one.")
+        return [*wanted]
+    if there == ["dev", "test"]:
+        public = None if Path(dataset).exists() else public_exam(dataset)
+        first = public.default_split if public else load_exam(dataset, None, request.reading).split
+        return [*there[there.index(first) :]]
+    return [split for split in there if split != "train"] or [None]
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except OSError:  # such as a long prompt, which is no file name
+        return False

@@ -1,0 +1,152 @@
+"""The tables that only an experiment has: each grid's, and ours beside published figures."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from qa_bench.evaluation.intervals import score_interval
+from qa_bench.evaluation.metrics import METRIC_NAMES, Values, lead_metric, measure
+from qa_bench.evaluation.significance import holm, paired
+from qa_bench.experiment.config import Publication
+from qa_bench.experiment.results import Result, Results, mean_score
+from qa_bench.experiment.sources import Sitting
+from qa_bench.report.figures import counted, p_cell, score_cell, score_text
+from qa_bench.report.table import NOTHING, Cell, Table, Value, make_table
+from qa_bench.run import Run
+from qa_bench.settings import setting_text
+
+_TUNED = "† Tuned: its settings were chosen by this score, which flatters it."
+
+
+def grid_table(result: Result, sitting: Sitting) -> Table | None:
+    """Each point's score on dev, in the config's order, and paired with the first point's."""
+    contest = result.contest
+    runs = {p: result.runs[p, sitting] for p in contest.points if (p, sitting) in result.runs}
+    if not runs or not (exam := next(iter(runs.values()))[0].exam).key:
+        return None
+    metric, seeds = lead_metric(exam), max(map(len, runs.values()))
+    values = {point: _values(each) for point, each in runs.items()}
+    first, *others = values
+    tests = {point: paired(values[point], values[first]) for point in others}
+    corrected = dict(zip(tests, holm([test.p for test in tests.values()]), strict=True))
+
+    rows = []
+    for point in contest.points:
+        row: list[Cell | Value] = [_setting(value) for value in point.choice.values()]
+        score = _score(runs[point]) if point in runs else Cell(None, "failed")
+        chosen = point is result.chosen
+        row.append(replace(score, marks="†" * chosen, strong=chosen))
+        if test := tests.get(point):
+            row.append(score_cell(test.delta, metric, test.interval, signed=True))
+            row += [p_cell(test.p), p_cell(corrected[point])]
+        else:
+            row += [Cell(None, "reference" if point is first else NOTHING), None, None]
+        if seeds > 1:
+            scores = [mean_score([run]) for run in runs.get(point, ())]
+            row.append(score_cell(float(np.std(scores, ddof=1)) if scores[1:] else None, metric))
+        rows.append([*row, Cell(chosen, "chosen" * chosen)])
+
+    headers = [*first.choice, f"{METRIC_NAMES[metric]} (95% CI)", "Δ (95% CI)", "p", "Holm"]
+    notes = [
+        _TUNED,
+        "Δ and p: paired sign-flip test against the first row. Holm: p corrected over this "
+        f"table's {counted(len(tests), 'other row')}.",
+    ]
+    if seeds > 1:
+        headers.append("Seed SD")
+        notes.append(f"Scores are the mean of {seeds} seeds.")
+    if len(contest.tuning) > 1:
+        notes.append(f"Chosen by the mean over {', '.join(s.title for s in contest.tuning)}.")
+    title = f"{contest.label} on {sitting.title}: {counted(len(exam), 'question')}"
+    return make_table(title, [*headers, "Choice"], rows, notes)
+
+
+def published_tables(results: Results) -> Iterator[Table]:
+    """For each exam, a row per system, with the published figures beside ours."""
+    if publication := results.plan.config.values.published:
+        for exam in dict.fromkeys(sitting.exam for sitting in results.plan.sittings):
+            if table := _published_table(results, publication, exam):
+                yield table
+
+
+def _published_table(results: Results, publication: Publication, exam: str) -> Table | None:
+    ours = [
+        (result, {s.request.split or "": result.chosen_runs(s) for s in own})
+        for result in results.contests
+        if (own := [s for s in (*result.contest.tuning, *result.contest.rest) if s.exam == exam])
+    ]
+    exams = {split: runs[0].exam for _, each in ours for split, runs in each.items() if runs}
+    if not exams:
+        return None
+    sizes = {split: len(each) for split, each in exams.items()}
+    other_data = _other_data(publication, exam, sizes)
+    notes = [f"‡ {other_data}"] if other_data else []
+    rows = []
+    for result, by_split in ours:
+        label, figures = result.contest.label, result.contest.section.published
+        row: list[Cell | Value] = [label]
+        row += [_score(runs) if (runs := by_split.get(split)) else None for split in exams]
+        marks = "‡" * bool(other_data) + "§" * bool(figures and figures.caveat)
+        for figure in (figures.dev, figures.test) if figures else (None, None):
+            row.append(None if figure is None else Cell(figure / 100, f"{figure:g}", marks))
+        rows.append([*row, not marks if figures else None])
+        if figures and figures.caveat:
+            notes.append(f"§ {label}: {figures.caveat}")
+    everyone = [(r, runs) for r, by_split in ours for runs in by_split.values() if runs]
+    notes += dict.fromkeys(note for result, runs in everyone for note in _notes(result, runs))
+    headers = [f"{split.title() or 'Ours'} (n={size:,})" for split, size in sizes.items()]
+    measured = "MAP" if any(each.is_ranking for each in exams.values()) else "accuracy (%)"
+    return make_table(
+        f"{exam}: {measured} with 95% intervals, beside {publication.source}",
+        ["System", *headers, "Published dev", "Published test", "Same data"],
+        rows,
+        [*notes, *publication.notes],
+    )
+
+
+def _other_data(publication: Publication, exam: str, sizes: dict[str, int]) -> str | None:
+    """Why the published figures are not of these questions, if they are not."""
+    if exam != publication.exam:
+        return f"On other data: published for {publication.exam or 'another exam'}, not {exam}."
+    for split, size in publication.questions.items():
+        if sizes.get(split, size) != size:
+            return (
+                f"On other data: the published {split} has {size:,} questions, and this one "
+                f"{sizes[split]:,}."
+            )
+    return None
+
+
+def _notes(result: Result, runs: Sequence[Run]) -> Iterator[str]:
+    label, run = result.contest.label, runs[0]
+    if run.tuned:
+        yield _TUNED
+    if run.manifest.index:
+        yield f'{label} used the index "{run.manifest.index}".'
+    if not run.exam.key:
+        yield f"{run.exam.title} has no key, so it has no scores."
+    elif len(runs) > 1:
+        scores = [mean_score([each]) for each in runs]
+        low, high = (score_text(end(scores), lead_metric(run.exam)) for end in (min, max))
+        yield f"{label} on {run.exam.title}: mean of {len(runs)} seeds, from {low} to {high}."
+    yield from (f"{label}: {caveat}" for caveat in run.manifest.caveats)
+
+
+def _values(runs: Sequence[Run]) -> Values:
+    """The mean over seeds, question by question."""
+    values: Values = np.mean([measure(run).of(lead_metric(run.exam)) for run in runs], axis=0)
+    return values
+
+
+def _score(runs: Sequence[Run]) -> Cell:
+    if not runs[0].exam.key:
+        return Cell(None, "no key")
+    values, metric = _values(runs), lead_metric(runs[0].exam)
+    cell = score_cell(float(values.mean()), metric, score_interval(values, metric))
+    return replace(cell, marks="†" * runs[0].tuned)
+
+
+def _setting(value: object) -> Cell:
+    text = setting_text(value)
+    return Cell(value if isinstance(value, int | float) else text, text)
