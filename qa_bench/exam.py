@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import Any, Self
 
+from qa_bench.errors import QABenchError
+
 
 @dataclass(frozen=True, slots=True)
 class Option:
@@ -57,6 +59,21 @@ class Exam:
         """Whether the task is to rank the options, as in SemEval, rather than to pick one."""
         sizes = [len(labels) for labels in (self.key or {}).values()]
         return 0 in sizes or 2 * sum(size > 1 for size in sizes) > len(sizes)
+
+    def check(self) -> None:
+        """Refuse an exam, put together in Python, that no reader would have let through."""
+        if not self.questions:
+            raise QABenchError(f"The exam {self.title} has no questions.")
+        seen = set()
+        for question in self.questions:
+            place, labels = f'{self.title}, question "{question.id}"', set(question.labels)
+            if not isinstance(question.id, str) or not question.id or question.id in seen:
+                raise QABenchError(f"{place}: each question needs an id of its own, as text.")
+            seen.add(question.id)
+            if len(labels) < max(2, len(question.options)):
+                raise QABenchError(f"{place}: it needs two or more options, labelled differently.")
+            if self.key and not (question.id in self.key and set(self.key[question.id]) <= labels):
+                raise QABenchError(f"{place}: the key must give it a set of its options' labels.")
 
     def right(self, question: Question) -> tuple[Option, ...]:
         """The question's right options, in their order; none without a key."""

@@ -55,12 +55,22 @@ def _root(
     """
 
 
+class _Printable(logging.Formatter):
+    """Messages quote users' text, which must not steer the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        from qa_bench.report.table import printable
+
+        return printable(super().format(record))
+
+
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command `--verbose`, and end a user's mistake with one message and status 2."""
 
     @wraps(command)
     def guarded(*, verbose: bool = False, **arguments: Any) -> None:
         handler = logging.StreamHandler(sys.stderr)
+        handler.setFormatter(_Printable())
         log.addHandler(handler)
         log.setLevel(logging.DEBUG if verbose else logging.INFO)
         log.propagate = False

@@ -34,7 +34,7 @@ def command(
         bool,
         Option(
             "--reuse",
-            help="Reuse or resume a run of your own code or an endpoint, whose inputs we can't see.",
+            help="Reuse or resume a run of your own code or an endpoint, whose inputs are unseen.",
         ),
     ] = False,
     as_json: flag.Json = False,

@@ -35,8 +35,9 @@ def code_hash(runner: type[Runner]) -> str:
     return digest(sources)
 
 
-def versions(provenance: Provenance) -> dict[str, str]:
-    return {**{name: _version(name) for name in provenance.libraries}, **provenance.models}
+def versions(provenance: Provenance, language: str) -> dict[str, str]:
+    libraries = (*provenance.libraries, *provenance.language_libraries(language))
+    return {**{name: _version(name) for name in libraries}, **provenance.models}
 
 
 def settings_by_content(settings: Settings, provenance: Provenance) -> dict[str, Any]:

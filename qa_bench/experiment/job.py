@@ -49,20 +49,24 @@ class Job:
         return Inputs(
             system=self.system.name,
             exam=exam_contents(self.exam),
-            train=exam_contents(self.train) if self.train else None,
-            index=index.identity if index else None,
+            train=exam_contents(self.train) if self.train else self._of_members("train"),
+            index=index.identity if index else self._of_members("index"),
             language=self.context.language if self.needs.language else None,
             settings=settings_by_content(self.settings, self.provenance),
             seed=self.context.seed if self.needs.seed or self._member_seeded else None,
             members=[member.identity for member in self.members],
             code=code_hash(self.system.runner),
-            versions=versions(self.provenance),
+            versions=versions(self.provenance, self.context.language),
         )
 
     @cached_property
     def identity(self) -> str:
         """For a system with unseen inputs, its run's identity takes in its scores as well."""
         return digest(self.inputs.model_dump())
+
+    def _of_members(self, name: str) -> str | None:
+        """Members' inputs count as the job's own, so that a table can say how two jobs differ."""
+        return next(filter(None, (getattr(member.inputs, name) for member in self.members)), None)
 
     @property
     def _member_seeded(self) -> bool:
@@ -162,7 +166,9 @@ def resolve(workspace: Workspace, request: Request) -> Job:
 
 def request_exam(request: Request) -> Exam:
     exam = request.dataset
-    if not isinstance(exam, Exam):
+    if isinstance(exam, Exam):
+        exam.check()
+    else:
         exam = load_exam(exam, request.split, request.reading)
     if request.limit is not None and request.limit < 1:
         raise QABenchError("--limit must be 1 or more.")
@@ -181,6 +187,7 @@ def request_training(request: Request) -> Exam | None:
     else:
         exams = [own] if (own := load_training(request.dataset, request.reading)) else []
     for exam in exams:
+        exam.check()
         if not exam.key:
             raise QABenchError(f"The training exam {exam.title} has no key to learn from.")
     return merge_exams(exams) if len(exams) > 1 else next(iter(exams), None)

@@ -1,6 +1,7 @@
 """What the MappSent systems share: their settings, their word vectors and their evidence."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -113,5 +114,9 @@ def corpus_text(index: Index) -> Text:
 
 
 def vectors_provenance(settings: Word2VecSettings, files: dict[str, Path]) -> Provenance:
-    libraries = ("numpy", "gensim", *pipeline_libraries(settings.pipeline, "en"))
-    return Provenance(libraries=libraries, files=files, repeatable=settings.workers == 1)
+    return Provenance(
+        libraries=("numpy", "gensim"),
+        language_libraries=partial(pipeline_libraries, settings.pipeline),
+        files=files,
+        repeatable=settings.workers == 1,
+    )

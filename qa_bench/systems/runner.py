@@ -1,6 +1,6 @@
 """The contract between a system and the core."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -37,6 +37,8 @@ class Provenance:
 
     libraries: tuple[str, ...] = ()
     """Distributions whose versions count."""
+    language_libraries: Callable[[str], tuple[str, ...]] = lambda language: ()
+    """Those that count for one language."""
     models: Mapping[str, str] = field(default_factory=dict)
     """Each model's revision."""
     files: Mapping[str, Path] = field(default_factory=dict)

@@ -1,0 +1,197 @@
+"""The Python API: what the commands do, as functions. `qa_bench` exports each of these."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from qa_bench.data import datasets
+from qa_bench.data.datasets import STARTER
+from qa_bench.data.options import NO_OPTIONS, ReadOptions
+from qa_bench.errors import QABenchError
+from qa_bench.evaluation.summary import summarise
+from qa_bench.exam import Exam
+from qa_bench.experiment import imports, indexes
+from qa_bench.experiment.conformance import check_conformance
+from qa_bench.experiment.request import Request
+from qa_bench.experiment.runs import run_request
+from qa_bench.report import comparison
+from qa_bench.report.leaderboard import Leaderboard, LeaderboardOptions, build_leaderboard
+from qa_bench.report.leaderboard_records import flat_table
+from qa_bench.report.leaderboard_tables import render_leaderboard
+from qa_bench.report.selection import no_runs
+from qa_bench.retrieval.index import Index
+from qa_bench.run import Run
+from qa_bench.systems.runner import Runner
+from qa_bench.workspace.layout import Workspace
+from qa_bench.workspace.store import find_run, find_runs
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_Path = str | Path
+_Exam = str | Path | Exam
+_Runs = Run | str | Path | Sequence[Run | str | Path]
+_System = str | type[Runner] | Runner
+
+
+def load_exam(
+    dataset: _Path = STARTER, split: str | None = None, *, reading: ReadOptions = NO_OPTIONS
+) -> Exam:
+    """An exam from a file, a folder of splits or a known name."""
+    return datasets.load_exam(dataset, split, reading)
+
+
+def build_index(
+    paths: _Path | Sequence[_Path] = (),
+    *,
+    name: str | None = None,
+    language: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    reading: ReadOptions = NO_OPTIONS,
+    force: bool = False,
+    workspace: _Path = ".",
+) -> Index:
+    """Index a corpus, as `qa-bench index` does."""
+    request = indexes.IndexRequest(
+        paths=[Path(path) for path in _listed(paths)],
+        name=name,
+        language=language,
+        settings=settings or {},
+        reading=reading,
+        force=force,
+    )
+    return indexes.build_index(Workspace(Path(workspace)), request)
+
+
+def run_system(
+    system: _System,
+    dataset: _Exam = STARTER,
+    split: str | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    train: _Exam | Sequence[_Exam] = (),
+    index: _Path | Index | None = None,
+    language: str | None = None,
+    seed: int = 0,
+    limit: int | None = None,
+    reading: ReadOptions = NO_OPTIONS,
+    name: str | None = None,
+    force: bool = False,
+    reuse: bool = False,
+    workspace: _Path = ".",
+) -> Run:
+    """Run a system, by name or as your own Runner class or object, as `qa-bench run` does."""
+    location = index.path if isinstance(index, Index) else index
+    request = Request(
+        system=system,
+        settings=settings or {},
+        dataset=dataset,
+        split=split,
+        train=_listed(train),
+        index=None if location is None else str(location),
+        language=language,
+        seed=seed,
+        limit=limit,
+        reading=reading,
+        name=name,
+        force=force,
+        reuse=reuse,
+    )
+    return run_request(Workspace(Path(workspace)), request)
+
+
+def import_run(
+    file: _Path,
+    dataset: _Exam = STARTER,
+    split: str | None = None,
+    *,
+    reading: ReadOptions = NO_OPTIONS,
+    name: str | None = None,
+    force: bool = False,
+    workspace: _Path = ".",
+) -> Run:
+    """Save another system's answers as a run, as `qa-bench import` does."""
+    exam = dataset if isinstance(dataset, Exam) else load_exam(dataset, split, reading=reading)
+    named = None if isinstance(dataset, Exam) else str(dataset)
+    return imports.import_run(
+        Workspace(Path(workspace)), file, exam, name, force, options=reading, dataset=named
+    )
+
+
+def load_run(run: _Path, *, workspace: _Path = ".") -> Run:
+    """A stored run, by its name, its folder or its system's name."""
+    return find_run(Workspace(Path(workspace)), str(run))
+
+
+def evaluate(run: Run | _Path, *, workspace: _Path = ".") -> dict[str, Any]:
+    """The figures that `qa-bench evaluate --json` prints."""
+    return summarise(run if isinstance(run, Run) else load_run(run, workspace=workspace))
+
+
+def leaderboard(
+    runs: _Runs = (),
+    *,
+    baseline: Run | str | None = None,
+    by: str | Sequence[str] = (),
+    common: bool = False,
+    workspace: _Path = ".",
+) -> "DataFrame":
+    """A row per system and exam, best first. With no runs named, all those in the workspace."""
+    return _frame(flat_table(_leaderboard(runs, baseline, by, common, workspace)).records())
+
+
+def leaderboard_text(
+    runs: _Runs = (),
+    *,
+    format: str = "table",
+    baseline: Run | str | None = None,
+    by: str | Sequence[str] = (),
+    common: bool = False,
+    workspace: _Path = ".",
+) -> str:
+    """What `qa-bench leaderboard` prints, as table, markdown, latex, csv or json."""
+    return render_leaderboard(_leaderboard(runs, baseline, by, common, workspace), format)
+
+
+def compare(a: _Runs, b: _Runs, *, common: bool = False, workspace: _Path = ".") -> "DataFrame":
+    """A row per question, whose `winner` is "a", "b" or "neither"."""
+    pair = comparison.compare(_runs(a, workspace), _runs(b, workspace), common=common)
+    return _frame(comparison.question_records(pair))
+
+
+def check_system(system: _System, *, settings: Mapping[str, Any] | None = None) -> None:
+    """The conformance test: raises `QABenchError` unless the system keeps the Runner contract."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        check_conformance(Workspace(Path(folder)), Request(system=system, settings=settings or {}))
+
+
+def _leaderboard(
+    runs: _Runs, baseline: Run | str | None, by: str | Sequence[str], common: bool, workspace: _Path
+) -> Leaderboard:
+    chosen = _runs(runs, workspace)
+    if isinstance(baseline, Run):
+        chosen += [] if any(run.name == baseline.name for run in chosen) else [baseline]
+        baseline = baseline.name
+    return build_leaderboard(chosen, LeaderboardOptions(baseline, _listed(by), common))
+
+
+def _runs(runs: _Runs, workspace: _Path) -> list[Run]:
+    given, home = _listed(runs), Workspace(Path(workspace))
+    found = [run for run in given if isinstance(run, Run)]
+    selectors = [str(run) for run in given if not isinstance(run, Run)]
+    if selectors or not given:
+        found += find_runs(home, selectors)
+    if not found:
+        raise QABenchError(no_runs(home))
+    return found
+
+
+def _listed(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | Path | Exam | Run) else list(value)
+
+
+def _frame(records: Sequence[Mapping[str, Any]]) -> "DataFrame":
+    from pandas import DataFrame
+
+    return DataFrame(list(records))

@@ -1,0 +1,69 @@
+import random
+from importlib.util import find_spec
+
+import pytest
+
+import qa_bench as qb
+from qa_bench.systems.registry import BUILT_IN
+
+NEURAL = {
+    "dense": {},
+    "hybrid": {},
+    "reader": {"model": "google/flan-t5-small"},
+}
+
+
+@pytest.mark.parametrize("system", BUILT_IN)
+def test_every_system_keeps_the_contract(system):
+    if system in NEURAL and not find_spec("sentence_transformers"):
+        pytest.skip("the neural extra is not installed")
+    qb.check_system(system, settings=NEURAL.get(system))
+
+
+class SeesItsBatch(qb.Runner):
+    def score(self, questions):
+        return [[len(questions)] * len(q.options) for q in questions]
+
+
+class Unseeded(qb.Runner):
+    def fit(self, train):
+        self.offset = random.random() * 1e6
+
+    def score(self, questions):
+        return [[self.offset] * len(q.options) for q in questions]
+
+
+class AssumesFourOptions(qb.Runner):
+    def score(self, questions):
+        return [[1, 2, 3, 4] for _ in questions]
+
+
+class NotFinite(qb.Runner):
+    def score(self, questions):
+        return [[1e39] * len(q.options) for q in questions]
+
+
+class OddEvidence(qb.Runner):
+    def score(self, questions):
+        return [qb.Scored([0] * len(q.options), {"it": object()}) for q in questions]
+
+
+class ReturnsNothing(qb.Runner):
+    def score(self, questions):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("runner", "message"),
+    [
+        (SeesItsBatch, "alone than in a batch"),
+        (Unseeded, "built again"),
+        (AssumesFourOptions, '"two options" 2 finite scores'),
+        (NotFinite, "finite scores"),
+        (OddEvidence, "not JSON"),
+        (ReturnsNothing, "0 answers for 13 questions"),
+    ],
+)
+def test_a_breach_is_named(runner, message):
+    with pytest.raises(qb.QABenchError, match=message):
+        qb.check_system(runner)
