@@ -136,13 +136,18 @@ def _detect(path: Path) -> str:
 
 
 def _sample(path: Path) -> bytes:
-    """Whole lines from the first stretch of the file that is not plain ASCII."""
+    """The lines that are not ASCII, with their neighbours, from the first stretch that has any.
+
+    The library looks at a few small parts of what it is given, and would miss a rare accent.
+    """
     with open_bytes(path) as stream:
         while chunk := stream.read(_CHUNK) + stream.readline(4 * MAX_LINE):
             if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
                 return chunk + stream.read(-len(chunk) % 4)
             if not chunk.isascii():
-                return chunk
+                rows = chunk.splitlines()
+                near = (b"".join(rows[max(i - 1, 0) : i + 2]) for i in range(len(rows)))
+                return b"\n".join(r for r, n in zip(rows, near, strict=True) if not n.isascii())
     return b""
 
 

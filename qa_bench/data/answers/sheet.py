@@ -1,7 +1,6 @@
 """`id,answer` tables: a system's predictions, or a key."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 from qa_bench.data.answers.matching import ById
@@ -24,7 +23,7 @@ _PREDICTED = {"prediction", "predicted", "predictedanswer", "pred", "modelanswer
 def text_rows(text: list[str], path: Path, options: ReadOptions) -> list[Row]:
     """The rows of a delimited file, or JSON records as rows under a header."""
     if not is_json(text, path):
-        return list(read_rows(text, path, partial(_header, options=options)))
+        return list(read_rows(text, path, lambda head: (_header(head, options) or [None])[0]))
     records = list(read_records("".join(text), path))
     for place, record in records:
         if not isinstance(record, dict):
@@ -37,7 +36,7 @@ def text_rows(text: list[str], path: Path, options: ReadOptions) -> list[Row]:
 
 def workbook_rows(path: Path) -> list[Row]:
     """The rows of a workbook's first sheet."""
-    from qa_bench.data.exams.xlsx import read_sheets
+    from qa_bench.data.exams.workbook import read_sheets
 
     return next(iter(read_sheets(path).values()), [])
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -72,7 +71,10 @@ def is_json(text: list[str], path: Path) -> bool:
 def draft_lines(text: list[str], path: Path, options: ReadOptions) -> Iterator[Draft]:
     if is_json(text, path):
         return draft_records(read_records("".join(text), path), path, options)
-    return draft_table(read_rows(text, path, partial(find_start, options=options)), path, options)
+    rows = read_rows(
+        text, path, lambda head: start.row if (start := find_start(head, options)) else None
+    )
+    return draft_table(rows, path, options)
 
 
 def _too_large(path: Path) -> QABenchError:

@@ -16,8 +16,13 @@ _STYLES = [
 
 def split_stem(text: str) -> tuple[str, tuple[Option, ...]]:
     """A question's own words, and the marked options that follow them; none if there are none."""
-    chains = list(_chains(text))
-    # A stem may hold a numbered list that is longer than the lettered options after it.
+    chains = []
+    for found in _chains(text):
+        # The stem may hold a list of its own, which is as a rule numbered or in another style.
+        if len(found) > 2 and found[0].re is _STYLES[0]:
+            chains = [found]
+            break
+        chains.append(found)
     lettered = [chain for chain in chains if len(chain) > 2 and chain[0][1].isalpha()]
     chain = max(lettered or chains, key=lambda c: (len(c), c[0].start()), default=None)
     return (text[: chain[0].start()].strip(), _options(text, chain)) if chain else (text, ())

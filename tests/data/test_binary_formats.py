@@ -1,0 +1,130 @@
+"""Workbooks, Parquet and Hugging Face folders, each written by its own library."""
+
+import zipfile
+from datetime import date
+
+import pytest
+from openpyxl import Workbook
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
+
+from qa_bench.data.catalogue import PublicExam
+from qa_bench.data.datasets import holds_exam, load_exam, load_training
+from qa_bench.data.exams.hub import load_public
+from qa_bench.errors import QABenchError
+
+HEADER = ["Question", "A", "B", "Answer"]
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def save(sheets, style=None):
+        book = Workbook()
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+            if style:
+                sheet["B2"].number_format = style
+        book.save(tmp_path / "quiz.xlsx")
+        return tmp_path / "quiz.xlsx"
+
+    return save
+
+
+def test_a_teacher_s_workbook(workbook):
+    water = CellRichText("H", TextBlock(InlineFont(vertAlign="subscript"), "2"), "O")
+    rows = [
+        ["Week 3"],
+        [],
+        [None, *HEADER[:3], "C", "Answer"],
+        [None, "Which?", water, "NA", None, "b"],
+    ]
+    path = workbook({"Notes": [["Mark by Friday"]], "Quiz": rows})
+    exam = load_exam(path)
+    assert [option.text for option in exam.questions[0].options] == ["H2O", "NA"]
+    assert exam.key == {"1": {"B"}}
+    assert holds_exam(path)
+
+
+@pytest.mark.parametrize(
+    ("value", "style", "shown"),
+    [
+        (4, None, "4"),
+        (0.1 + 0.2, None, "0.3"),
+        ("007", None, "007"),
+        (7, "000", "007"),
+        (0.25, "0%", "25%"),
+        (1234.5, "#,##0.00", "1,234.50"),
+        (1.5, "# ?/?", "1 1/2"),
+        (1000, "0.00E+00", "1.00E+03"),
+        (3, '0" kg"', "3 kg"),
+        (True, None, "TRUE"),
+        (date(1969, 7, 20), None, "1969-07-20"),
+    ],
+)
+def test_a_cell_reads_as_the_sheet_shows_it(value, style, shown, workbook):
+    path = workbook({"Quiz": [HEADER, ["Which?", value, "other", "A"]]}, style)
+    assert load_exam(path).questions[0].options[0].text == shown
+
+
+def test_a_fraction_that_excel_made_a_date_is_pointed_out(workbook, caplog):
+    load_exam(workbook({"Quiz": [HEADER, ["Half?", date(2024, 1, 2), "1/3", "A"]]}, "d-mmm"))
+    assert "Excel holds B2 as a date" in caplog.text
+
+
+def test_a_formula_with_no_result_is_not_a_blank(workbook):
+    with pytest.raises(QABenchError, match='sheet "Quiz", row 2: the formula in B2'):
+        load_exam(workbook({"Quiz": [HEADER, ["Sum?", "=1+1", "3", "A"]]}))
+
+
+def test_sheets_are_subjects_but_never_splits(workbook):
+    rows = [HEADER, ["Why?", "x", "y", "A"]]
+    assert list(load_exam(workbook({"Optics": rows, "Heat": rows})).key) == ["Optics/1", "Heat/1"]
+    with pytest.raises(QABenchError, match="a sheet for each split"):
+        load_exam(workbook({"Train": rows, "Test": rows}))
+
+
+def test_a_workbook_that_unpacks_too_far_is_refused(workbook):
+    path = workbook({"Quiz": [HEADER]})
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("xl/padding.xml", b" " * 101_000_000)
+    with pytest.raises(QABenchError, match="unpacks to over 100 MB"):
+        load_exam(path)
+
+
+def qasc(answer):
+    from datasets import Dataset
+
+    choices = {"text": list("stuvwxyz"), "label": list("ABCDEFGH")}
+    row = {"id": "q", "question": "Why?", "choices": choices, "answerKey": answer}
+    return Dataset.from_list([{**row, "fact1": "So.", "formatted_question": "Why? (A) s"}])
+
+
+def test_a_saved_dataset_and_its_parquet(tmp_path):
+    from datasets import DatasetDict
+
+    splits = DatasetDict(train=qasc("A"), validation=qasc("H"), test=qasc(""))
+    splits.save_to_disk(tmp_path / "saved" / "qasc")
+    for split, dataset in splits.items():
+        dataset.to_parquet(tmp_path / "qasc" / "data" / f"{split}-00000-of-00001.parquet")
+    exam = load_exam(tmp_path / "saved" / "qasc")
+    assert (exam.title, exam.key) == ("qasc dev", {"q": {"H"}})
+    assert exam.metadata == {"q": {"fact1": "So."}}
+    assert exam == load_exam(tmp_path / "qasc") == load_exam(tmp_path / "saved/qasc/validation")
+    assert load_training(tmp_path / "qasc").key == {"q": {"A"}}
+    assert load_exam(tmp_path / "qasc", "test").key is None
+
+
+def test_a_name_goes_through_load_dataset_with_its_class_labels(tmp_path, monkeypatch):
+    import datasets
+
+    rows = [{"question": "Why?", "choices": ["1", "2", "3", "4"], "answer": 2}]
+    labels = datasets.ClassLabel(names=list("ABCD"))
+    dataset = datasets.Dataset.from_list(rows).cast_column("answer", labels)
+    dataset.to_parquet(tmp_path / "repository" / "test.parquet")
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    public = PublicExam(str(tmp_path / "repository"), None, "", "")
+    assert load_public("mine", public, "test").key == {"1": {"C"}}
+    assert load_exam(tmp_path / "repository").key == {"1": {"C"}}
