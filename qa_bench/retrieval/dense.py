@@ -1,0 +1,147 @@
+"""Exact search over sentence-transformers vectors of an index's passages."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qa_bench.passage import Passage
+from qa_bench.progress import log, progress
+from qa_bench.retrieval.index import Index, stored_passage
+from qa_bench.retrieval.jvm import java
+from qa_bench.retrieval.models import Model, loading
+from qa_bench.retrieval.retriever import Hit, Hits, Retriever
+from qa_bench.workspace.atomic import write_file
+from qa_bench.workspace.cache import Cache
+
+Vectors = NDArray[np.float32]
+
+SHARD = 1024
+"""Passages per file, and so the most work that an interruption can cost."""
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Texts to unit vectors, `(texts, dims)`. A text is cut at the model's own length limit."""
+
+    model: Model
+    query_prefix: str = ""
+    passage_prefix: str = ""
+
+    @cached_property
+    def _network(self) -> Any:
+        from sentence_transformers import SentenceTransformer
+
+        with loading(self.model):
+            return SentenceTransformer(
+                self.model.name, revision=self.model.commit, model_kwargs={"dtype": "float32"}
+            )
+
+    def queries(self, texts: Sequence[str]) -> Vectors:
+        return self._encode(self._network.encode_query, self.query_prefix, texts)
+
+    def passages(self, texts: Sequence[str]) -> Vectors:
+        return self._encode(self._network.encode_document, self.passage_prefix, texts)
+
+    def _encode(self, encode: Any, prefix: str, texts: Sequence[str]) -> Vectors:
+        vectors = encode(
+            list(texts),
+            prompt=f"{prefix} " if prefix else None,
+            # A CPU gains nothing from large batches, and pays for their padding.
+            batch_size=8 if self._network.device.type == "cpu" else 128,
+            normalize_embeddings=True,
+            show_progress_bar=False,
+        )
+        return np.asarray(vectors, np.float32)
+
+
+class DenseRetriever(Retriever):
+    """Scores are cosines. One shard of vectors is in memory at a time, whatever the corpus."""
+
+    def __init__(self, index: Index, cache: Cache, encoder: Encoder) -> None:
+        super().__init__(index)
+        self._encoder = encoder
+        self._documents = _live_documents(index)
+        self._stored = index.reader.storedFields()
+        key = [index.identity, encoder.model.contents, encoder.passage_prefix, SHARD]
+        folder = cache.path("passage-vectors", key)
+        self._shards = [folder / f"{n}.npy" for n in range(-(-len(self._documents) // SHARD))]
+        with cache.lock(folder):
+            self._encode_missing()
+
+    def search(self, queries: Sequence[str], k: int) -> list[Hits]:
+        if not queries:
+            return []
+        # Equal queries share one vector, so that equal options tie exactly.
+        rows = {query: row for row, query in enumerate(dict.fromkeys(queries))}
+        places, scores = nearest(self._encoder.queries(list(rows)), self._vectors(), k)
+        passages = {place: self._passage(place) for place in np.unique(places).tolist()}
+        hits = [
+            [
+                Hit(passages[place].id, passages[place].text, score, passages[place].source)
+                for place, score in zip(*row, strict=True)
+            ]
+            for row in zip(places.tolist(), scores.tolist(), strict=True)
+        ]
+        return [hits[rows[query]] for query in queries]
+
+    def _vectors(self) -> Iterator[Vectors]:
+        return (np.load(file) for file in self._shards)
+
+    def _passage(self, place: int) -> Passage:
+        return stored_passage(self._stored.document(self._documents[place]))
+
+    def _encode_missing(self) -> None:
+        places = range(len(self._documents))
+        shards = {file: places[n * SHARD : (n + 1) * SHARD] for n, file in enumerate(self._shards)}
+        missing = {file: shard for file, shard in shards.items() if not _whole(file, len(shard))}
+        if not missing:
+            return
+        count = sum(map(len, missing.values()))
+        log.info(
+            "Encoding %s of the %s passages of %s with %s. The vectors are kept for next time.",
+            *(f"{count:,}", f"{len(places):,}", self.index.name, self._encoder.model.name),
+        )
+        with progress("Encoding", count, "passages") as advance:
+            for file, shard in missing.items():
+                content = BytesIO()
+                np.save(content, self._encoder.passages([self._passage(p).text for p in shard]))
+                write_file(file, content.getvalue())
+                advance(len(shard))
+
+
+def nearest(
+    queries: Vectors, shards: Iterator[Vectors], k: int
+) -> tuple[NDArray[np.int64], Vectors]:
+    """Each query's best rows of the stacked shards, and their products: both `(queries, ≤ k)`."""
+    places = np.empty((len(queries), 0), np.int64)
+    scores = np.empty((len(queries), 0), np.float32)
+    start = 0
+    for shard in shards:
+        products = queries @ shard.T
+        best = np.argpartition(products, -min(k, len(shard)), axis=1)[:, -k:]
+        places = np.hstack([places, best + start])
+        scores = np.hstack([scores, np.take_along_axis(products, best, 1)])
+        best = np.lexsort((places, -scores))[:, :k]
+        places, scores = np.take_along_axis(places, best, 1), np.take_along_axis(scores, best, 1)
+        start += len(shard)
+    return places, scores
+
+
+def _whole(file: Path, rows: int) -> bool:
+    try:
+        return len(np.load(file, mmap_mode="r")) == rows
+    except (OSError, ValueError, EOFError):
+        return False
+
+
+def _live_documents(index: Index) -> Sequence[int]:
+    """Lucene's number for each passage. Other people's indexes may have deletions."""
+    numbers = range(index.reader.maxDoc())
+    live = java("org.apache.lucene.index.MultiBits").getLiveDocs(index.reader)
+    return numbers if live is None else [number for number in numbers if live.get(number)]

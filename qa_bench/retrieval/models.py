@@ -1,0 +1,74 @@
+"""Pretrained models, named as on the Hugging Face Hub or by a folder."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from qa_bench.errors import QABenchError, require_extra
+from qa_bench.progress import log
+from qa_bench.workspace.hashing import digest_path
+
+
+@dataclass(frozen=True)
+class Model:
+    """A folder, or a Hub repository pinned to one commit."""
+
+    name: str
+    commit: str | None = None
+
+    @property
+    def contents(self) -> str:
+        """What stands for its weights in a cache key."""
+        return self.commit or digest_path(Path(self.name))
+
+
+def find_model(spec: str) -> Model:
+    """The model that `spec` names: a folder, `owner/name` or `owner/name@revision`."""
+    require_extra("neural", f"The model {spec}", "sentence_transformers")
+    if Path(spec).is_dir():
+        if not any(Path(spec, file).is_file() for file in ("config.json", "modules.json")):
+            raise QABenchError(f"The folder {spec} holds no model: it has no config.json.")
+        return Model(spec)
+    if spec.startswith((".", "~")) or Path(spec).is_absolute() or Path(spec).exists():
+        raise QABenchError(f"There is no folder {spec}. A model is a folder, or a name on the Hub.")
+    return _on_hub(spec)
+
+
+@cache
+def _on_hub(spec: str) -> Model:
+    """Asked once, so that the commit in a run's identity is the commit that is loaded."""
+    from huggingface_hub import hf_hub_download
+
+    name, _, revision = spec.partition("@")
+    try:
+        config = hf_hub_download(name, "config.json", revision=revision or None)
+    except Exception as error:
+        raise QABenchError(
+            f'The model "{spec}" is not a folder, and the Hugging Face Hub did not give it '
+            f"({_first_line(error)}). Write it as owner/name, and check your connection; a gated "
+            "model needs HF_TOKEN."
+        ) from error
+    return Model(name, Path(config).parent.name)
+
+
+@contextmanager
+def loading(model: Model) -> Iterator[None]:
+    """Keep the loader's chatter for --verbose, and turn its failures into a message."""
+    from transformers.utils import logging as chatter
+
+    if not log.isEnabledFor(logging.DEBUG):
+        chatter.set_verbosity_error()
+        chatter.disable_progress_bar()
+    try:
+        yield
+    except QABenchError:
+        raise
+    except Exception as error:
+        raise QABenchError(f"{model.name} cannot be loaded: {_first_line(error)}.") from error
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")[:300]

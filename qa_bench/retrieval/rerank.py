@@ -1,0 +1,60 @@
+"""A cross-encoder's second look at another retriever's best passages."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Question
+from qa_bench.retrieval.models import Model, loading
+from qa_bench.retrieval.retriever import Hits, Retriever
+
+
+class Reranker(Retriever):
+    """Scores are log(1 + e^logit): in the logits' order, but above an option with no passage."""
+
+    def __init__(self, first: Retriever, model: Model, depth: int) -> None:
+        from sentence_transformers import CrossEncoder
+        from torch.nn import Identity
+        from transformers import AutoConfig
+
+        self._first = first
+        self._depth = depth
+        with loading(model):
+            config = AutoConfig.from_pretrained(model.name, revision=model.commit)
+            # The loader would give any other model a scoring layer of random numbers.
+            classifies = any("SequenceClassification" in a for a in config.architectures or ())
+            if not classifies or config.num_labels != 1:
+                raise QABenchError(
+                    f"{model.name} does not score a pair of texts. Name a cross-encoder, such as "
+                    "cross-encoder/ms-marco-MiniLM-L6-v2."
+                )
+            self._network = CrossEncoder(
+                model.name,
+                revision=model.commit,
+                activation_fn=Identity(),
+                model_kwargs={"dtype": "float32"},
+            )
+
+    def search(self, queries: Sequence[str], k: int) -> list[Hits]:
+        return self._rerank(queries, self._first.search(queries, max(k, self._depth)), k)
+
+    def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
+        found = self._first.search_options(questions, max(k, self._depth))
+        queries = [f"{q.stem} {option.text}" for q in questions for option in q.options]
+        reranked = iter(self._rerank(queries, [hits for row in found for hits in row], k))
+        return [[next(reranked) for _ in question.options] for question in questions]
+
+    def _rerank(self, queries: Sequence[str], found: Sequence[Hits], k: int) -> list[Hits]:
+        rows = list(zip(queries, found, strict=True))
+        pairs = list(dict.fromkeys((query, hit.text) for query, hits in rows for hit in hits))
+        batch_size = 8 if self._network.device.type == "cpu" else 128
+        logits = self._network.predict(pairs, batch_size=batch_size, show_progress_bar=False)
+        scores = dict(zip(pairs, np.logaddexp(0, logits).tolist(), strict=True))
+        return [
+            sorted(
+                (hit._replace(score=scores[query, hit.text]) for hit in hits),
+                key=lambda hit: -hit.score,
+            )[:k]
+            for query, hits in rows
+        ]

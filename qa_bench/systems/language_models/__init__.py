@@ -1,0 +1,1 @@
+"""Language models that score a question's options, here or behind an endpoint."""
