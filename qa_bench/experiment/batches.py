@@ -29,7 +29,7 @@ class Batch:
     counts: dict[str, int]
     score_seconds: float
     fit_seconds: float
-    cache: list[str]
+    cache: Sequence[str] = ()
     """The entries that its Runner had used by then, in whichever process."""
 
 
@@ -60,7 +60,7 @@ class Seat:
         self._fitted: _Fitted | None = None
 
     def score(self, job: Job, numbers: Sequence[int]) -> Iterator[Batch]:
-        """A Scorer."""
+        """The Scorer that works in this process."""
         # Members' scores belong to one exam, and a user's Runner may keep state that we cannot see.
         one_exam = job.members or job.provenance.opaque
         recipe = job.inputs if one_exam else job.inputs.model_copy(update={"exam": ""})
@@ -71,11 +71,6 @@ class Seat:
             self._fitted = _Fitted(recipe, runner, perf_counter() - start, job.context.cache)
         for number in numbers:
             yield _score_batch(job, self._fitted, number)
-
-
-def score_here(job: Job, numbers: Sequence[int]) -> Iterator[Batch]:
-    """The Scorer that works in this process."""
-    return Seat().score(job, numbers)
 
 
 def _score_batch(job: Job, fitted: _Fitted, number: int) -> Batch:

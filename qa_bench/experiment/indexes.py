@@ -1,5 +1,6 @@
 """Building an index in a workspace, and choosing the one that a run uses."""
 
+import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +20,9 @@ from qa_bench.retrieval.index import LUCENE, Index, open_index
 from qa_bench.retrieval.indexer import IndexIdentity, write_index
 from qa_bench.settings import setting_text
 from qa_bench.workspace.atomic import atomic_folder, restore
+from qa_bench.workspace.cache import checksum
 from qa_bench.workspace.layout import Workspace
+from qa_bench.workspace.manifests import MANIFEST, reading
 
 
 class NameTakenError(QABenchError):
@@ -68,15 +71,15 @@ def build_index(workspace: Workspace, request: IndexRequest) -> Index:
     with workspace.cache.lock(folder):
         restore(folder)
         if folder.exists() and not request.force:
-            index = open_index(folder)
+            index = _open(folder)
             if (identity := _identity(passages, language)) != index.identity:
                 raise NameTakenError(name, identity)
             log.info('The index "%s" already holds these passages.', name)
             return index
         with atomic_folder(folder) as staging:
             count = write_index(staging, passages, language, request.command())
-    log.info('Indexed %s passages as "%s".', f"{count:,}", name)
-    return open_index(folder)
+        log.info('Indexed %s passages as "%s".', f"{count:,}", name)
+        return open_index(folder)
 
 
 def built_index(workspace: Workspace, request: IndexRequest) -> Index | None:
@@ -86,7 +89,7 @@ def built_index(workspace: Workspace, request: IndexRequest) -> Index | None:
         return None
     identity = _identity(_read(request, language), language)
     for folder in map(workspace.index_folder, (name, NameTakenError(name, identity).free_name)):
-        if folder.exists() and (index := open_index(folder)).identity == identity:
+        if folder.exists() and (index := _open(folder)).identity == identity:
             return index
     return None
 
@@ -99,7 +102,7 @@ def resolve_index(
     if name is None:
         name = STARTER if starter else _only_index(sorted(folders.keys() - {STARTER}))
     if name in folders:
-        index = open_index(folders[name], language)
+        index = workspace.read(folders[name], _open)
     elif name == STARTER:
         index = build_index(workspace, IndexRequest())
     elif (Path(name) / LUCENE).is_dir() or any(Path(name).glob("segments_*")):
@@ -118,6 +121,37 @@ def resolve_index(
             f'"{language}". Index the corpus again with --language {language}.'
         )
     return index
+
+
+def check_unchanged(workspace: Workspace, index: Index) -> None:
+    """Lucene opens its files late, so `index --force` could slip other passages under a run."""
+    if (
+        index.path.parent.parent.resolve() == workspace.indexes.resolve()
+        and workspace.read(workspace.indexes / index.path.parent.name, open_index).identity
+        != index.identity
+    ):
+        raise QABenchError(f'The index "{index.name}" was replaced during this run. Run it again.')
+
+
+def _open(folder: Path) -> Index:
+    """Lucene does not look at its files' checksums, so we do, for any touched since the build."""
+    index = open_index(folder)
+    if index.path != folder:
+        with reading("index", folder):
+            built = (folder / MANIFEST).stat().st_mtime_ns
+            for file in index.path.iterdir():
+                if (status := file.stat()).st_mtime_ns > built and not _intact(file, status):
+                    raise ValueError(f"{file.name} has changed since it was written")
+    return index
+
+
+def _intact(file: Path, status: os.stat_result) -> bool:
+    """Each of Lucene's files ends with the CRC-32 of all that comes before, as eight bytes."""
+    if not file.name.startswith(("_", "segments_")):
+        return True
+    with file.open("rb") as stream:
+        stream.seek(max(status.st_size - 8, 0))
+        return int.from_bytes(stream.read()) == checksum(file, max(status.st_size - 8, 0))
 
 
 def _only_index(names: list[str]) -> str:

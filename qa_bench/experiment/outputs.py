@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from qa_bench.errors import QABenchError
+from qa_bench.experiment.audit import audit_exam
 from qa_bench.experiment.executors import failure
 from qa_bench.experiment.results import Results
 from qa_bench.experiment.tables import grid_table, published_tables
 from qa_bench.progress import log
+from qa_bench.report.html.page import write_page
 from qa_bench.report.leaderboard import Leaderboard, LeaderboardOptions, build_leaderboard
 from qa_bench.report.leaderboard_tables import leaderboard_tables, render_leaderboard
 from qa_bench.report.render import render
@@ -36,12 +37,12 @@ class Outputs:
 
 def write_outputs(workspace: Workspace, results: Results) -> Outputs:
     log.info("Runs scored: %d. Reused: %d.", results.scored, results.reused)
-    failures, runs = list(results.failures), results.runs
+    failures = list(results.failures)
     if results.plan.config.values.audit:
         _audit(workspace, results, failures)
-    if not runs:
+    if not results.runs:
         return Outputs(_failure_tables(failures), None, failed=True)
-    options, leaderboard = _leaderboard(results, failures)
+    leaderboard = _leaderboard(results, failures)
     grids, published = dict(_grids(results)), list(published_tables(results))
     files: dict[str, Callable[[str], str]] = {
         "leaderboard": partial(render_leaderboard, leaderboard),
@@ -57,9 +58,7 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
                 write_file(folder / f"{name}.{extension}", text(format))
                 written.add(f"{name}.{extension}")
         with _recording("The report", failures):
-            from qa_bench.report.html.page import write_report
-
-            write_report(workspace, runs, folder / REPORT, options, results.plan.title, extra)
+            write_page(workspace, leaderboard, folder / REPORT, results.plan.title, extra)
             written.add(REPORT)
         # A table of an earlier version of the config would pass for a result of this one.
         for file in folder.iterdir():
@@ -70,25 +69,20 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
     return Outputs(tables + _failure_tables(failures), report, failed=bool(failures))
 
 
-def _leaderboard(results: Results, failures: Failures) -> tuple[LeaderboardOptions, Leaderboard]:
+def _leaderboard(results: Results, failures: Failures) -> Leaderboard:
     """A baseline that failed, or a field that no exam has, must not cost the user the tables."""
-    values, options = results.plan.config.values, LeaderboardOptions()
+    values = results.plan.config.values
     labelled = (
         run.name
         for result in results.contests
-        if result.contest.section.label == values.baseline is not None
-        for sitting in (*result.contest.tuning, *result.contest.rest)
+        if values.baseline and result.contest.section.label == values.baseline
+        for sitting in result.contest.sittings
         for run in result.chosen_runs(sitting)
     )
-    baseline = next(labelled, values.baseline)
-    for baseline_or_none, by in ((baseline, values.by), (baseline, []), (None, values.by)):
-        try:
-            asked = replace(options, baseline=baseline_or_none, by=by)
-            return asked, build_leaderboard(results.runs, asked)
-        except QABenchError as error:
-            if (baseline_or_none, by) == (baseline, values.by):
-                failures.append(("The config's baseline or slices", str(error)))
-    return options, build_leaderboard(results.runs, options)
+    with _recording("The config's `baseline` or `by`", failures):
+        options = LeaderboardOptions(next(labelled, values.baseline), values.by)
+        return build_leaderboard(results.runs, options)
+    return build_leaderboard(results.runs)
 
 
 def _grids(results: Results) -> Iterator[tuple[str, Table]]:
@@ -100,8 +94,6 @@ def _grids(results: Results) -> Iterator[tuple[str, Table]]:
 
 
 def _audit(workspace: Workspace, results: Results, failures: Failures) -> None:
-    from qa_bench.experiment.audit import audit_exam
-
     for sitting in results.plan.sittings:
         request = sitting.request
         if request.limit:

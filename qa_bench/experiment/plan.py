@@ -43,6 +43,10 @@ class Contest:
     rest: tuple[Sitting, ...]
     """Where only the chosen point runs."""
 
+    @property
+    def sittings(self) -> tuple[Sitting, ...]:
+        return self.tuning + self.rest
+
     def requests(self, point: Point, sittings: Sequence[Sitting]) -> list[Request]:
         """Seed by seed, so that runs which can share a fitted Runner follow each other."""
         by_seed = zip(*(point.requests[sitting] for sitting in sittings), strict=True)

@@ -46,7 +46,7 @@ class Results:
         """The runs of the chosen points, each once."""
         runs: dict[str, Run] = {}
         for result in self.contests:
-            for sitting in (*result.contest.tuning, *result.contest.rest):
+            for sitting in result.contest.sittings:
                 for run in result.chosen_runs(sitting):
                     if run.tuned or run.name not in runs:
                         runs[run.name] = run
@@ -135,7 +135,7 @@ class _Ledger:
     def runs_of(self, contest: Contest) -> dict[tuple[Point, Sitting], list[Run]]:
         found = {}
         for point in contest.points:
-            for sitting in (*contest.tuning, *contest.rest):
+            for sitting in contest.sittings:
                 outcomes = [self.outcomes.get(repr(each)) for each in point.requests[sitting]]
                 runs = [outcome for outcome in outcomes if isinstance(outcome, Run)]
                 if len(runs) == len(outcomes):

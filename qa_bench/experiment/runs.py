@@ -1,9 +1,10 @@
 """One run from start to finish: resolve it, then reuse it or score and save it."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from qa_bench.experiment.batches import Scorer, score_here
+from qa_bench.experiment.batches import Scorer, Seat
 from qa_bench.experiment.job import Job, resolve
 from qa_bench.experiment.members import gather_members, member_request
 from qa_bench.experiment.request import Request
@@ -18,44 +19,49 @@ from qa_bench.workspace.runs import read_run, write_run
 from qa_bench.workspace.store import check_name, default_name, find_run, save_run, stored_manifests
 
 
-def run_request(workspace: Workspace, request: Request, scorer: Scorer = score_here) -> Run:
+def run_request(workspace: Workspace, request: Request, scorer: Scorer | None = None) -> Run:
     """The saved run for a request."""
     if request.name is not None:
         folder_name(request.name)
     job = prepare(workspace, request, scorer)
     with workspace.cache.lock(unfinished_folder(job)):
         if _reusable(job) and (run := _stored_run(workspace, job)):
+            discard_batches(job)
             return _reuse(workspace, job, run)
         if request.name is not None and not request.force:
             _check_name_early(workspace, job, request.name)
-        run = save_run(workspace, score_job(job, scorer), force=request.force)
+        run = save_run(
+            workspace, score_job(workspace, job, scorer or Seat().score), force=request.force
+        )
         discard_batches(job)
     return run
 
 
-def run_aside(workspace: Workspace, request: Request, scorer: Scorer = score_here) -> Run:
+def run_aside(workspace: Workspace, request: Request, scorer: Scorer | None = None) -> Run:
     """A run that belongs on no leaderboard, such as a member's fold. It is kept in the cache."""
     aside = partial(run_aside, workspace, scorer=scorer)
     job = resolve(workspace, request)
     job = job.with_members(gather_members(workspace, job, aside, aside))
     folder = job.context.cache.path("side-runs", job.identity)
     with workspace.cache.lock(unfinished_folder(job)):
-        if not folder.exists() or (job.provenance.opaque and not request.reuse):
-            run = score_job(job, scorer)
-            with atomic_folder(folder) as staging:
-                write_run(staging, run)
-            discard_batches(job)
+        if request.reuse or not job.provenance.opaque:
+            with suppress(DamagedError):  # or absent
+                return read_run(folder)
+        run = score_job(workspace, job, scorer or Seat().score)
+        with workspace.cache.lock(folder), atomic_folder(folder) as staging:
+            write_run(staging, run)
+        discard_batches(job)
         return read_run(folder)
 
 
-def prepare(workspace: Workspace, request: Request, scorer: Scorer = score_here) -> Job:
+def prepare(workspace: Workspace, request: Request, scorer: Scorer | None = None) -> Job:
     """The request's job, once its members, if it has any, have been run or reused."""
     job = resolve(workspace, request)
 
     def aside(member: Request) -> Run:
         run = run_aside(workspace, member, scorer)
         assert run.path is not None
-        job.context.cache.used.add(run.path.relative_to(job.context.cache.root).as_posix())
+        job.context.cache.use(run.path.relative_to(job.context.cache.root).as_posix())
         return run
 
     run = partial(run_request, workspace, scorer=scorer)
@@ -93,7 +99,7 @@ def _stored_run(workspace: Workspace, job: Job) -> Run | None:
     ]
     for *_, folder in sorted(matches, reverse=True):
         try:
-            return read_run(folder)
+            return workspace.read(folder, read_run)
         except DamagedError:
             log.warning("The run in %s is damaged, so it is not reused.", folder)
     return None

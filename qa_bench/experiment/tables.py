@@ -74,7 +74,7 @@ def _published_table(results: Results, publication: Publication, exam: str) -> T
     ours = [
         (result, {s.request.split or "": result.chosen_runs(s) for s in own})
         for result in results.contests
-        if (own := [s for s in (*result.contest.tuning, *result.contest.rest) if s.exam == exam])
+        if (own := [s for s in result.contest.sittings if s.exam == exam])
     ]
     exams = {split: runs[0].exam for _, each in ours for split, runs in each.items() if runs}
     if not exams:

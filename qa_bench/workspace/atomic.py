@@ -1,5 +1,6 @@
 """Writes that a crash leaves either whole or absent."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
@@ -15,29 +16,42 @@ REPLACED = ".replaced"
 def atomic_folder(target: Path) -> Iterator[Path]:
     """Yield an empty folder that becomes `target` if the block ends well. Hold `target`'s lock."""
     staging, replaced = _beside(target, PARTIAL), _beside(target, REPLACED)
-    shutil.rmtree(staging, ignore_errors=True)
-    staging.mkdir(parents=True)
+    restore(target)
     try:
-        yield staging
-        for file in staging.rglob("*"):
-            if file.is_file():
-                _flush(file)
-        if target.exists():
-            shutil.rmtree(replaced, ignore_errors=True)
-            target.rename(replaced)
-        staging.rename(target)
+        with _naming(target):
+            staging.mkdir(parents=True)
+            yield staging
+            for file in staging.rglob("*"):
+                if file.is_file():
+                    _flush(file)
+            if target.exists():
+                target.rename(replaced)
+            staging.rename(target)
     finally:
         restore(target)
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def restore(target: Path) -> None:
-    """Settle a replacement that was cut short between its two renames. Hold `target`'s lock."""
-    replaced = _beside(target, REPLACED)
-    if target.exists():
-        shutil.rmtree(replaced, ignore_errors=True)
-    elif replaced.exists():
+    """Settle a write that was cut short, even between its two renames. Hold `target`'s lock."""
+    staging, replaced = _beside(target, PARTIAL), _beside(target, REPLACED)
+    if replaced.exists() and not target.exists():
         replaced.rename(target)
+    _delete(staging)
+    if replaced.exists():
+        # Deleted under its own name, half of it could one day be restored.
+        _delete(replaced.rename(staging))
+
+
+def remove_folder(target: Path) -> None:
+    """Delete `target` so that a crash leaves it whole or absent. Hold its lock."""
+    restore(target)
+    if target.exists():
+        _delete(target.rename(_beside(target, PARTIAL)))
+
+
+def target_of(leftover: Path) -> Path:
+    """The folder that a `.partial` or `.replaced` one stands beside."""
+    return leftover.with_name(leftover.stem[1:])
 
 
 def write_file(target: Path, content: str | bytes) -> None:
@@ -45,12 +59,32 @@ def write_file(target: Path, content: str | bytes) -> None:
     staging = target.with_name(f".{uuid4().hex}{PARTIAL}")
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        staging.write_bytes(content.encode() if isinstance(content, str) else content)
-        _flush(staging)
+        with _naming(target):
+            staging.write_bytes(content.encode() if isinstance(content, str) else content)
+            _flush(staging)
         staging.replace(target)
     finally:
         with suppress(FileNotFoundError):
             staging.unlink()
+
+
+@contextmanager
+def _naming(target: Path) -> Iterator[None]:
+    """The error of a full disk names no file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            error.filename = str(target)
+            error.strerror = f"{os.strerror(error.errno)}. Make room, and repeat the command"
+        raise
+
+
+def _delete(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _beside(target: Path, suffix: str) -> Path:

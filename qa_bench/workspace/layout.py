@@ -1,16 +1,21 @@
 """Where things live in a workspace, and what they may be called."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote
 
 from qa_bench.errors import QABenchError
-from qa_bench.workspace.atomic import REPLACED, restore
+from qa_bench.workspace.atomic import REPLACED, restore, target_of
 from qa_bench.workspace.cache import Cache
+from qa_bench.workspace.manifests import DamagedError
 
 _NOT_IN_FILE_NAMES = re.compile(r'[/\\<>:"|?*%\x00-\x1f]')
 _LONGEST_NAME = 200
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -44,11 +49,20 @@ class Workspace:
     def finished(self, parent: Path) -> list[Path]:
         """The folders in `runs` or `indexes`, without work in progress."""
         for replaced in parent.glob(f".*{REPLACED}"):
-            target = parent / replaced.name[1:].removesuffix(REPLACED)
-            if not target.exists():
+            if not (target := target_of(replaced)).exists():
                 with self.cache.lock(target):
                     restore(target)
         return sorted(path for path in parent.glob("[!.]*") if path.is_dir())
+
+    def read(self, folder: Path, reader: Callable[[Path], _T]) -> _T:
+        """Read a run or an index. One that is being replaced just now only seems damaged."""
+        try:
+            return reader(folder)
+        except DamagedError:
+            if folder.parent in (self.runs, self.indexes):
+                with suppress(OSError), self.cache.lock(folder):  # we may have no right to write
+                    return reader(folder)
+            raise
 
 
 def folder_name(name: str) -> str:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.progress import log
 from qa_bench.run import Manifest, Run
-from qa_bench.workspace.atomic import atomic_folder
+from qa_bench.workspace.atomic import atomic_folder, restore
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.manifests import MANIFEST, DamagedError
 from qa_bench.workspace.runs import read_run, read_run_manifest, write_run
@@ -45,6 +46,7 @@ def save_run(workspace: Workspace, run: Run, *, force: bool = False) -> Run:
     """Write the run under its name, whole or not at all."""
     folder = workspace.run_folder(run.name)
     with workspace.cache.lock(folder):
+        restore(folder)
         if not force:
             check_name(workspace, run.name, run.manifest.identity)
         with atomic_folder(folder) as staging:
@@ -56,8 +58,9 @@ def stored_manifests(workspace: Workspace) -> Iterator[tuple[Path, Manifest]]:
     """The folder and manifest of each run whose manifest can be read."""
     for folder in workspace.finished(workspace.runs):
         try:
-            yield folder, read_run_manifest(folder)
-        except QABenchError:
+            status = (folder / MANIFEST).stat()
+            yield folder, _manifest(folder.absolute(), status.st_ino, status.st_ctime_ns)
+        except (QABenchError, OSError):
             continue
 
 
@@ -71,7 +74,7 @@ def find_runs(workspace: Workspace, selectors: Sequence[str] = ()) -> list[Run]:
     runs = []
     for folder in folders:
         try:
-            runs.append(read_run(folder))
+            runs.append(workspace.read(folder, read_run))
         except QABenchError as error:
             if selectors and len(folders) == 1:
                 raise
@@ -85,7 +88,13 @@ def find_run(workspace: Workspace, selector: str) -> Run:
     if len(folders) > 1:
         names = ", ".join(unquote(folder.name) for folder in folders)
         raise QABenchError(f'"{selector}" matches {len(folders)} runs. Name one of: {names}.')
-    return read_run(folders[0])
+    return workspace.read(folders[0], read_run)
+
+
+@lru_cache(maxsize=20_000)
+def _manifest(folder: Path, *version: int) -> Manifest:
+    """Each run of a sweep looks at all the others, so each version of a file is parsed once."""
+    return read_run_manifest(folder)
 
 
 def _select(workspace: Workspace, selector: str) -> list[Path]:
