@@ -90,6 +90,7 @@ def _environment() -> Environment:
         "plots": plots,
         "board_table": board_table,
         "marks": marks,
+        "marked_columns": _marked_columns,
         "run_facts": _run_facts,
         "zip": zip,
     }
@@ -99,6 +100,11 @@ def _environment() -> Environment:
 def _script_json(value: object) -> Markup:
     """JSON that cannot end its script element, or open a comment in it."""
     return Markup(json_text(value, None).replace("<", "\\u003c"))
+
+
+def _marked_columns(table: Table) -> set[int]:
+    """In these, every cell leaves room for marks, so that the digits line up."""
+    return {place for row in table.rows for place, cell in enumerate(row) if cell.marks}
 
 
 def _run_facts(run: Run) -> Iterator[tuple[str, str]]:
@@ -111,7 +117,7 @@ def _run_facts(run: Run) -> Iterator[tuple[str, str]]:
         "Language": inputs.language,
         "Seed": None if inputs.seed is None else str(inputs.seed),
         "Time": f"{fit} to fit, {score} to score" if manifest.seconds.score else None,
-        "Counts": "\n".join(f"{count:,} {name}" for name, count in manifest.counts.items()),
+        "Counts": "\n".join(f"{name}: {count:,}" for name, count in manifest.counts.items()),
         "Caveats": "\n".join(manifest.caveats),
         "Repeatable": None if manifest.repeatable else "Not exactly",
         "Libraries": ", ".join(f"{name} {number}" for name, number in inputs.versions.items()),

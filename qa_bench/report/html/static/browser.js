@@ -151,7 +151,9 @@ class Browser {
     const current = this.found.includes(this.place) ? this.place : this.found[0];
     if (current !== undefined) wanted.add(current);
     for (const [place, row] of this.rows) {
-      if (!wanted.has(place)) this.rows.delete(place) && row.remove();
+      if (wanted.has(place)) continue;
+      this.rows.delete(place);
+      row.remove();
     }
     let previous = null;
     for (const place of [...wanted].sort((a, b) => a - b)) {
@@ -173,6 +175,7 @@ class Browser {
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
       this.choose(place);
+      if (this.view.getBoundingClientRect().top < 0) this.view.scrollIntoView();
     };
     const link = element(
       "a",

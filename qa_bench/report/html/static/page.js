@@ -18,6 +18,11 @@ function showExam(number) {
   return browsers[number];
 }
 
+function revealHeading() {
+  const heading = exams[chooser.selectedIndex].querySelector("header");
+  if (heading.getBoundingClientRect().top > innerHeight - 200) heading.scrollIntoView();
+}
+
 /** A link names a section by its id, or questions as in `#exam=starter+dev&q=biology-1`. */
 function followLink() {
   const link = new URLSearchParams(location.hash.slice(1));
@@ -29,7 +34,10 @@ function followLink() {
     browser.show(undefined, `This report has no exam “${link.get("exam")}”.`);
   } else if (["q", ...FILTERS].some((name) => link.has(name))) {
     browser.open(link);
-  } else return;
+  } else {
+    if (named >= 0) revealHeading();
+    return;
+  }
   browser.form.closest("section").scrollIntoView();
   browser.focusList();
 }
@@ -37,8 +45,7 @@ function followLink() {
 chooser.onchange = () => {
   showExam(chooser.selectedIndex);
   history.replaceState(null, "", `#${new URLSearchParams({ exam: titles[chooser.selectedIndex] })}`);
-  const heading = exams[chooser.selectedIndex].querySelector("header");
-  if (heading.getBoundingClientRect().top > innerHeight - 200) heading.scrollIntoView();
+  revealHeading();
 };
 
 document.getElementById("theme").onclick = () => {
@@ -66,5 +73,9 @@ addEventListener("keydown", (event) => {
   else browser.step(event.key === "j" ? 1 : -1);
 });
 
+// A second click on one link changes no address, but should still lead there.
+addEventListener("click", (event) => {
+  if (!event.defaultPrevented && event.target.closest("a")?.href === location.href) followLink();
+});
 addEventListener("hashchange", followLink);
 followLink();

@@ -1,9 +1,12 @@
 // One question: its options, every system's scores side by side, then their evidence.
 
-/** A shape as well as a colour: full if right, hollow if wrong, half for anything between. */
+/** A shape as well as a colour: full if right, hollow if wrong, and a sector for part marks. */
 function verdictMark(value, title) {
   const kind = value === 1 ? "right" : value === 0 ? "wrong" : "partly";
-  return element(`i.verdict.${kind}`, { title: `${title}: ${kind.replace("partly", "partly right")}` });
+  const share = `${Math.round(100 * value)}%`;
+  const mark = element(`i.verdict.${kind}`, { title: `${title}: ${value % 1 ? share : kind}` });
+  mark.style.setProperty("--share", share);
+  return mark;
 }
 
 function verdictText(exam, system, place, answer) {

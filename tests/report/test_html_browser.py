@@ -1,0 +1,257 @@
+"""The report in real Chromium, opened from disk."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from qa_bench.exam import Exam, Option, Question
+from qa_bench.report.html.page import write_report
+from qa_bench.report.table import make_table
+
+CHROMIUM = shutil.which("chromium")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on the PATH")
+expect.set_options(timeout=20_000)
+
+RIGHT, WRONG, TIED = [2, 1], [1, 2], [1, 1]
+AWKWARD = r"""</script><!--<script><img src=x onerror=alert(1)> [red] |%_ \input{x} =1+1 &lt;"'#"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def show(browser, workspace):
+    """Open a report. Any script error, dialog or request but the page's own fails the test."""
+    context, faults = browser.new_context(offline=True), []
+    file = workspace.root / "report.html"
+
+    def open_report(runs, link="", **options):
+        write_report(workspace, runs, file, **options)
+        page = context.new_page()
+        for event in ("pageerror", "dialog"):
+            page.on(event, lambda fault: faults.append(fault))
+        page.on("request", lambda r: r.url.startswith(file.as_uri()) or faults.append(r.url))
+        page.goto(file.as_uri() + link)
+        page.wait_for_selector(".exam:not([hidden]) .question[aria-busy=false]")
+        return page
+
+    yield open_report
+    context.close()
+    assert not faults
+
+
+@pytest.fixture(scope="module")
+def runs(make_exam, make_run):
+    """Of 300 questions, a gets the even ones right; b gets the first 100, and ties on the last."""
+    metadata = {f"q{n}": {"subject": "physics" if n % 3 else "biology"} for n in range(1, 301)}
+    rows = [(f"Stem number {n}?", ["yes", f"Option{n}x"], "A") for n in range(1, 301)]
+    exam = make_exam(rows, metadata=metadata)
+    evidence = {
+        f"q{n}": {"passages": [{"id": f"p{n}", "text": f"Passage {n}.", "scores": {"A": 1}}]}
+        for n in range(1, 301)
+    }
+    return [
+        make_run(exam, [WRONG, RIGHT] * 150, system="a", evidence=evidence),
+        make_run(exam, [RIGHT] * 100 + [WRONG] * 199 + [TIED], system="b"),
+    ]
+
+
+def stem(page):
+    return page.locator("h4.stem:visible")
+
+
+def test_filters_combine(show, runs):
+    page = show(runs)
+    count = page.get_by_role("status")
+    expect(count).to_have_text("300 questions")
+    page.select_option("[name=right]", "a")
+    page.select_option("[name=wrong]", "b")
+    expect(count).to_have_text("100 of 300 questions")
+    expect(stem(page)).to_have_text("Stem number 102?")
+    page.select_option("[name=slice]", "subject: biology")
+    expect(count).to_have_text("34 of 300 questions")
+    page.fill("[name=search]", "OPTION204x number")
+    expect(stem(page)).to_have_text("Stem number 204?")
+    page.fill("[name=search]", "(.*")
+    expect(page.locator(".question")).to_have_text("No question fits these filters.")
+    page.get_by_role("button", name="Clear").click()
+    page.select_option("[name=outcome]", "None right")
+    expect(count).to_have_text("100 of 300 questions")
+    expect(stem(page)).to_have_text("Stem number 101?")
+
+
+def test_a_head_to_head_cell_and_a_slice_lead_to_their_questions(show, runs):
+    page = show(runs)
+    page.locator(".pairs a", has_text="50–100").click()
+    expect(page.get_by_role("status")).to_have_text("50 of 300 questions")
+    expect(stem(page)).to_be_in_viewport()
+    page.locator(".slices a", has_text="physics").click()
+    expect(page.get_by_role("status")).to_have_text("200 of 300 questions")
+
+
+def test_a_question_has_its_own_link_in_any_exam(show, runs, make_exam, make_run):
+    other = make_run(make_exam([("Elsewhere?", ["x", "y"], "A")], split="test"), [RIGHT])
+    page = show([*runs, other], "#exam=exam+dev&q=q278")
+    expect(stem(page)).to_have_text("Stem number 278?")
+    expect(stem(page)).to_be_in_viewport()
+    expect(page.locator(".passage p")).to_have_text("Passage 278.")
+    page.locator(".list a", has_text="number 277").click()
+    page.reload()
+    expect(stem(page)).to_have_text("Stem number 277?")
+    page.get_by_role("combobox", name="Exam").select_option("exam test")
+    page.locator(".permalink:visible", has_text="q1").click()
+    page.reload()
+    expect(stem(page)).to_have_text("Elsewhere?")
+    page.goto(page.url.replace("q=q1", "q=lost"))
+    expect(page.locator(".question:visible")).to_have_text("There is no question “lost”.")
+
+
+def test_the_keyboard_reaches_every_question_of_a_list_drawn_in_part(show, runs):
+    page = show(runs)
+    assert page.locator(".list li").count() < 50
+    page.keyboard.press("j")
+    expect(stem(page)).to_have_text("Stem number 2?")
+    page.keyboard.type("/physics\n")
+    page.keyboard.press("End")
+    expect(stem(page)).to_have_text("Stem number 299?")
+    page.keyboard.press("ArrowUp")
+    page.keyboard.press("k")
+    expect(stem(page)).to_have_text("Stem number 296?")
+    expect(page.locator(".list [aria-current]")).to_be_focused()
+    expect(page.locator(".list [aria-current]")).to_be_in_viewport()
+    page.locator(".list").evaluate("list => list.scrollTop = list.scrollHeight / 2")
+    expect(page.locator(".list a", has_text="number 152?")).to_be_in_viewport()
+
+
+def test_passages_mark_the_stems_and_the_options_words(show, make_exam, make_run):
+    exam = make_exam([("What is in the cells? 细胞", ["dividing walls", "a nucleus 核"], "B")])
+    text = "The cell's wall is divided; What a Nucleus! 细胞核很小"
+    passages = [
+        {"id": "p2", "text": "Second.", "source": "", "scores": {"A": 1.5}},
+        {"id": "p1", "text": text, "source": "Cells", "scores": {"A": 2.5, "B": 2}},
+    ]
+    page = show([make_run(exam, [[4, 2]], evidence={"q1": {"passages": passages}})])
+    expect(page.locator(".passage p")).to_have_text([text, "Second."])
+    expect(page.locator(".passage .stem")).to_have_text(["cell's", "What", "细胞"])
+    expect(page.locator(".passage .option")).to_have_text(["wall", "divided"])
+    page.locator(".choices").get_by_role("button", name="B").click()
+    expect(page.locator(".passage .option")).to_have_text(["Nucleus", "核"])
+    expect(page.locator(".passage p")).to_have_text([text])
+
+
+def test_scores_follow_their_option_their_seed_and_their_absence(show, make_exam, make_run):
+    exam = make_exam([("Stem?", ["x", "y"], "A"), ("Other?", ["x", "y"], "A")])
+    turned = replace(
+        exam, questions=tuple(replace(q, options=q.options[::-1]) for q in exam.questions)
+    )
+    parts = {"q1": {"parts": {"feature": [7, 8]}}}
+    page = show(
+        [
+            make_run(exam, [[1.00002, 1.00001], RIGHT], system="close"),
+            make_run(turned, [[3, 4], WRONG], system="turned", evidence=parts),
+            make_run(exam, [RIGHT, RIGHT], system="seeded", seed=5),
+            make_run(exam, [[5, 6], RIGHT], system="seeded", seed=9),
+            make_run(exam, [None, RIGHT], system="partial", ranked=False),
+        ]
+    )
+
+    def cells(system):
+        return page.locator(".scores tr", has_text=system).locator("td")
+
+    expect(cells("close")).to_have_text(["1.00002 (chosen)", "1.00001", "right"])
+    expect(cells("turned")).to_have_text(["4 (chosen)", "3", "right"])
+    expect(page.locator(".parts tbody td")).to_have_text(["8", "7"])
+    expect(cells("partial")).to_have_text(["–", "–", "no answer"])
+    page.get_by_label("Seed of seeded").select_option("seed 9")
+    expect(cells("seeded")).to_have_text(["5", "6 (chosen)", "50% (seeds)"])
+
+
+def test_ranking_and_keyless_exams_can_be_browsed(show, make_exam, make_run):
+    exam = make_exam([("Related?", [f"option {n}" for n in range(10)], "AC")])
+    scores = [list(range(10, 0, -1))]
+    page = show([make_run(exam, scores), make_run(replace(exam, key=None), scores)])
+    expect(page.locator(".outcome:visible")).to_have_text("AP 0.83")  # (1/1 + 2/3) / 2
+    expect(page.locator(".options li.right:visible")).to_have_count(2)
+    page.get_by_role("link", name="exam dev (no key)").click()
+    expect(page.locator(".options li.right:visible")).to_have_count(0)
+    expect(page.locator(".picked:visible")).to_have_text("10 (chosen)")
+
+
+def test_evidence_of_no_known_shape_is_shown_as_it_stands(show, make_exam, make_run):
+    evidence = {"passages": ["bare"], "parts": {"f": [float("nan"), 1]}, "other": {"a": None}}
+    exam = make_exam([("Stem?", ["x", "y"], "A")])
+    page = show([make_run(exam, [RIGHT], evidence={"q1": evidence})])
+    expect(page.locator(".evidence pre")).to_have_text(
+        ['["bare"]', '{"f": [NaN, 1]}', '{"a": null}']
+    )
+
+
+def test_text_stays_text(show, make_run):
+    text = AWKWARD
+    questions = tuple(
+        Question(id_, text, (Option(text, text), Option("B", "y"))) for id_ in ("q", text)
+    )
+    key = {question.id: frozenset([text]) for question in questions}
+    exam = Exam(text, "", questions, key, {"q": {text: "plain"}, text: {text: text}})
+    evidence = {
+        "passages": [{"id": "", "text": text, "source": text, "scores": {text: 1}}],
+        "neighbours": [{"id": text, "stem": text, "answer": text, "similarity": 0.5}],
+        **{"dropped": [text], "unknown": [text], "parts": {text: [1, 2]}, "note": text, text: text},
+    }
+    fields = {"settings": {text: text}, "commands": [text], "caveats": [text]}
+    runs = [
+        make_run(exam, [WRONG, RIGHT], system=text, name=text, evidence={text: evidence}, **fields),
+        make_run(exam, [WRONG, WRONG]),
+    ]
+    page = show(runs, title=text, extra_tables=[make_table(text, [text], [[text]], [text])])
+    page.locator(".pairs a", has_text="1–0").click()
+    expect(page.locator(".permalink")).to_have_text(text)
+    page.locator(".permalink").click()
+    page.reload()
+    expect(page.locator(".permalink")).to_have_text(text)
+    places = [
+        *("h1", "#overview h4", "#overview tbody th", "#overview li", ".exam .name", ".lead b"),
+        *(".pairs thead th", ".slices tbody a[href]", "h4.stem", ".options .text", ".excerpt"),
+        *(".scores tbody th", ".passage p", ".passage cite span", ".neighbour p", ".words li"),
+        *(".parts tbody th", ".note", ".evidence pre", ".settings dd", ".commands pre"),
+    ]
+    for place in places:
+        assert text in page.locator(place).all_text_contents(), place
+    assert page.title() == text
+    assert page.locator("img").count() == 0
+
+
+def test_it_fits_a_phone(show, make_exam, make_run):
+    long = "unbroken" * 20
+    exam = make_exam([(long, [long] * 10, "A")], name=long)
+    evidence = {"q1": {"note": long, "dropped": [long], "parts": {long: [1] * 10}}}
+    page = show(
+        [
+            make_run(exam, [range(10)], system=f"{long}{n}", evidence=evidence, commands=[long])
+            for n in range(8)
+        ]
+    )
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    for place in ("h4.stem", ".options .text", ".note", ".intervals circle", ".commands pre"):
+        box = page.locator(place).first.bounding_box()
+        assert 0 <= box["x"] < box["x"] + box["width"] <= 360, place
+
+
+def test_it_follows_the_systems_theme_until_the_reader_chooses(show, runs):
+    page = show(runs)
+
+    def is_dark():
+        colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        return int(colour.removeprefix("rgb(").split(",")[0]) < 128
+
+    assert not is_dark()
+    page.emulate_media(color_scheme="dark")
+    assert is_dark()
+    page.get_by_role("button", name="light and dark").click()
+    assert not is_dark()
