@@ -43,10 +43,12 @@ class Result:
 
 def compare(questions, model=MODEL, rounds=3, batch_size=16, clock=perf_counter):
     """Score the questions with each tool in turn, `rounds` times."""
+    import torch
     from lm_eval.api.instance import Instance
     from lm_eval.models.huggingface import HFLM
 
-    harness = HFLM(model, dtype="float32", batch_size=batch_size)
+    device = str(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+    harness = HFLM(model, dtype="float32", device=device, batch_size=batch_size)
 
     def by_harness(questions):
         # The prompt of the harness's own ARC tasks, written out here and not taken from `reader`.
