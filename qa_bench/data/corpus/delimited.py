@@ -56,7 +56,8 @@ def _layout(path: Path, options: ReadOptions) -> _Layout:
                 return _Layout(separator, number, len(names), text, id_, title)  # type: ignore[arg-type]
     width = max((line.rstrip().count("\t") + 1 for _, line in head), default=1)
     halves = [line.partition("\t") for _, line in head if "\t" in line]
-    if width == 2 and sum(len(text.split()) - len(id_.split()) for id_, _, text in halves) >= 0:
+    id_first = sum(len(text.split()) - len(id_.split()) for id_, _, text in halves) >= 0
+    if width == 2 and id_first and not any(find_fields(tuple(head[0][1].split("\t")))):
         return _Layout("\t", 0, 2, text=1, id=0)
     if not head or (width == 1 and _lone_separator(path) == "\t"):
         return _Layout("\t", 0, 1, text=0)

@@ -11,7 +11,7 @@ from qa_bench.data.decoding import open_text, storable
 from qa_bench.data.options import ReadOptions
 
 MAX_HTML_DEPTH = 2_000
-MAX_MARKDOWN_DEPTH = 100
+MAX_MARKDOWN_DEPTH = 40
 
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n[\w-]+:.*?\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
 _UNSEEN = {"script", "style", "noscript", "template", "nav", "svg", "select", "rp", "annotation"}

@@ -10,7 +10,7 @@ from qa_bench.data.corpus.settings import CorpusSettings
 _HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _WIDE = f"{_HAN}\u3001-\u303f\uff01-\uff65"
 _WORD = re.compile(rf"(?:[{_HAN}][\u3001-\u303f\uff01-\uff0f\uff1a-\uff20]{{0,3}}|[^\s{_HAN}]+) ?")
-_BREAK_IN_WIDE_TEXT = re.compile(rf"(?<=[{_WIDE}])\s*\n\s*(?=[{_WIDE}])")
+_BREAK_IN_WIDE_TEXT = re.compile(rf"(?<=[{_WIDE}]) ?\n\s*+(?=[{_WIDE}])")
 _CLOSERS = "\"'”’»)\\]」』）"
 _SENTENCE_END = re.compile(rf"[.!?…।؟][{_CLOSERS}]{{0,3}} |[。！？]{{1,3}}[{_CLOSERS}]{{0,3}} ?")
 _ABBREVIATION = re.compile(r"\b(?:[A-Z]|Mrs?|Ms|Dr|Prof|St|Figs?|Eq|No|vs|cf|e\.g|i\.e)\. \Z")

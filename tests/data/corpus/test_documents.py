@@ -119,7 +119,7 @@ def test_deep_markup_is_read_in_full_or_refused(write, texts):
     assert texts(write("a.html", "<div>" * 1000 + "deep" + "</div>" * 1000 + "after")) == [
         "deep\nafter"
     ]
-    assert texts(write("a.md", ">" * 60 + " deep")) == ["deep"]
+    assert texts(write("a.md", ">" * 30 + " deep")) == ["deep"]
     for name, content in [("b.html", "<div>" * 50_000 + "deep"), ("b.md", ">" * 50_000 + " deep")]:
         with pytest.raises(QABenchError, match="nested past the limit"):
             texts(write(name, content))

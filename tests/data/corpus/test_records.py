@@ -112,10 +112,11 @@ def test_empty_records_are_counted_and_announced(write, texts, caplog):
         ("c.tsv", "p1\ta\nno tab here\n", "line 2: the row has 1 columns, not 2"),
         ("c.tsv", "p1\tCells\tThey divide.\n", "line 1: no header says"),
         ("c.tsv", "Cells divide in two.\tp1\n", "line 1: no header says"),
+        ("c.tsv", "id\ttitle\np1\tCells\n", "line 1: no header says"),
         ("c.csv", 'id,text\np1,"open\np2,b\n', "line 2: a quoted cell is not closed"),
         ("c.csv", "text\nIce is cold, and hard.\n", "line 2: the row has 2 columns, not 1"),
     ],
-    ids=range(12),
+    ids=lambda value: value[:20],
 )
 def test_a_malformed_record_is_refused_with_its_file_and_line(write, read, name, content, message):
     with pytest.raises(QABenchError, match=f"{name}, {message}"):

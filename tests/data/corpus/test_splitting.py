@@ -71,6 +71,7 @@ def test_chinese_is_cut_at_its_own_full_stops_and_gains_no_spaces():
     text = "植物需要阳光。叶绿体进行\n光合作用！DNA 在细胞核里。"
     assert cut(text, words=10) == ["植物需要阳光。", "叶绿体进行光合作用！", "DNA 在细胞核里。"]
     assert cut("水" * 25, words=10) == ["水" * 8, "水" * 8, "水" * 9]
+    assert cut("水" + "\n" * 200_000 + "ice") == ["水 ice"]
 
 
 def test_an_overlap_of_over_half_a_passage_is_refused():
