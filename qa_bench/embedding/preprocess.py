@@ -19,6 +19,8 @@ class Word(NamedTuple):
     stop: bool
     content: bool
     """Whether it is a noun, verb or adjective."""
+    number: bool
+    """Whether it is a number. Some, such as "two", are also stop words."""
 
 
 Pipeline = Callable[[Iterable[str]], Iterator[list[Word]]]
@@ -71,7 +73,7 @@ def _lookup(language: str) -> Pipeline:
         found = lemmas.get(token.lower_) or lemmas.get(token.text) or token.lower_
         lemma = (found if isinstance(found, str) else found[0]).lower().replace(" ", "_")
         stop = token.is_stop or lemma in nlp.Defaults.stop_words
-        return Word(lemma, stop, lemma in content or not content)
+        return Word(lemma, stop, lemma in content or not content, token.like_num)
 
     # The tokenizer never looks across a space, so each distinct run of letters is analysed once.
     @lru_cache(maxsize=500_000)
@@ -97,6 +99,7 @@ def _tagger(name: str, language: str) -> Pipeline:
                 (token.lemma_ or token.text).lower(),
                 token.is_stop,
                 token.pos_ in ("NOUN", "PROPN", "VERB", "ADJ"),
+                token.like_num,
             )
             for token in document
             if _is_word(token.text)
@@ -113,7 +116,7 @@ def _chinese() -> Pipeline:
         # Its guessing of unknown words (HMM) glues one-character words to their neighbours.
         # Idioms (i), set phrases (l), abbreviations (j) and Latin words (eng) act as nouns.
         return [
-            Word(word.lower(), word in STOP_WORDS, tag[0] in "nvailj" or tag == "eng")
+            Word(word.lower(), word in STOP_WORDS, tag[0] in "nvailj" or tag == "eng", tag == "m")
             for word, tag in rjieba.tag(text, False)
             if _is_word(word)
         ]

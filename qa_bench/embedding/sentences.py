@@ -27,6 +27,8 @@ class SentenceEncoder:
     vectors: WordVectors
     pos_filter: bool = True
     weighting: Literal["none", "sif"] = "none"
+    numbers: bool = False
+    """Keep numbers, even those that are stop words."""
 
     def read(self, texts: Iterable[str]) -> list[Sentence]:
         return [self._sentence(words) for words in self.pipeline(texts)]
@@ -44,8 +46,8 @@ class SentenceEncoder:
 
     def _sentence(self, words: list[Word]) -> Sentence:
         sentence = Sentence([], [], [])
-        for lemma, stop, content in words:
-            if stop or (self.pos_filter and not content):
+        for lemma, stop, content, number in words:
+            if (stop or (self.pos_filter and not content)) and not (number and self.numbers):
                 sentence.dropped.append(lemma)
             elif (row := self.vectors.rows.get(lemma)) is None:
                 sentence.unknown.append(lemma)

@@ -33,6 +33,8 @@ class Word2VecSettings(Settings):
     """Rarer words get no vector."""
     epochs: int = Field(15, ge=1, le=10_000)
     """Passes over the text."""
+    subsample: float = Field(1e-3, ge=0, lt=1)
+    """Words with a larger share of the text are thinned out."""
     workers: int = Field(1, ge=1, le=256)
     """Training threads. More than one is faster, but the run is then not repeatable."""
 
@@ -43,6 +45,8 @@ class Text:
 
     identity: str
     read: Callable[[], Iterable[str]]
+    stop_words: bool = True
+    """Whether its stop words are trained on. Numbers always are."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class WordVectors:
 def train_vectors(
     texts: Sequence[Text], settings: Word2VecSettings, language: str, seed: int, cache: Cache
 ) -> WordVectors:
-    """Vectors of the lemmatised, unfiltered texts. One worker and a seed make them repeatable."""
+    """Vectors of the lemmatised texts. One worker and a seed make them repeatable."""
     libraries = {name: version(name) for name in pipeline_libraries(settings.pipeline, language)}
     reading = [settings.pipeline, language, libraries, digest_path(Path(preprocess.__file__))]
     chosen = settings.model_dump(include=set(Word2VecSettings.model_fields))
@@ -77,15 +81,17 @@ def train_vectors(
                 progress("Lemmatising", None, "texts") as advance,
             ):
                 for words in open_pipeline(settings.pipeline, language)(text.read()):
-                    out.write(" ".join([word.lemma for word in words]) + "\n")
+                    kept = [w.lemma for w in words if text.stop_words or not w.stop or w.number]
+                    out.write(" ".join(kept) + "\n")
                     advance(1)
 
-        return cache.folder("lemmas", [text.identity, reading], write) / "lines.txt"
+        key = [text.identity, text.stop_words, reading]
+        return cache.folder("lemmas", key, write) / "lines.txt"
 
     def build(folder: Path) -> None:
         _train(folder, [lemmatised(text) for text in texts], settings, seed)
 
-    key = [[text.identity for text in texts], reading, chosen, seed, code]
+    key = [[(text.identity, text.stop_words) for text in texts], reading, chosen, seed, code]
     return _load(cache.folder("word-vectors", key, build))
 
 
@@ -139,6 +145,7 @@ def _train(folder: Path, files: list[Path], settings: Word2VecSettings, seed: in
         vector_size=settings.dimensions,
         window=settings.window,
         min_count=settings.min_count,
+        sample=settings.subsample,
         workers=settings.workers,
         seed=seed,
     )

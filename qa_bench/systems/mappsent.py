@@ -8,8 +8,13 @@ from pydantic import Field
 from qa_bench.embedding.mapping import Centring, MappingKind, Projection, cosines, nearest, present
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
-from qa_bench.run import NeighbourEvidence, Scored
-from qa_bench.systems.mappsent_base import MappSentBase, MappSentSettings
+from qa_bench.run import Scored
+from qa_bench.systems.mappsent_base import (
+    MappSentBase,
+    MappSentSettings,
+    neighbour_evidence,
+    with_words,
+)
 
 
 class MappSentQA(MappSentBase):
@@ -33,7 +38,7 @@ class MappSentQA(MappSentBase):
         answers = []
         for stem, question in zip(mapped, encoded, strict=True):
             options = self.projection.target(self.centre_answers(question.options))
-            answers.append(question.scored(cosines(stem[None], options)[0], {}))
+            answers.append(with_words(cosines(stem[None], options)[0], {}, question.sentences))
         return answers
 
 
@@ -82,14 +87,10 @@ class MappSentQQAA(MappSentBase):
         for question, known, rows, closeness in zip(encoded, present(stems), *found, strict=True):
             options = self.map_answers.target(self.centre_answers(question.options))
             scores = cosines(self.answers[rows], options).mean(axis=0) * known
-            neighbours = list(map(self._neighbour, rows, closeness)) if known else []
-            answers.append(question.scored(scores, {"neighbours": neighbours}))
+            examples = [self.examples[row] for row in rows] if known else []
+            neighbours = list(map(neighbour_evidence, examples, closeness))
+            answers.append(with_words(scores, {"neighbours": neighbours}, question.sentences))
         return answers
-
-    def _neighbour(self, row: int, similarity: float) -> NeighbourEvidence:
-        question, answer = self.examples[row]
-        rounded = round(float(similarity), 4)
-        return {"id": question.id, "stem": question.stem, "answer": answer, "similarity": rounded}
 
 
 def _require_pairs(train: Exam, pairs: int) -> None:

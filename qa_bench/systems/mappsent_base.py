@@ -14,7 +14,7 @@ from qa_bench.embedding.sentences import Sentence, SentenceEncoder
 from qa_bench.embedding.vectors import Text, Word2VecSettings, read_vectors, train_vectors
 from qa_bench.exam import Exam, Question
 from qa_bench.retrieval.index import Index
-from qa_bench.run import Evidence, Scored
+from qa_bench.run import Evidence, NeighbourEvidence, Scored
 from qa_bench.systems.runner import Needs, Provenance, Runner
 from qa_bench.workspace.hashing import digest_all
 
@@ -48,17 +48,6 @@ class Encoded(NamedTuple):
 
     options: Vectors
     sentences: list[Sentence]
-
-    def scored(self, scores: Vectors, evidence: Evidence) -> Scored:
-        words: Evidence = {
-            "dropped": list(dict.fromkeys(w for s in self.sentences for w in s.dropped)),
-            "unknown": list(dict.fromkeys(w for s in self.sentences for w in s.unknown)),
-        }
-        counts = {
-            "stems with no vector": int(not self.sentences[0].rows),
-            "options with no vector": sum(not option.rows for option in self.sentences[1:]),
-        }
-        return Scored(scores, {**evidence, **words}, counts)
 
 
 class MappSentBase(Runner):
@@ -109,8 +98,8 @@ def read_questions(
     return (list(islice(sentences, 1 + len(question.options))) for question in questions)
 
 
-def corpus_text(index: Index) -> Text:
-    return Text(index.identity, lambda: (passage.text for passage in index.passages()))
+def corpus_text(index: Index, *, stop_words: bool = True) -> Text:
+    return Text(index.identity, lambda: (passage.text for passage in index.passages()), stop_words)
 
 
 def vectors_provenance(settings: Word2VecSettings, files: dict[str, Path]) -> Provenance:
@@ -120,3 +109,22 @@ def vectors_provenance(settings: Word2VecSettings, files: dict[str, Path]) -> Pr
         files=files,
         repeatable=settings.workers == 1,
     )
+
+
+def with_words(scores: Vectors, evidence: Evidence, sentences: list[Sentence]) -> Scored:
+    """An answer that also tells which words of the stem and options did not count."""
+    words: Evidence = {
+        "dropped": list(dict.fromkeys(word for each in sentences for word in each.dropped)),
+        "unknown": list(dict.fromkeys(word for each in sentences for word in each.unknown)),
+    }
+    counts = {
+        "stems with no vector": int(not sentences[0].rows),
+        "options with no vector": sum(not option.rows for option in sentences[1:]),
+    }
+    return Scored(scores, {**evidence, **words}, counts)
+
+
+def neighbour_evidence(example: tuple[Question, str], similarity: float) -> NeighbourEvidence:
+    question, answer = example
+    rounded = round(float(similarity), 4)
+    return {"id": question.id, "stem": question.stem, "answer": answer, "similarity": rounded}

@@ -111,3 +111,20 @@ def test_chinese_options_get_vectors(workspace):
     assert "rjieba" in run.manifest.inputs.versions
     assert "stems with no vector" not in run.manifest.counts
     assert qb.evaluate(run)["accuracy"] > 0.45
+
+
+def test_mappsent_plus_learns_short_and_numeric_answers_from_the_corpus_alone(workspace, make_exam):
+    facts = {"spider": "eight", "beetle": "six", "horse": "4", "heron": "two"}
+    lines = [f"The {animal} walks on {legs} legs." for animal, legs in facts.items()] * 50
+    Path("facts.txt").write_text("\n".join(lines))
+    qb.build_index("facts.txt")
+    rows = [
+        (f"How many has a {animal}?", list(facts.values()), "ABCD"[place])
+        for place, animal in enumerate(facts)
+    ]
+    settings = {"subsample": 0, "dimensions": 16, "epochs": 30}
+    run = qb.run_system("mappsent-plus", make_exam(rows), settings=settings)
+    assert qb.evaluate(run)["accuracy"] == 1
+    assert np.sum(list(run.evidence["q1"]["parts"].values()), axis=0) == pytest.approx(
+        run.scores["q1"], abs=0.01
+    )
