@@ -1,5 +1,6 @@
 """`qa-bench report`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -60,8 +61,14 @@ def command(
     options = LeaderboardOptions(
         baseline, by or (), common, systems or (), datasets or (), splits or ()
     )
-    leaderboard = load_leaderboard(Workspace(workspace), runs or (), options)
-    print(write_page(Workspace(workspace), leaderboard, output or workspace / "report.html", title))
+    path = output or workspace / "report.html"
+    # Evidence is millions of small objects with no cycle: a third of the time went on seeking one.
+    gc.disable()
+    try:
+        leaderboard = load_leaderboard(Workspace(workspace), runs or (), options)
+        print(write_page(Workspace(workspace), leaderboard, path, title))
+    finally:
+        gc.enable()
     if plots and not leaderboard.boards:
         log.warning("Warning: no run has a rank, so there are no plots.")
     elif plots:

@@ -38,6 +38,13 @@ _STYLE: dict[Any, Any] = {
 }
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _MOST_SLICES = 200
+_MARKS = {
+    "*": "The best, or cannot be told from it",
+    "~": "Cannot be told from chance",
+    "↓": "Below chance",
+    "†": "Tuned on this score",
+    "!": "Has a caveat in the leaderboard",
+}
 
 
 @dataclass(frozen=True)
@@ -164,6 +171,9 @@ def _intervals(board: Board) -> "Figure":
     axes.set(xlim=(min(ticks), max(ticks)), ylim=(len(rows) - 0.3, -0.7))
     exam = f"{one_line(board.title)}, {counted(len(board.exam), 'question')}"
     axes.set_xlabel(f"{axis_title(board)}\n{exam}")
+    used = "".join(marks(board, row) for row in rows)
+    legend = "\n".join(f"{mark} {text}" for mark, text in _MARKS.items() if mark in used)
+    axes.annotate(legend, (0, 0), (0, -46), "axes fraction", "offset points", va="top", fontsize=7)
     axes.grid(axis="x", color="#e4e6ea", linewidth=0.6)
     axes.tick_params(length=0, pad=5)
     axes.spines[["left", "top", "right"]].set_visible(False)

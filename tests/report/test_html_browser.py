@@ -144,6 +144,14 @@ def test_passages_mark_the_stems_and_the_options_words(show, make_exam, make_run
     expect(page.locator(".passage p")).to_have_text([text])
 
 
+def test_a_passage_comes_back_exactly_among_many_words(show, make_exam, make_run):
+    texts = ["", "  two  spaces\n\tand 🌍 ", " ".join(f"w{n}" for n in range(70_000)), "w69999 end"]
+    passages = [{"id": n, "text": text, "scores": {"A": -n}} for n, text in enumerate(texts)]
+    exam = make_exam([("Stem?", ["x", "y"], "A")])
+    page = show([make_run(exam, [RIGHT], evidence={"q1": {"passages": passages}})])
+    assert page.locator(".passage p").all_text_contents() == texts
+
+
 def test_scores_follow_their_option_their_seed_and_their_absence(show, make_exam, make_run):
     exam = make_exam([("Stem?", ["x", "y"], "A"), ("Other?", ["x", "y"], "A")])
     turned = replace(

@@ -4,15 +4,13 @@ What filters need is plain JSON, read when its exam is first shown. Scores, evid
 are most of the bytes, so they lie in compressed blocks that are opened a question at a time.
 """
 
-import json
-import zlib
-from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
+from qa_bench.report.html.blocks import ITEMS_PER_BLOCK, Block, json_block, json_blocks, text_blocks
 from qa_bench.report.html.evidence import Passages, shown_evidence
 from qa_bench.report.html.sittings import Sitting
 from qa_bench.report.html.terms import JAVASCRIPT_WORD, matching_terms
@@ -21,13 +19,7 @@ from qa_bench.workspace.audits import read_audit
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.trec import score_text
 
-_QUESTIONS_PER_BLOCK = 50
-_PASSAGES_PER_BLOCK = 200
-LAYOUT = {
-    "answers": _QUESTIONS_PER_BLOCK,
-    "passages": _PASSAGES_PER_BLOCK,
-    "word": JAVASCRIPT_WORD,
-}
+LAYOUT = {"size": ITEMS_PER_BLOCK, "word": JAVASCRIPT_WORD}
 
 
 def question_index(workspace: Workspace, sitting: Sitting) -> dict[str, Any]:
@@ -51,17 +43,18 @@ def question_index(workspace: Workspace, sitting: Sitting) -> dict[str, Any]:
     }
 
 
-def packed_blocks(sittings: Sequence[Sitting]) -> Iterator[tuple[str, str]]:
-    """Each block's name, and its JSON deflated and in Base64."""
+def packed_blocks(sittings: Sequence[Sitting]) -> Iterator[Block]:
+    """All answers, then the passages that they cite, and the terms by which those are marked."""
     passages: Passages = {}
     for number, sitting in enumerate(sittings):
-        answers = list(_answers(sitting, passages))
-        yield from _blocks(f"answers-{number}", answers, _QUESTIONS_PER_BLOCK)
-    yield from _blocks("passages", list(passages), _PASSAGES_PER_BLOCK)
+        yield from json_blocks(f"answers-{number}", list(_answers(sitting, passages)))
+    yield from json_blocks("sources", [(id_, source) for id_, source, _ in passages])
+    words, blocks = text_blocks("passages", [text for _, _, text in passages])
+    yield from blocks
+    yield json_block("words", words)
     questions = (question for sitting in sittings for question in sitting.exam.questions)
     texts = (text for q in questions for text in (q.stem, *(option.text for option in q.options)))
-    terms = matching_terms(texts, (text for _, _, text in passages))
-    yield "terms", _packed(list(terms.items()))
+    yield json_block("terms", list(matching_terms(texts, words).items()))
 
 
 def _flagged(workspace: Workspace, sitting: Sitting) -> Iterator[list[object]]:
@@ -89,14 +82,3 @@ def _answers(sitting: Sitting, passages: Passages) -> Iterator[list[list[object]
 
     for question in sitting.exam.questions:
         yield [[answer(run, question) for run in each.runs] for each in sitting.candidates]
-
-
-def _blocks(name: str, items: Sequence[object], size: int) -> Iterator[tuple[str, str]]:
-    for number, start in enumerate(range(0, len(items), size)):
-        yield f"{name}-{number}", _packed(items[start : start + size])
-
-
-def _packed(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    # Half a surrogate pair becomes its JSON escape. Levels above 4 gain little, slowly.
-    return b64encode(zlib.compress(text.encode(errors="backslashreplace"), 4)).decode()

@@ -24,6 +24,12 @@ function scoreWriter(scores) {
   return (score) => write(score, digits);
 }
 
+/** Labels that all repeat the question's id, as Q1_R4 does, are shown without it. */
+function shortLabel({ id, options }, label) {
+  const repeats = (other) => other.label.startsWith(`${id}_`) && other.label !== `${id}_`;
+  return options.every(repeats) ? label.slice(id.length + 1) : label;
+}
+
 function scroller(name, table) {
   return element("div.scroll", { tabIndex: 0, role: "region", ariaLabel: name }, table);
 }

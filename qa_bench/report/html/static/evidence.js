@@ -51,7 +51,7 @@ async function passageList(question, option, passages) {
 async function passagesPanel(question, answer) {
   const list = element("div");
   const buttons = question.options.map(({ label }, place) =>
-    element("button.label", { type: "button", onclick: () => choose(place) }, label),
+    element("button.label", { onclick: () => choose(place) }, shortLabel(question, label)),
   );
   async function choose(place) {
     buttons.forEach((button, other) => (button.ariaPressed = other === place));
@@ -84,7 +84,7 @@ function wordsPanel(title, words = []) {
 }
 
 function partsPanel(question, parts) {
-  const heads = question.options.map(({ label }) => text("th.number", label));
+  const heads = question.options.map(({ label }) => text("th.number", shortLabel(question, label)));
   const rows = parts.map(([name, scores]) => {
     const [write, best] = [scoreWriter(scores), Math.max(...scores)];
     const leads = (score) => score === best && scores.some((other) => other < best);

@@ -74,10 +74,11 @@ function scoreTable(exam, place, answers, redraw) {
 }
 
 function optionLabel(question, label) {
-  return text(question.answers?.includes(label) ? "span.label.right" : "span.label", label);
+  const kind = question.answers?.includes(label) ? "span.label.right" : "span.label";
+  return element(kind, { title: label }, shortLabel(question, label));
 }
 
-function optionList(exam, question) {
+function optionList(exam, question, long) {
   const items = question.options.map(({ label, text: content }) => {
     const right = question.answers?.includes(label);
     return element(
@@ -88,7 +89,7 @@ function optionList(exam, question) {
       right && text("span.tag", exam.ranking ? "✓ relevant" : "✓ key"),
     );
   });
-  return element("ol.options", {}, items);
+  return element(long ? "ol.options.long" : "ol.options", {}, items);
 }
 
 async function questionView(exam, place, redraw) {
@@ -103,6 +104,9 @@ async function questionView(exam, place, redraw) {
   );
   const link = `#${new URLSearchParams({ exam: exam.title, q: question.id })}`;
   const fields = Object.entries(question.metadata).map(([field, value]) => `${field}: ${value}`);
+  // Long options would push the scores out of sight, so there the scores come first.
+  const long = question.options.reduce((sum, option) => sum + option.text.length, 0) > 1000;
+  const body = [optionList(exam, question, long), scoreTable(exam, place, answers, redraw)];
   const key =
     answers.some((answer) => answer?.passages?.length) &&
     element("p.key", {}, text("mark.stem", "in the stem"), text("mark.option", "in the option"));
@@ -114,8 +118,7 @@ async function questionView(exam, place, redraw) {
       fields.map((field) => text("span.tag", field)),
     ),
     element(question.stem.length > 300 ? "h4.stem.long" : "h4.stem", { dir: "auto" }, question.stem),
-    optionList(exam, question),
-    scoreTable(exam, place, answers, redraw),
+    long ? body.reverse() : body,
     cards.some(Boolean) && [
       element("div.why", {}, text("h4", "Evidence"), key),
       element("div.cards", {}, cards),
