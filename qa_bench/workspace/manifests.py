@@ -40,7 +40,7 @@ def reading(kind: str, folder: Path) -> Iterator[None]:
     """Turn whatever goes wrong while reading a stored thing into a message with its mend."""
     try:
         yield
-    except (OSError, ValueError, LookupError, TypeError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         if isinstance(error, FileNotFoundError):
             cause = f"{Path(error.filename).name} is missing"
         elif type(error) is ValueError or isinstance(error, OSError):
