@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from qa_bench.exam import Exam, Option, Question
 from qa_bench.report.html.page import write_report
 from qa_bench.report.table import make_table
+from qa_bench.workspace.audits import Audit, Flag, save_audit
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on the PATH")
@@ -92,6 +93,15 @@ def test_a_head_to_head_cell_and_a_slice_lead_to_their_questions(show, runs):
     expect(stem(page)).to_be_in_viewport()
     page.locator(".slices a", has_text="physics").click()
     expect(page.get_by_role("status")).to_have_text("200 of 300 questions")
+
+
+def test_the_audits_findings_are_slices(show, runs, workspace):
+    flag = Flag(finding="uncovered", id="q7", stem="", answer="")
+    exam = {"exam_hash": runs[0].manifest.exam_hash, "dataset": "exam", "split": "dev"}
+    save_audit(workspace, Audit(**exam, questions=300, checked={"uncovered": 300}, flags=[flag]))
+    page = show(runs)
+    page.select_option("[name=slice]", "audit: uncovered")
+    expect(page.locator(".excerpt")).to_have_text(["Stem number 7?"])
 
 
 def test_a_question_has_its_own_link_in_any_exam(show, runs, make_exam, make_run):

@@ -3,11 +3,11 @@
 import json
 import zlib
 from base64 import b64encode
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Block = tuple[str, str]
@@ -28,23 +28,18 @@ def json_blocks(name: str, items: Sequence[object]) -> Iterator[Block]:
 
 
 def text_blocks(name: str, texts: Sequence[str]) -> tuple[list[str], list[Block]]:
-    """A list of words, commonest first, and the texts as numbers into it, each ended by a 0.
+    """A list of words, commonest first, and the texts as their words' ranks, each ended by a 0.
 
     Deflate looks back only 32 KB, so by itself it spells out most words again in every block.
     """
-    numbers: dict[str, int] = defaultdict(count(1).__next__, {" ": 0})
-    coded = []
-    for start in range(0, len(texts), ITEMS_PER_BLOCK):
-        run: list[int] = []
-        for text in texts[start : start + ITEMS_PER_BLOCK]:
-            run += map(numbers.__getitem__, text.split(" "))
-            run.append(0)
-        coded.append(np.array(run))
-    uses = np.bincount(np.concatenate([[0], *coded]))
-    order = np.append(0, 1 + np.argsort(-uses[1:], kind="stable"))
-    ranks, words = np.argsort(order).astype("<u4"), list(numbers)
-    blocks = [(f"{name}-{number}", _planes(ranks[run])) for number, run in enumerate(coded)]
-    return [words[number] for number in order], blocks
+    split = pc.split_pattern(pa.array(texts, pa.large_string()), " ")
+    words = split.flatten().dictionary_encode()
+    numbers, offsets = words.indices.to_numpy(), split.offsets.to_numpy()
+    order = np.argsort(-np.bincount(numbers), kind="stable")
+    ranks = np.insert((1 + np.argsort(order)).astype("<u4")[numbers], offsets[1:], 0)
+    starts = (offsets + np.arange(len(offsets)))[ITEMS_PER_BLOCK:-1:ITEMS_PER_BLOCK]
+    blocks = [(f"{name}-{n}", _planes(part)) for n, part in enumerate(np.split(ranks, starts))]
+    return words.dictionary.take(order).to_pylist(), blocks
 
 
 def _planes(numbers: NDArray[np.uint32]) -> str:

@@ -26,7 +26,7 @@ async function numberedTexts(content) {
   for (let place = 0; place < size; place++) {
     let number = 0;
     for (let plane = 3; plane >= 0; plane--) number = 256 * number + bytes[plane * size + place];
-    if (number) texts.at(-1).push(words[number]);
+    if (number) texts.at(-1).push(words[number - 1]);
     else texts.push([]);
   }
   return texts;
