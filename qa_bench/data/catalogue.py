@@ -62,7 +62,7 @@ CATALOGUE = {
     "qasc": PublicExam(
         "allenai/qasc",
         None,
-        "CC BY 4.0",
+        "CC BY",
         "Khot et al. 2020, QASC: A Dataset for Question Answering via Sentence Composition",
     ),
     MMLU: PublicExam(

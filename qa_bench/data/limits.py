@@ -9,7 +9,7 @@ MAX_COLUMNS = 2_000
 MAX_NESTING = 32
 """Levels of JSON or XML."""
 MAX_EXAM = 500_000_000
-"""Bytes that one exam file holds, once unpacked."""
+"""Bytes in one exam file, and characters in the text that it unpacks to."""
 FREE_EXPANSION = 100_000_000
 """Bytes that any archive may unpack to. A larger one may grow `MAX_EXPANSION`-fold."""
 MAX_EXPANSION = 100

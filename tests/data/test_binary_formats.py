@@ -85,6 +85,32 @@ def test_sheets_are_subjects_but_never_splits(workbook):
         load_exam(workbook({"Train": rows, "Test": rows}))
 
 
+def test_shared_strings_and_formula_results_as_excel_saves_them(workbook, tmp_path):
+    """openpyxl writes neither, so the parts are spelt out here."""
+    main = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    with zipfile.ZipFile(workbook({})) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    strings = [f"<t>{text}</t>" for text in HEADER]
+    strings.append("<r><t>Two_x000D_\n</t></r><r><t>lines?</t></r><rPh><t>hint</t></rPh>")
+    header = "".join(f'<c t="s"><v>{n}</v></c>' for n in range(4))
+    row = '<c t="s"><v>4</v></c><c><f>1+1</f><v>2</v></c><c><v>3</v></c>'
+    row += '<c t="str"><f>UPPER("a")</f><v>A</v></c>'
+    parts["xl/sharedStrings.xml"] = f"<sst {main}><si>{'</si><si>'.join(strings)}</si></sst>"
+    parts["xl/worksheets/sheet1.xml"] = (
+        f"<worksheet {main}><sheetData><row>{header}</row><row>{row}</row></sheetData></worksheet>"
+    )
+    parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace(
+        "</Types>", f'<Override PartName="/xl/sharedStrings.xml" ContentType="{kind}"/></Types>'
+    )
+    with zipfile.ZipFile(tmp_path / "excel.xlsx", "w") as archive:
+        for name, text in parts.items():
+            archive.writestr(name, text)
+    exam = load_exam(tmp_path / "excel.xlsx")
+    (question,) = exam.questions
+    assert (question.stem, exam.right(question)[0].text) == ("Two\nlines?", "2")
+
+
 def test_a_workbook_that_unpacks_too_far_is_refused(workbook):
     path = workbook({"Quiz": [HEADER]})
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:

@@ -36,7 +36,7 @@ class Entry:
 def form_of(text: Sequence[str]) -> re.Pattern[str] | None:
     """`RUN`, `QRELS` or `SEMEVAL`, if one of the first lines is in that form."""
     # A comma means CSV, whose text answers may have any number of words.
-    start = [line for _, line in _content(text[:50]) if "," not in line or " Q0 " in line]
+    start = [line for _, line in _content(text[:50]) if "," not in line or "Q0" in line.split()]
     start += (line for _, line in _content(text[:1]) if " 0 " in line)
     return next((form for line in start for form in _COLUMNS if form.fullmatch(line)), None)
 

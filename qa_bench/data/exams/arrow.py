@@ -11,6 +11,7 @@ import pyarrow as pa
 from qa_bench.data.decoding import check_expansion
 from qa_bench.data.exams.assembly import assemble
 from qa_bench.data.exams.records import Record, draft_records
+from qa_bench.data.limits import MAX_EXAM
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
@@ -71,9 +72,11 @@ def _batches(file: Path) -> Iterator[Any]:
 
             parquet = ParquetFile(stream)
             groups = map(parquet.metadata.row_group, range(parquet.metadata.num_row_groups))
-            check_expansion(file, size, sum(group.total_byte_size for group in groups))
-            # Repeated values are stored once, so the true size shows only as they are read.
-            batches = parquet.iter_batches(batch_size=256, use_threads=False)
+            stored = sum(group.total_byte_size for group in groups)
+            check_expansion(file, size, stored)
+            # A repeated value is stored once, so any row may be nearly as large as the file.
+            rows = min(256, 1 + MAX_EXAM // max(stored, 1))
+            batches = parquet.iter_batches(batch_size=rows, use_threads=False)
         elif start == b"ARROW1":
             reader = pa.ipc.open_file(stream)
             batches = map(reader.get_batch, range(reader.num_record_batches))

@@ -17,18 +17,23 @@ _WITHHELD = (None, "?", "-1")
 
 def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) -> Exam:
     """An exam with no name yet. Without an id column, questions are numbered from 1."""
-    drafts = list(drafts)
-    if not drafts:
-        raise QABenchError(f"{path} holds no questions. Check that it is the right file.")
-    numbered = not any(draft.id for draft in drafts)
     by_id: dict[str, Draft] = {}
     for number, draft in enumerate(drafts, 1):
-        id_ = str(number) if numbered else draft.id or ""
+        id_ = draft.id or str(number)
+        first = next(iter(by_id.values()), draft)
+        if bool(draft.id) != bool(first.id):
+            raise QABenchError(
+                f"{path}, {(first if draft.id else draft).place}: the question has no id, though "
+                "others have. Give it one."
+            )
         try:
             _check(draft, id_, by_id.get(id_))
         except FlawError as flaw:
             raise flaw.at(path, draft.place) from None
         by_id[id_] = draft
+    drafts = list(by_id.values())
+    if not drafts:
+        raise QABenchError(f"{path} holds no questions. Check that it is the right file.")
     keyed = _is_keyed(drafts, path)
     return Exam(
         "",
@@ -54,8 +59,6 @@ def _check(draft: Draft, id_: str, earlier: Draft | None) -> None:
     if len(set(labels)) < len(labels):
         twice = next(label for label in labels if labels.count(label) > 1)
         raise FlawError(f"two options have the label {quoted(twice)}. Give each its own.")
-    if not id_:
-        raise FlawError("the question has no id, though others have. Give it one.")
     if earlier:
         raise FlawError(
             f"the id {quoted(id_)} is also on {earlier.place}. Give each question its own."
