@@ -16,6 +16,7 @@ from qa_bench.experiment.batches import Batch
 from qa_bench.experiment.executors import Executor, Outcome, attempt
 from qa_bench.experiment.job import Job
 from qa_bench.experiment.request import Request
+from qa_bench.experiment.shelf import Shelf
 from qa_bench.experiment.worker import Ticket, environment, receive, score_ticket, worker_fault
 from qa_bench.progress import log
 from qa_bench.report.figures import counted
@@ -94,16 +95,15 @@ def _run_on(
 ) -> Iterator[tuple[Request, Outcome]]:
     """Each open run has a thread here, which only waits: for its members, locks and batches."""
     open_runs = min(max(4 * sum(client.nthreads().values()), 32), _MOST_OPEN_RUNS)
-    pool = futures.ThreadPoolExecutor(open_runs)
+    pool, shelf = futures.ThreadPoolExecutor(open_runs), Shelf()
+
+    def run(place: int, request: Request) -> tuple[Request, Outcome]:
+        scorer = partial(_score_on, client, session, -place)
+        return request, attempt(workspace, request, scorer, shelf)
+
     try:
-        started = {
-            pool.submit(
-                attempt, workspace, request, partial(_score_on, client, session, -n)
-            ): request
-            for n, request in enumerate(requests)
-        }
-        for future in futures.as_completed(started):
-            yield started[future], future.result()
+        for future in futures.as_completed(pool.submit(run, *each) for each in enumerate(requests)):
+            yield future.result()
     finally:
         # After Ctrl-C the threads end once the client closes, which cancels their batches.
         pool.shutdown(wait=False, cancel_futures=True)

@@ -179,7 +179,7 @@ def _cause(kind: str, key: Key, message: str) -> str:
         if section is SystemSection:
             return f"{error} A system's own settings go in `settings = {{ {name} = … }}`."
         return str(error)
-    if key == ("systems",):
+    if key == ("systems",) or (key[0] == "systems" and len(key) == 2):
         return 'Give each system a [[systems]] table, with `system = "NAME"` in it.'
     if key in (("exams",), ("corpora",)) or (kind == "model_type" and isinstance(key[-1], str)):
         return f"Write it as a table, such as [{key[0]}{'.NAME' * (key[0] != 'published')}]."

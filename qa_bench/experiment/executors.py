@@ -9,6 +9,7 @@ from qa_bench.errors import QABenchError, require_extra, unknown
 from qa_bench.experiment.batches import Scorer, Seat
 from qa_bench.experiment.request import Request
 from qa_bench.experiment.runs import run_request
+from qa_bench.experiment.shelf import Shelf
 from qa_bench.progress import log
 from qa_bench.run import Run
 from qa_bench.workspace.layout import Workspace
@@ -34,13 +35,13 @@ def open_executor(
         raise unknown("executor", name, ["local", "dask"])
     if scheduler:
         raise QABenchError("--scheduler is for --executor dask.")
-    return nullcontext(partial(_run_here, workspace))
+    return nullcontext(partial(_run_here, workspace, Shelf()))
 
 
-def attempt(workspace: Workspace, request: Request, scorer: Scorer) -> Outcome:
+def attempt(workspace: Workspace, request: Request, scorer: Scorer, shelf: Shelf) -> Outcome:
     """Whatever goes wrong in one run must not stop the others."""
     try:
-        return run_request(workspace, request, scorer)
+        return run_request(workspace, request, scorer, shelf)
     except Exception as error:
         return failure(error)
 
@@ -56,8 +57,8 @@ def failure(error: Exception) -> str:
 
 
 def _run_here(
-    workspace: Workspace, requests: Sequence[Request]
+    workspace: Workspace, shelf: Shelf, requests: Sequence[Request]
 ) -> Iterator[tuple[Request, Outcome]]:
     seat = Seat()
     for request in requests:
-        yield request, attempt(workspace, request, seat.score)
+        yield request, attempt(workspace, request, seat.score, shelf)

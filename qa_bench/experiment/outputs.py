@@ -17,8 +17,10 @@ from qa_bench.report.leaderboard import Leaderboard, LeaderboardOptions, build_l
 from qa_bench.report.leaderboard_tables import leaderboard_tables, render_leaderboard
 from qa_bench.report.render import render
 from qa_bench.report.table import Table, make_table
+from qa_bench.run import Run
 from qa_bench.workspace.atomic import write_file
 from qa_bench.workspace.layout import Workspace, folder_name
+from qa_bench.workspace.runs import read_run
 
 REPORT = "report.html"
 _EXTENSIONS = {"markdown": "md", "latex": "tex", "csv": "csv", "json": "json"}
@@ -40,9 +42,10 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
     failures = list(results.failures)
     if results.plan.config.values.audit:
         _audit(workspace, results, failures)
-    if not results.runs:
+    runs = _with_evidence(workspace, results, failures)
+    if not runs:
         return Outputs(_failure_tables(failures), None, failed=True)
-    leaderboard = _leaderboard(results, failures)
+    leaderboard = _leaderboard(results, runs, failures)
     grids, published = dict(_grids(results)), list(published_tables(results))
     files: dict[str, Callable[[str], str]] = {
         "leaderboard": partial(render_leaderboard, leaderboard),
@@ -69,7 +72,15 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
     return Outputs(tables + _failure_tables(failures), report, failed=bool(failures))
 
 
-def _leaderboard(results: Results, failures: Failures) -> Leaderboard:
+def _with_evidence(workspace: Workspace, results: Results, failures: Failures) -> list[Run]:
+    runs = []
+    for run in results.runs:
+        with _recording(f"Reading {run.name}", failures):
+            runs.append(workspace.read(workspace.run_folder(run.name), read_run))
+    return runs
+
+
+def _leaderboard(results: Results, runs: Sequence[Run], failures: Failures) -> Leaderboard:
     """A baseline that failed, or a field that no exam has, must not cost the user the tables."""
     values = results.plan.config.values
     labelled = (
@@ -81,8 +92,8 @@ def _leaderboard(results: Results, failures: Failures) -> Leaderboard:
     )
     with _recording("The config's `baseline` or `by`", failures):
         options = LeaderboardOptions(next(labelled, values.baseline), values.by)
-        return build_leaderboard(results.runs, options)
-    return build_leaderboard(results.runs)
+        return build_leaderboard(runs, options)
+    return build_leaderboard(runs)
 
 
 def _grids(results: Results) -> Iterator[tuple[str, Table]]:

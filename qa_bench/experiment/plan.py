@@ -1,5 +1,6 @@
 """A config as a plan of runs. Every mistake that needs no run to show is found here."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -148,7 +149,7 @@ class _Planner:
         section, locate = self.config.values.systems[number], self.sources.locate_setting
         with self.config.at("systems", number, "system"):
             name = locate(section.system)
-            system = find_system(name)
+            find_system(name)
         with self.config.at("systems", number, "grid"):
             if both := section.grid.keys() & section.settings.keys():
                 raise QABenchError(f'"{min(both)}" is in both `settings` and `grid`. Keep one.')
@@ -156,14 +157,16 @@ class _Planner:
                 raise QABenchError(
                     f"The grid has {size:,} points, and the limit is {MAX_POINTS:,}."
                 )
-        fields = system.settings_model.model_fields
-        in_settings = not section.grid or not section.settings.keys() <= fields.keys()
         seeds = list(dict.fromkeys(section.seeds or self.config.values.seeds))
         for values in product(*section.grid.values()):
             choice = dict(zip(section.grid, values, strict=True))
-            with self.config.at("systems", number, "settings" if in_settings else "grid"):
+            try:
                 settings = {k: locate(v) for k, v in {**section.settings, **choice}.items()}
                 needs = list(_all_needs(Request(system=name, settings=settings)))
+            except QABenchError as error:
+                in_grid = not section.settings or choice.keys() & re.findall(r"\w+", str(error))[:6]
+                with self.config.at("systems", number, "grid" if in_grid else "settings"):
+                    raise
             point_seeds = seeds if any(each.seed for each in needs) else seeds[:1]
             requests = {}
             for sitting in sittings:

@@ -9,6 +9,7 @@ from qa_bench.experiment.indexes import built_index
 from qa_bench.experiment.plan import Contest, Plan
 from qa_bench.experiment.request import Request
 from qa_bench.experiment.runs import reusable_manifest
+from qa_bench.experiment.shelf import Shelf
 from qa_bench.experiment.sources import Sitting
 from qa_bench.progress import log
 from qa_bench.report.table import Table, Value, make_table
@@ -22,7 +23,7 @@ def preview_tables(
         name: None if force else built_index(workspace, request)
         for name, request in plan.indexes.items()
     }
-    warn = cache(log.warning)
+    warn, shelf = cache(log.warning), Shelf()
 
     def is_stored(request: Request) -> bool:
         if force or not built.get(request.index or "", True):
@@ -30,7 +31,7 @@ def preview_tables(
         index = built.get(request.index or "")
         request = replace(request, index=index.name if index else request.index, reuse=reuse)
         try:
-            return reusable_manifest(workspace, request) is not None
+            return reusable_manifest(workspace, request, shelf) is not None
         except QABenchError as error:
             warn("%s would fail: %s", str(request.system), str(error))
             return False

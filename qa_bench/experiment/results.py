@@ -43,7 +43,7 @@ class Results:
 
     @property
     def runs(self) -> list[Run]:
-        """The runs of the chosen points, each once."""
+        """The runs of the chosen points, each once, and without their evidence."""
         runs: dict[str, Run] = {}
         for result in self.contests:
             for sitting in result.contest.sittings:
@@ -164,10 +164,13 @@ class _Ledger:
         return point
 
     def _record(self, key: str, outcome: Outcome, count: str) -> None:
-        self.outcomes[key] = outcome
         if isinstance(outcome, str):
+            self.outcomes[key] = outcome
             self._fail(self._titles[key], outcome)
-        elif not outcome.cached:
+            return
+        # The evidence of a whole sweep would fill the memory, and it stays on disk.
+        self.outcomes[key] = replace(outcome, evidence={})
+        if not outcome.cached:
             metric = lead_metric(outcome.exam)
             score = f"{METRIC_NAMES[metric]} {score_text(mean_score([outcome]), metric)}"
             log.info("%s%s: %s", count, self._titles[key], score if outcome.exam.key else "no key")

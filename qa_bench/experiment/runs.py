@@ -9,6 +9,7 @@ from qa_bench.experiment.job import Job, resolve
 from qa_bench.experiment.members import gather_members, member_request
 from qa_bench.experiment.request import Request
 from qa_bench.experiment.scoring import discard_batches, score_job, unfinished_folder
+from qa_bench.experiment.shelf import Shelf
 from qa_bench.progress import log
 from qa_bench.run import Manifest, Run
 from qa_bench.systems.runner import Member
@@ -19,11 +20,13 @@ from qa_bench.workspace.runs import read_run, write_run
 from qa_bench.workspace.store import check_name, default_name, find_run, save_run, stored_manifests
 
 
-def run_request(workspace: Workspace, request: Request, scorer: Scorer | None = None) -> Run:
+def run_request(
+    workspace: Workspace, request: Request, scorer: Scorer | None = None, shelf: Shelf | None = None
+) -> Run:
     """The saved run for a request."""
     if request.name is not None:
         folder_name(request.name)
-    job = prepare(workspace, request, scorer)
+    job = prepare(workspace, request, scorer, shelf)
     with workspace.cache.lock(unfinished_folder(job)):
         if _reusable(job) and (run := _stored_run(workspace, job)):
             discard_batches(job)
@@ -54,9 +57,11 @@ def run_aside(workspace: Workspace, request: Request, scorer: Scorer | None = No
         return read_run(folder)
 
 
-def prepare(workspace: Workspace, request: Request, scorer: Scorer | None = None) -> Job:
+def prepare(
+    workspace: Workspace, request: Request, scorer: Scorer | None = None, shelf: Shelf | None = None
+) -> Job:
     """The request's job, once its members, if it has any, have been run or reused."""
-    job = resolve(workspace, request)
+    job = (shelf.resolve if shelf else resolve)(workspace, request)
 
     def aside(member: Request) -> Run:
         run = run_aside(workspace, member, scorer)
@@ -64,18 +69,20 @@ def prepare(workspace: Workspace, request: Request, scorer: Scorer | None = None
         job.context.cache.use(run.path.relative_to(job.context.cache.root).as_posix())
         return run
 
-    run = partial(run_request, workspace, scorer=scorer)
+    run = partial(run_request, workspace, scorer=scorer, shelf=shelf)
     return job.with_members(gather_members(workspace, job, run, aside))
 
 
-def reusable_manifest(workspace: Workspace, request: Request) -> Manifest | None:
+def reusable_manifest(workspace: Workspace, request: Request, shelf: Shelf) -> Manifest | None:
     """That of the run which `run_request` would reuse. Nothing is run, if its index is there."""
-    job = resolve(workspace, request)
+    job = shelf.resolve(workspace, request)
     members = []
     for spec in job.needs.members:
         member = member_request(request, spec)
         found = (
-            reusable_manifest(workspace, member) if member else find_run(workspace, spec).manifest
+            reusable_manifest(workspace, member, shelf)
+            if member
+            else find_run(workspace, spec).manifest
         )
         if found is None:
             return None

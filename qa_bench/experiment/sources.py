@@ -50,6 +50,9 @@ class Sources:
         exams = self._exams
         stand_ins = {exam.otherwise for exam in exams.values()}
         used = {name: self._choose("exams", name) for name in exams if name not in stand_ins}
+        if not used:
+            with self.config.at("exams"):
+                raise QABenchError("The exams stand in for each other in a circle.")
         self._check_data_is_used([name for name in used.values() if name])
         found = {name: self._sittings(name) for name in dict.fromkeys(used.values()) if name}
         if not found:
@@ -126,15 +129,14 @@ class Sources:
     def _absent(self, kind: str, name: str) -> str | None:
         if kind == "corpora":
             paths = self.config.values.corpora[name].paths
-        else:
-            exam = self._exams[name]
-            with self.config.at("exams", name):
-                named = [exam.dataset or name, *exam.train]
-                paths = [path for path in named if path != STARTER and not public_exam(path)]
-        for path in paths:
-            if (DATA in path and self.data is None) or not _exists(Path(self.locate(path))):
-                return path
-        return None
+            return next((path for path in paths if not self._is_there(path)), None)
+        exam = self._exams[name]
+        lacking = (path for path in (exam.dataset or name, *exam.train) if not self._is_there(path))
+        with self.config.at("exams", name):
+            return next((p for p in lacking if p != STARTER and not public_exam(p.lower())), None)
+
+    def _is_there(self, path: str) -> bool:
+        return (DATA not in path or self.data is not None) and _exists(Path(self.locate(path)))
 
     def _mend(self, *absent: str) -> str:
         if self.data is None and (wanted := [path for path in absent if DATA in path]):

@@ -89,7 +89,9 @@ def _published_table(results: Results, publication: Publication, exam: str) -> T
         row += [_score(runs) if (runs := by_split.get(split)) else None for split in exams]
         marks = "‡" * bool(other_data) + "§" * bool(figures and figures.caveat)
         for figure in (figures.dev, figures.test) if figures else (None, None):
-            row.append(None if figure is None else Cell(figure / 100, f"{figure:g}", marks))
+            row.append(
+                None if figure is None else Cell(round(figure / 100, 12), f"{figure:g}", marks)
+            )
         rows.append([*row, not marks if figures else None])
         if figures and figures.caveat:
             notes.append(f"§ {label}: {figures.caveat}")
