@@ -56,7 +56,9 @@ class SharedBM25(Retriever):
         if not self.vocabulary.word_by_word:
             return super().search_options(questions, k)
         texts = [text for q in questions for text in (q.stem, *[o.text for o in q.options])]
-        stems = np.fromiter(accumulate((1 + len(q.options) for q in questions), initial=0), np.int64)
+        stems = np.fromiter(
+            accumulate((1 + len(q.options) for q in questions), initial=0), np.int64
+        )
         hits = self._hits(self.vocabulary.look_up(texts), stems, k)
         return [list(islice(hits, len(question.options))) for question in questions]
 
@@ -81,7 +83,9 @@ class SharedBM25(Retriever):
         for found, scores in self.rank(texts, stems, k):
             taken = scores > 0
             ids, contents, sources = self._read(found[taken])
-            fields = zip(ids, contents, as_anserini(scores, UNIT)[taken].tolist(), sources, strict=True)
+            fields = zip(
+                ids, contents, as_anserini(scores, UNIT)[taken].tolist(), sources, strict=True
+            )
             # Three times as fast as calling Hit, which would take longer than the search.
             hits = map(tuple.__new__, repeat(Hit), fields)
             yield from [list(islice(hits, count)) for count in taken.sum(axis=1).tolist()]

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qa_bench.passage import Passage
 from qa_bench.progress import progress
-from qa_bench.retrieval.index import Index
+from qa_bench.retrieval.index import Index, stored_passage
 from qa_bench.retrieval.jvm import java, java_errors
 from qa_bench.retrieval.loops import Output, Variable, below, block, call, execute, repeat
 
@@ -36,8 +37,15 @@ def export_index(index: Index, folder: Path) -> None:
             "with_terms": reader.getDocCount(FIELD),
             "tokens": reader.getSumTotalTermFreq(FIELD),
         }
-    statistics |= _encode_postings(folder, norms, live)
+    statistics["shape_type"] = _encode_postings(folder, norms, live)
     (folder / "statistics.json").write_text(json.dumps(statistics), encoding="utf-8")
+
+
+def exported_passage(id_: str, contents: str, raw: str, source: str) -> Passage:
+    """From the `STORED` fields, where one that is missing is empty."""
+    if contents:
+        return Passage(id_, contents, source)
+    return stored_passage({"id": id_, "raw": raw, "source": source})
 
 
 def _write_stored(reader: Any, folder: Path) -> None:
@@ -46,7 +54,10 @@ def _write_stored(reader: Any, folder: Path) -> None:
     number = call("java.util.concurrent.atomic.AtomicInteger.get()", counter)
     advanced = call("java.util.concurrent.atomic.AtomicInteger.getAndIncrement()", counter)
     with ExitStack() as stack:
-        text, ends = (stack.enter_context(closing(Output(folder / name))) for name in ("stored", "stored_ends"))
+        text, ends = (
+            stack.enter_context(closing(Output(folder / name)))
+            for name in ("stored", "stored_ends")
+        )
         advance = stack.enter_context(progress("Copying the index", reader.maxDoc(), "passages"))
         get = "org.apache.lucene.document.Document.get(java.lang.String)"
         copy = repeat(
@@ -89,7 +100,9 @@ def _write_raw_postings(reader: Any, folder: Path) -> None:
                 call("java.util.Objects.nonNull(java.lang.Object)", next_term),
                 text.write_bytes(call(f"{_LUCENE}.TermsEnum.term()", terms)),
                 postings.set(call(open_postings, terms, postings.value)),
-                _copy(postings.value, call(f"{_LUCENE}.PostingsEnum.freq()", postings.value), pairs),
+                _copy(
+                    postings.value, call(f"{_LUCENE}.PostingsEnum.freq()", postings.value), pairs
+                ),
                 mark,
             )
         )
@@ -130,8 +143,8 @@ def _live(reader: Any) -> NDArray[np.bool_]:
     return live
 
 
-def _encode_postings(folder: Path, norms: NDArray[np.uint8], live: NDArray[np.bool_]) -> dict[str, Any]:
-    """Replace each frequency by the number of its shape, and say how those are stored.
+def _encode_postings(folder: Path, norms: NDArray[np.uint8], live: NDArray[np.bool_]) -> str:
+    """Replace each frequency by the number of its shape, and return the type of those numbers.
 
     A shape is a frequency and a length, `frequency << 8 | norm`. There are few, so `k1` and `b`
     need only a small table. A deleted passage still counts in Lucene's statistics, so its
@@ -142,7 +155,10 @@ def _encode_postings(folder: Path, norms: NDArray[np.uint8], live: NDArray[np.bo
         with (folder / "pairs").open("rb") as stream:
             while raw := stream.read(8 * _POSTINGS_A_STEP):
                 passages, frequencies = np.frombuffer(raw, "<i4").reshape(-1, 2).T
-                yield passages, (frequencies.astype(np.int64) << 8 | norms[passages]) * live[passages]
+                yield (
+                    passages,
+                    (frequencies.astype(np.int64) << 8 | norms[passages]) * live[passages],
+                )
 
     shapes = np.zeros(1, np.int64)
     for _, found in steps():
@@ -156,4 +172,4 @@ def _encode_postings(folder: Path, norms: NDArray[np.uint8], live: NDArray[np.bo
     (folder / "starts").write_bytes((np.fromfile(folder / "pair_ends", "<i8") // 8).tobytes())
     (folder / "pairs").unlink()
     (folder / "pair_ends").unlink()
-    return {"shapes": len(shapes), "shape_type": shape_type}
+    return shape_type

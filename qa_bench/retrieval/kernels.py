@@ -114,13 +114,19 @@ def _open_cursors(
             while place < count and cursors[place, _AT] != lists.starts[term]:
                 place += 1
             if place == count:
-                cursors[place, _AT], cursors[place, _END] = lists.starts[term], lists.starts[term + 1]
+                cursors[place, _AT], cursors[place, _END] = (
+                    lists.starts[term],
+                    lists.starts[term + 1],
+                )
                 cursors[place, _WEIGHT] = 0
                 count += 1
             cursors[place, _WEIGHT] += lists.weights[term]
             while place > first and cursors[place, _WEIGHT] > cursors[place - 1, _WEIGHT]:
                 for c in range(_REST):
-                    cursors[place, c], cursors[place - 1, c] = cursors[place - 1, c], cursors[place, c]
+                    cursors[place, c], cursors[place - 1, c] = (
+                        cursors[place - 1, c],
+                        cursors[place, c],
+                    )
                 place -= 1
         rest = 0
         for place in range(count - 1, first - 1, -1):

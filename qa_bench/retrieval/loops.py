@@ -24,6 +24,12 @@ def call(signature: str, *arguments: Any) -> Expression:
     return _apply(_method(signature), arguments)
 
 
+def field(name: str, owner: Expression) -> Expression:
+    """Read `package.Class.field`."""
+    type_, _, name = name.rpartition(".")
+    return _apply(_lookup().unreflectGetter(_class(type_).getField(name)), [owner])
+
+
 def block(*steps: Expression) -> Expression:
     """Each step in turn. Its value is the last step's."""
     return reduce(
@@ -91,10 +97,8 @@ class Output:
         return call(f"{_OUTPUT}.writeLong(long)", self._stream.value, number)
 
     def write_bytes(self, bytes_ref: Expression) -> Expression:
-        parts = [
-            _apply(_lookup().unreflectGetter(_class(_BYTES_REF).getField(name)), [self._bytes.value])
-            for name in ("bytes", "offset", "length")
-        ]
+        names = ("bytes", "offset", "length")
+        parts = [field(f"{_BYTES_REF}.{name}", self._bytes.value) for name in names]
         write = call(f"{_OUTPUT}.writeBytes(byte[], int, int)", self._stream.value, *parts)
         return block(self._bytes.set(bytes_ref), write)
 
@@ -142,7 +146,7 @@ def _method(signature: str) -> Any:
         found = [c for c in _class(owner).getConstructors() if f"({types}" in c.toString()]
         return _lookup().unreflectConstructor(found[0])
     found = [m for m in _class(owner).getMethods() if f".{name}({types}" in m.toString()]
-    return _lookup().unreflect(found[0])
+    return _lookup().unreflect(found[0]).asFixedArity()
 
 
 @cache

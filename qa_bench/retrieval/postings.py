@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qa_bench.errors import QABenchError
 from qa_bench.passage import Passage
-from qa_bench.retrieval.export import STORED, export_index
-from qa_bench.retrieval.index import Index, stored_passage
+from qa_bench.retrieval.export import STORED, export_index, exported_passage
+from qa_bench.retrieval.index import Index
 from qa_bench.workspace.cache import Cache
 
 FORMAT = 1
@@ -28,12 +27,18 @@ class Postings:
         commits = [file.read_bytes().hex() for file in sorted(index.path.glob("segments_*"))]
         key = [FORMAT, index.identity, commits]
         self.folder = cache.folder("postings", key, lambda folder: export_index(index, folder))
-        try:
-            self._open()
-        except (OSError, ValueError, KeyError, IndexError) as error:
-            raise QABenchError(
-                f"The cache entry {self.folder} is damaged ({error}). Delete it and run again."
-            ) from error
+        statistics = json.loads((self.folder / "statistics.json").read_bytes())
+        self._count: int = statistics["passages"]
+        self._with_terms: int = statistics["with_terms"]
+        self.mean_length: float = max(statistics["tokens"], 1) / max(self._with_terms, 1)
+        self.terms = self._array("terms", "u1")
+        self.term_ends = self._array("term_ends", "<i8")
+        self.starts = self._array("starts", "<i8")
+        self.passages = self._array("passages", "<u4")
+        self.shape_of = self._array("shape_of", statistics["shape_type"])
+        self._shapes = self._array("shapes", "<i8")
+        self._stored = _mapped(self.folder / "stored")
+        self._stored_ends = self._array("stored_ends", "<i8")
 
     def __len__(self) -> int:
         """How many passages there are, deleted ones included."""
@@ -44,14 +49,11 @@ class Postings:
         places = len(STORED) * numbers.astype(np.int64)[:, None] + np.arange(len(STORED) + 1)
         stored = self._stored
         return [
-            Passage(stored[a:b].decode(), stored[b:c].decode(), stored[d:e].decode())
-            if b < c
-            else stored_passage(
-                {
-                    "id": stored[a:b].decode(),
-                    "raw": stored[c:d].decode(),
-                    "source": stored[d:e].decode(),
-                }
+            exported_passage(
+                stored[a:b].decode(),
+                stored[b:c].decode(),
+                "" if b < c else stored[c:d].decode(),
+                stored[d:e].decode(),
             )
             for a, b, c, d, e in self._stored_ends[places].tolist()
         ]
@@ -67,31 +69,12 @@ class Postings:
         damping = k1 * (1 - b + b * lengths / self.mean_length)
         return frequencies / np.maximum(frequencies + damping, 1)
 
-    def _open(self) -> None:
-        statistics = json.loads((self.folder / "statistics.json").read_bytes())
-        self._count: int = statistics["passages"]
-        self._with_terms: int = statistics["with_terms"]
-        self.mean_length: float = max(statistics["tokens"], 1) / max(self._with_terms, 1)
-        self.terms = self._array("terms", "u1")
-        self.term_ends = self._array("term_ends", "<i8")
-        self.starts = self._array("starts", "<i8")
-        self.passages = self._array("passages", "<u4")
-        self.shape_of = self._array("shape_of", statistics["shape_type"])
-        self._shapes = self._array("shapes", "<i8")
-        self._stored = _mapped(self.folder / "stored")
-        self._stored_ends = self._array("stored_ends", "<i8")
-        # Compiled code checks no bounds.
-        if not (
-            len(self.starts) == len(self.term_ends)
-            and self.starts[-1] == len(self.passages) == len(self.shape_of)
-            and self.term_ends[-1] == len(self.terms)
-            and self._stored_ends[len(STORED) * self._count] == len(self._stored)
-            and len(self._shapes) == statistics["shapes"]
-        ):
-            raise ValueError("a file is cut short")
-
     def _array(self, name: str, type_: str) -> NDArray[Any]:
-        return np.frombuffer(_mapped(self.folder / name), type_)
+        return mapped_array(self.folder / name, type_)
+
+
+def mapped_array(path: Path, type_: str) -> NDArray[Any]:
+    return np.frombuffer(_mapped(path), type_)
 
 
 def _mapped(path: Path) -> mmap.mmap | bytes:

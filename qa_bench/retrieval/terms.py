@@ -38,12 +38,13 @@ class Texts(NamedTuple):
 class Vocabulary:
     """Remembers each word's terms in the cache, so that an exam seen before needs no Java."""
 
-    def __init__(self, postings: Postings, analyzer_name: str) -> None:
-        self._postings, self._analyzer_name = postings, analyzer_name
+    def __init__(self, postings: Postings, analyzer_name: str, *, keep: bool = True) -> None:
+        """Without `keep`, it starts afresh and remembers words only in memory."""
+        self._postings, self._analyzer_name, self._keep = postings, analyzer_name, keep
         self.word_by_word = analyzer_name not in _READ_ACROSS_SPACES
         """Whether the terms of `a + " " + b` are always those of `a`, then those of `b`."""
         self._file = postings.folder / f"words-{anserini_jar().stem}.jsonl"
-        self._words = _read_words(self._file) if self.word_by_word else {}
+        self._words = _read_words(self._file) if keep else {}
 
     def analyse(self, texts: Sequence[str]) -> Texts:
         """In one call to Lucene: for text that will not come again."""
@@ -69,6 +70,8 @@ class Vocabulary:
         terms, ends = self.analyse(words)
         record = (words, terms.tobytes().hex(), ends.tolist())
         self._words.update(_unpack(*record))
+        if not self._keep:
+            return
         # Only ever a short cut, so a cache that is full or read-only can do without it.
         with suppress(OSError), self._file.open("ab", buffering=0) as file:
             if file.tell() < _STORED_WORDS_BYTES:

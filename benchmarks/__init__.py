@@ -1,0 +1,1 @@
+"""qa-bench's speed and memory against its peers. Run `python -m benchmarks`."""

@@ -1,0 +1,55 @@
+"""Learn `ir-plus`'s built-in weights again, after any change to its features.
+
+    python -m benchmarks.learn_ir_plus WORKSPACE INDEX EXAM…
+
+Each EXAM is a folder or a name, of which only the training split is read.
+"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from qa_bench.data.datasets import load_train_argument
+from qa_bench.retrieval.index import open_index
+from qa_bench.systems.ir_plus import IRPlus, IRPlusSettings
+from qa_bench.systems.lexical import weights
+from qa_bench.systems.lexical.links import FEATURES
+from qa_bench.systems.lexical.matching import MEASURES
+from qa_bench.systems.lexical.precedents import PRECEDENTS
+from qa_bench.systems.ranker import Matrix, fit_ranker
+from qa_bench.systems.runner import Context
+from qa_bench.workspace.layout import Workspace
+
+PENALTY = 60
+
+
+def table(title: str, names: Sequence[str], values: Matrix) -> str:
+    rows = (f'    "{name}": {value:.4g},\n' for name, value in zip(names, values, strict=True))
+    return f"\n{title} = {{\n{''.join(rows)}}}\n"
+
+
+def main(root: str, index: str, *datasets: str) -> None:
+    opened = open_index(Path(root) / "indexes" / index)
+    context = Context(cache=Workspace(Path(root)).cache, opened_index=opened)
+    exams = [load_train_argument(dataset) for dataset in datasets]
+    examples = [IRPlus(IRPlusSettings(), context).examples(exam) for exam in exams]
+    links, precedents, right = (
+        [x for part in side for x in part] for side in zip(*examples, strict=True)
+    )
+    spreads = np.sqrt(np.mean([each.measures.var(axis=0) for each in links], axis=0))
+    alone = [each.features(spreads) for each in links]
+    both = [np.hstack(pair) for pair in zip(alone, precedents, strict=True)]
+    sources = " and ".join(exam.title for exam in exams)
+    Path(weights.__file__).write_text(
+        f'"""Written by `benchmarks/learn_ir_plus.py`.\n\nFrom {sources}, over {index}.\n"""\n'
+        + table("SPREADS", MEASURES, spreads)
+        + table("WITHOUT_TRAINING", FEATURES, fit_ranker(alone, right, PENALTY))
+        + table("WITH_TRAINING", (*FEATURES, *PRECEDENTS), fit_ranker(both, right, PENALTY)),
+        encoding="utf-8",
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
