@@ -14,7 +14,7 @@ from qa_bench.run import Evidence, Scored
 from qa_bench.settings import Settings
 from qa_bench.systems.lexical.weights import SPREADS, WITH_TRAINING, WITHOUT_TRAINING
 from qa_bench.systems.ranker import Matrix, fit_ranker, rank_scores, right_mask
-from qa_bench.systems.runner import Needs, Provenance, Runner
+from qa_bench.systems.runner import Context, Needs, Provenance, Runner
 from qa_bench.systems.solver import passage_evidence
 
 if TYPE_CHECKING:
@@ -34,7 +34,10 @@ class IRPlus(Runner):
     """Ranks options by passages, sentences, word association and like training questions."""
 
     settings: IRPlusSettings
-    precedents: "Precedents | None" = None
+
+    def __init__(self, settings: Settings | None = None, context: Context | None = None) -> None:
+        super().__init__(settings, context)
+        self.precedents: Precedents | None = None
 
     @classmethod
     def needs(cls, settings: IRPlusSettings) -> Needs:

@@ -25,8 +25,6 @@ from qa_bench.workspace.cache import Cache
 
 WORDS = ["the", "of", "cell", "cells", "Cell's", "energy", "light", "water", "3.5", "kg", "H2O"]
 WORDS += ["naïve", "🙂", "x-ray", "AND", "(a)", "plant"]
-    ["the", "of", "cell", "cells", "Cell's", "energy", "light", "water", "3.5", "kg", "H2O", "naïve", "🙂", "x-ray", "AND", "(a)", "plant"]
-)
 SCRIPTS = [
     "Les plantes utilisent l'énergie du soleil",
     "Die Pflanzen brauchen Licht und Wasser",

@@ -47,7 +47,7 @@ FEATURES = (*MEASURES, *(f"{name}, relative" for name in MEASURES), *FORM)
 
 class Linker:
     def __init__(self, index: Index, cache: Cache) -> None:
-        self._postings = postings = Postings(index, cache)
+        self.postings = postings = Postings(index, cache)
         self._vocabulary = Vocabulary(postings, index.analyzer_name)
         sentences = open_sentences(postings, index.analyzer_name, cache)
         if len(postings.terms) and not len(sentences.terms):
@@ -70,7 +70,7 @@ class Linker:
         return read_questions(self._vocabulary, questions)
 
     def link(self, questions: Sequence[Question]) -> list[Links]:
-        known = _remembered(self._postings.folder)
+        known = _remembered(self.postings.folder)
         found = {q: links for q in questions if (links := known.get(q))}
         readings = self.read([q for q in dict.fromkeys(questions) if q not in found])
         step = _QUESTIONS_A_TASK
@@ -93,7 +93,7 @@ class Linker:
             [
                 Hit(id_, text, score, source)
                 for (id_, text, source), score in zip(
-                    self._postings.read(passages[scores > 0]), scores.tolist(), strict=False
+                    self.postings.read(passages[scores > 0]), scores.tolist(), strict=False
                 )
             ]
             for passages, scores in zip(links.passages, links.scores, strict=True)
