@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qa_bench.errors import QABenchError
 from qa_bench.passage import Passage
 from qa_bench.progress import log, progress
 from qa_bench.retrieval.index import Index, stored_passage
@@ -109,8 +110,14 @@ class DenseRetriever(Retriever):
         )
         with progress("Encoding", count, "passages") as advance:
             for file, shard in missing.items():
+                texts = [self._passage(place).text for place in shard]
+                if not any(texts):
+                    raise QABenchError(
+                        f"The index {self.index.name} does not store its passages' text. "
+                        "Index the corpus with `qa-bench index`."
+                    )
                 content = BytesIO()
-                np.save(content, self._encoder.passages([self._passage(p).text for p in shard]))
+                np.save(content, self._encoder.passages(texts))
                 write_file(file, content.getvalue())
                 advance(len(shard))
 

@@ -28,11 +28,12 @@ class Model:
 def find_model(spec: str) -> Model:
     """The model that `spec` names: a folder, `owner/name` or `owner/name@revision`."""
     require_extra("neural", f"The model {spec}", "sentence_transformers")
-    if Path(spec).is_dir():
-        if not any(Path(spec, file).is_file() for file in ("config.json", "modules.json")):
+    folder = Path(spec).expanduser() if spec.startswith("~/") else Path(spec)
+    if folder.is_dir():
+        if not any((folder / file).is_file() for file in ("config.json", "modules.json")):
             raise QABenchError(f"The folder {spec} holds no model: it has no config.json.")
-        return Model(spec)
-    if spec.startswith((".", "~")) or Path(spec).is_absolute() or Path(spec).exists():
+        return Model(str(folder))
+    if spec.startswith(".") or folder.is_absolute() or folder.exists():
         raise QABenchError(f"There is no folder {spec}. A model is a folder, or a name on the Hub.")
     return _on_hub(spec)
 

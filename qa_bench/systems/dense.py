@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from qa_bench.retrieval.dense import DenseRetriever, Encoder
 from qa_bench.retrieval.hybrid import HybridRetriever
@@ -17,6 +18,14 @@ from qa_bench.systems.solver import Solver, SolverSettings
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 LIBRARIES = ("sentence-transformers", "torch", "transformers")
+
+
+def _with_owner(name: str) -> str:
+    """As in sentence-transformers, whose own models go by their short names."""
+    return name if "/" in name or Path(name).exists() else f"sentence-transformers/{name}"
+
+
+EncoderName = Annotated[str, Field(min_length=1), AfterValidator(_with_owner)]
 
 
 class SearchSettings(Settings):
@@ -42,7 +51,7 @@ class RankFusionSettings(BM25Settings):
 
 
 class DenseSettings(SearchSettings, SolverSettings):
-    model: str = Field(ENCODER, min_length=1)
+    model: EncoderName = ENCODER
     """A sentence-transformers model: a Hub name, `name@revision`, or a folder."""
 
 

@@ -18,6 +18,7 @@ from qa_bench.retrieval.retriever import Hits, Retriever
 from qa_bench.run import PassageEvidence, Scored
 from qa_bench.systems.dense import (
     ENCODER,
+    EncoderName,
     RankFusionSettings,
     SearchSettings,
     fused_with_bm25,
@@ -25,7 +26,7 @@ from qa_bench.systems.dense import (
     open_dense,
     reranked,
 )
-from qa_bench.systems.language_models.prompts import CUE, Prompt, write_prompt
+from qa_bench.systems.language_models.prompts import Prompt, write_prompt
 from qa_bench.systems.language_models.settings import EndpointSettings, LocalSettings
 from qa_bench.systems.lucene import open_bm25
 from qa_bench.systems.runner import Needs, Provenance, Runner
@@ -47,7 +48,7 @@ class _Choices(LocalSettings):
     """`none`, `lucene`, `dense`, `hybrid`, or your own as `path/to/file.py:Class`."""
     passages: int = Field(3, ge=1, le=100)
     """How many passages the model reads: the best of those found for any option."""
-    encoder: str = Field(ENCODER, min_length=1)
+    encoder: EncoderName = ENCODER
     """The sentence-transformers model of `retriever=dense` and `retriever=hybrid`."""
 
 
@@ -135,22 +136,16 @@ class Reader(Runner):
         ]
 
     def _score(self, prompts: Sequence[Prompt]) -> list[Scored]:
-        normalise = self.settings.normalise
-        found = self._model.likelihoods(prompts)
-        if normalise == "prior":
-            priors = self._model.likelihoods([Prompt(CUE, prompt.answers) for prompt in prompts])
         answers = []
-        for n, (prompt, likelihoods) in enumerate(zip(prompts, found, strict=True)):
-            scores = np.array(likelihoods.log_probabilities)
-            parts = {"log-probability": scores.round(4).tolist()}
-            if normalise == "tokens":
-                scores /= likelihoods.tokens
-            elif normalise == "characters":
-                scores /= [max(1, len(answer)) for answer in prompt.answers]
-            elif normalise == "prior":
-                scores -= priors[n].log_probabilities
-                parts["with no question"] = np.round(priors[n].log_probabilities, 4).tolist()
-            answers.append(Scored(scores, {"parts": parts}, {"prompts cut": int(likelihoods.cut)}))
+        for prompt, found in zip(prompts, self._model.likelihoods(prompts), strict=True):
+            lengths = {
+                "none": [1] * len(prompt.answers),
+                "tokens": found.tokens,
+                "characters": [max(1, len(answer)) for answer in prompt.answers],
+            }
+            scores = np.divide(found.log_probabilities, lengths[self.settings.normalise])
+            parts = {"log-probability": np.round(found.log_probabilities, 4).tolist()}
+            answers.append(Scored(scores, {"parts": parts}, {"prompts cut": int(found.cut)}))
         return answers
 
     def _retrieve(self, questions: Sequence[Question]) -> list[list[PassageEvidence]]:
@@ -194,7 +189,8 @@ def best_passages(
     found.sort(key=lambda passage: (-max(passage["scores"].values()), passage["id"]))
     distinct: dict[str, PassageEvidence] = {}
     for passage in found:
-        distinct.setdefault(passage["text"], passage)
+        if passage["text"]:  # an index that someone else built may store none
+            distinct.setdefault(passage["text"], passage)
     return list(distinct.values())[:count]
 
 

@@ -18,6 +18,7 @@ from qa_bench.errors import QABenchError
 from qa_bench.experiment.request import Request
 from qa_bench.experiment.runs import run_request
 from qa_bench.retrieval import dense
+from qa_bench.retrieval.jvm import java
 from qa_bench.systems.dense import ENCODER
 
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -135,6 +136,20 @@ def test_a_reranker_scores_the_passages_again(run, system):
     found = run(system, top=3, reranker=RERANKER, rerank_depth=5)
     assert found.scores["q2"] == pytest.approx(best_three(np.log1p(np.exp(logits))), abs=1e-3)
     assert RERANKER in found.manifest.inputs.versions
+
+
+def test_a_short_name_is_the_same_model(run):
+    assert run("dense", model="all-MiniLM-L6-v2").manifest.changed == {}
+
+
+def test_an_index_that_stores_no_text_is_refused(run, make_exam, workspace, tmp_path):
+    bare = str(tmp_path / "bare")
+    arguments = ["-input", "", "-index", bare, "-collection", "JsonCollection", "-threads", "1"]
+    indexer = java("io.anserini.index.SimpleIndexer")(arguments)
+    indexer.addRawDocuments([json.dumps({"id": "p", "contents": PASSAGES[0]})])
+    indexer.close()
+    with pytest.raises(QABenchError, match="does not store its passages' text"):
+        run_request(workspace, Request(system="dense", dataset=make_exam(ROWS), index=bare))
 
 
 def test_an_encoder_is_no_reranker(run):

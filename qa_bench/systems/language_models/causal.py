@@ -6,6 +6,7 @@ straight after the prompt, and an attention mask hides the other answers from it
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from inspect import signature
 from itertools import accumulate, islice
 from typing import Any
 
@@ -27,6 +28,8 @@ class CausalModel(LocalModel):
     def __init__(self, model: Model, precision: str) -> None:
         super().__init__(model, precision)
         self.packs_answers = self._honours_mask()
+        if not self.packs_answers:
+            log.info("%s cannot share a prompt among options, so it reads it for each.", model.name)
         if self.int8:
             head = self.network.get_output_embeddings()
             quantise(self.network, lambda _, module: module is not head)
@@ -50,20 +53,16 @@ class CausalModel(LocalModel):
     @torch.inference_mode()  # type: ignore[untyped-decorator]
     def _honours_mask(self) -> bool:
         """Whether the network honours a mask and positions of ours. ALiBi and Mamba do not."""
+        if "position_ids" not in signature(self.network.forward).parameters:
+            return False
         probe = self.encode(_PROBE)
         apart = self._score_batch([Encoded(probe.prompt, (answer,)) for answer in probe.answers])
         try:
             (packed,) = self._score_batch([probe])
         except (ValueError, RuntimeError, TypeError, IndexError):
-            same = False
-        else:
-            rounding = max(1e-5, 2 * torch.finfo(self.network.dtype).eps)
-            same = all(
-                abs(a - b) <= rounding * abs(b) for a, (b,) in zip(packed, apart, strict=True)
-            )
-        if not same:
-            log.info("This model cannot share a prompt among options, so it reads it for each.")
-        return same
+            return False
+        rounding = max(1e-5, 2 * torch.finfo(self.network.dtype).eps)
+        return all(abs(a - b) <= rounding * abs(b) for a, (b,) in zip(packed, apart, strict=True))
 
     @cached_property
     def _opening(self) -> tuple[int, ...]:

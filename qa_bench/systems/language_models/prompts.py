@@ -10,8 +10,6 @@ from qa_bench.exam import Question
 
 Style = Literal["letter", "text"]
 
-CUE = "Answer:"
-
 _LETTER = r"[\s*_`\"'(\[{]*(?P<letter>[A-Za-z])(?![\w'’-])"
 _REPLIES = (
     re.compile(rf"\A(?i:option\b)?{_LETTER}\W*\Z"),
@@ -47,7 +45,7 @@ def write_prompt(question: Question, passages: Sequence[str], style: Style) -> P
     if style == "letter":
         lines += [f"{a}. {text}" for a, text in zip(letters(question), answers, strict=True)]
         answers = letters(question)
-    return Prompt("\n".join([*lines, CUE]), answers)
+    return Prompt("\n".join([*lines, "Answer:"]), answers)
 
 
 def find_letter(reply: str, allowed: Sequence[str]) -> int | None:

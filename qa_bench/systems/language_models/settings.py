@@ -12,8 +12,8 @@ from qa_bench.systems.language_models.prompts import Style
 class LocalSettings(Settings):
     prompt: Style = "letter"
     """`letter` lists the options and scores their letters. `text` scores each option's own text."""
-    normalise: Literal["none", "tokens", "characters", "prior"] = "none"
-    """With `prompt=text`: divide by the option's length, or subtract its score with no question."""
+    normalise: Literal["none", "tokens", "characters"] = "none"
+    """With `prompt=text`: the length by which an option's log-probability is divided."""
     precision: Literal["float32", "bfloat16", "int8"] = "float32"
     """A local model's arithmetic. `bfloat16` suits a GPU; `int8` is quicker on an x86 CPU."""
 
