@@ -100,11 +100,11 @@ class Linker:
         ]
 
     def _link(self, readings: Sequence[Reading]) -> list[Links]:
-        results = measure(self._corpus, make_queries(readings, self.weights))
+        values, best, best_scores = measure(self._corpus, make_queries(readings, self.weights))
         ends = np.cumsum([len(reading.options) for reading in readings])[:-1]
-        measures, passages, scores = (np.split(result, ends) for result in results)
+        measures, scores = np.split(values, ends), np.split(best_scores, ends)
         forms = (np.array(form(reading, self._idf)) for reading in readings)
-        return list(map(Links, readings, measures, forms, passages, scores))
+        return list(map(Links, readings, measures, forms, np.split(best, ends), scores))
 
 
 @cache

@@ -199,7 +199,7 @@ def _passages(
     broad = narrow = sum_bar = both_bar = 0.0
     all_broad = all_narrow = 1e-9
     for passage in own:
-        stem, option = scores[0][passage], scores[1][passage]
+        stem, option = float(scores[0][passage]), float(scores[1][passage])
         share = (option / total) ** 2
         broad, all_broad = broad + share * stem, all_broad + share
         narrow, all_narrow = narrow + share**3 * stem, all_narrow + share**3
