@@ -6,10 +6,12 @@ from concurrent import futures
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from threading import Event
 from uuid import uuid4
 
 import dask
 from distributed import Client, KilledWorker, LocalCluster, as_completed
+from distributed.utils import silence_logging_cmgr
 
 from qa_bench.errors import QABenchError
 from qa_bench.experiment.batches import Batch
@@ -17,7 +19,14 @@ from qa_bench.experiment.executors import Executor, Outcome, attempt
 from qa_bench.experiment.job import Job
 from qa_bench.experiment.request import Request
 from qa_bench.experiment.shelf import Shelf
-from qa_bench.experiment.worker import Ticket, environment, receive, score_ticket, worker_fault
+from qa_bench.experiment.worker import (
+    Ticket,
+    environment,
+    ignore_interrupts,
+    receive,
+    score_ticket,
+    worker_fault,
+)
 from qa_bench.progress import log
 from qa_bench.report.figures import counted
 from qa_bench.retrieval.retriever import cores
@@ -26,7 +35,9 @@ from qa_bench.workspace.layout import Workspace
 _LOOPBACK = "127.0.0.1"
 _RETRIES = 2
 _MOST_LOCAL_WORKERS = 8  # each may hold a JVM and a model
-_MOST_OPEN_RUNS = 128  # each keeps a few lock files open
+_MOST_OPEN_RUNS = 64  # each keeps a few lock files open
+_POLL_SECONDS = 0.05
+_LOST = "The scheduler was lost, or its batches were cancelled. Repeat the command to go on."
 _NEEDS = (
     "Workers and their scheduler need this command's environment, and workers the workspace "
     "{}, writable at that path. See docs/experiments.md."
@@ -38,11 +49,28 @@ def dask_executor(workspace: Workspace, scheduler: str | None) -> Iterator[Execu
     """On the scheduler at this address, or on workers that are started here for the purpose."""
     with ExitStack() as stack:
         if not log.isEnabledFor(logging.DEBUG):
-            stack.callback(logging.getLogger("distributed").setLevel, logging.WARNING)
-            logging.getLogger("distributed").setLevel(logging.CRITICAL)
+            stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         client = stack.enter_context(_connect(scheduler or stack.enter_context(_local_cluster())))
-        _check_workers(client, workspace)
-        yield partial(_run_on, client, workspace, uuid4().hex)
+        if not scheduler:
+            client.run(ignore_interrupts)
+        workers = _check_workers(client, workspace)
+        log.info("Scoring on %s.", counted(workers, "Dask worker"))
+        # Each open run has a thread here, which only waits: for its members, locks and batches.
+        pool = futures.ThreadPoolExecutor(_MOST_OPEN_RUNS)
+        session, shelf = _Session(client), Shelf()
+        # After Ctrl-C they must end first: one that waits on a closed client may never wake.
+        stack.callback(pool.shutdown, cancel_futures=True)
+        stack.callback(session.stopping.set)
+
+        def run(place: int, request: Request) -> tuple[Request, Outcome]:
+            scorer = partial(session.score, -place)
+            return request, attempt(workspace, request, scorer, shelf)
+
+        def execute(requests: Sequence[Request]) -> Iterator[tuple[Request, Outcome]]:
+            ended = futures.as_completed(pool.submit(run, *each) for each in enumerate(requests))
+            return (future.result() for future in ended)
+
+        yield execute
 
 
 @contextmanager
@@ -74,8 +102,8 @@ def _connect(address: str) -> Client:
         ) from error
 
 
-def _check_workers(client: Client, workspace: Workspace) -> None:
-    """Those that join later are held to each job's identity instead."""
+def _check_workers(client: Client, workspace: Workspace) -> int:
+    """How many there are. Those that join later are held to each job's identity instead."""
     if not client.nthreads():
         log.info("Waiting for a worker to join %s.", client.scheduler.address)
         client.wait_for_workers(1)
@@ -87,44 +115,41 @@ def _check_workers(client: Client, workspace: Workspace) -> None:
     for worker, fault in faults.items():
         if fault:
             raise QABenchError(f"The worker {worker} {fault}. {needs}")
-    log.info("Scoring on %s.", counted(len(faults), "Dask worker"))
+    return len(faults)
 
 
-def _run_on(
-    client: Client, workspace: Workspace, session: str, requests: Sequence[Request]
-) -> Iterator[tuple[Request, Outcome]]:
-    """Each open run has a thread here, which only waits: for its members, locks and batches."""
-    open_runs = min(max(4 * sum(client.nthreads().values()), 32), _MOST_OPEN_RUNS)
-    pool, shelf = futures.ThreadPoolExecutor(open_runs), Shelf()
+class _Session:
+    """One command's use of a cluster."""
 
-    def run(place: int, request: Request) -> tuple[Request, Outcome]:
-        scorer = partial(_score_on, client, session, -place)
-        return request, attempt(workspace, request, scorer, shelf)
+    def __init__(self, client: Client) -> None:
+        self._client, self._id = client, uuid4().hex
+        self.stopping = Event()
 
-    try:
-        for future in futures.as_completed(pool.submit(run, *each) for each in enumerate(requests)):
-            yield future.result()
-    finally:
-        # After Ctrl-C the threads end once the client closes, which cancels their batches.
-        pool.shutdown(wait=False, cancel_futures=True)
+    def score(self, priority: int, job: Job, numbers: Sequence[int]) -> Iterator[Batch]:
+        """A Scorer. Earlier runs go first, so that a worker seldom has to fit a Runner twice."""
+        self._check_running()
+        submit = partial(self._client.submit, pure=False, priority=priority, retries=_RETRIES)
+        ticket = submit(receive, Ticket.of(job, self._id))
+        batches = [submit(score_ticket, ticket, number) for number in numbers]
+        ended = as_completed(batches, loop=self._client.loop)
+        try:
+            for _ in batches:
+                while not ended.has_ready():
+                    self.stopping.wait(_POLL_SECONDS)
+                    self._check_running()
+                if isinstance(batch := next(ended).result(), str):
+                    raise QABenchError(batch)
+                yield batch
+        except KilledWorker as error:
+            raise QABenchError(
+                "Every worker that took one of its batches died. Give workers more memory or time."
+            ) from error
+        except futures.CancelledError as error:
+            raise QABenchError(_LOST) from error
+        finally:
+            if self._client.status == "running":
+                self._client.cancel(batches)
 
-
-def _score_on(
-    client: Client, session: str, priority: int, job: Job, numbers: Sequence[int]
-) -> Iterator[Batch]:
-    """Earlier runs go first, so that a worker seldom has to fit a Runner twice."""
-    submit = partial(client.submit, pure=False, priority=priority, retries=_RETRIES)
-    ticket = submit(receive, Ticket.of(job, session))
-    batches = [submit(score_ticket, ticket, number) for number in numbers]
-    try:
-        for future in as_completed(batches, loop=client.loop):
-            if isinstance(batch := future.result(), str):
-                raise QABenchError(batch)
-            yield batch
-    except KilledWorker as error:
-        raise QABenchError(
-            "Every worker that took one of its batches died. Give workers more memory or time."
-        ) from error
-    finally:
-        if client.status == "running":
-            client.cancel(batches)
+    def _check_running(self) -> None:
+        if self.stopping.is_set() or self._client.status == "closed":
+            raise QABenchError(_LOST)
