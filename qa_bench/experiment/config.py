@@ -10,7 +10,6 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-import qa_bench
 from qa_bench.data.decoding import open_text, storable
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError, unknown
@@ -141,7 +140,7 @@ class Config:
 
 def shipped_configs() -> dict[str, Path]:
     """The wheel carries them inside the package, and a clone beside it."""
-    package = Path(qa_bench.__file__).parent
+    package = Path(__file__).parents[1]
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
     return {file.stem: file for file in sorted(folder.glob("*.toml"))}
 

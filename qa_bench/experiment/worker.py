@@ -12,7 +12,6 @@ from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
-import qa_bench
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
 from qa_bench.experiment.batches import Batch, Seat
@@ -113,7 +112,7 @@ def ignore_interrupts() -> None:
 
 
 def environment() -> dict[str, str]:
-    sources = sorted(Path(qa_bench.__file__).parent.rglob("*.py"))
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     return {
         "Python": ".".join(platform.python_version_tuple()[:2]),
         "qa-bench": f"{version('qa-bench')} ({digest(list(map(digest_path, sources)))[:8]})",
