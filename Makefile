@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 EXTRAS ?=
 INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 
-.PHONY: demo test lint bench docs wheel
+.PHONY: demo test lint bench docs
 
 demo: $(VENV)/.installed
 	$(BIN)/qa-bench experiment

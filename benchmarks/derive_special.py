@@ -54,5 +54,7 @@ if __name__ == "__main__":
     dataset, folder = sys.argv[1], Path(sys.argv[2])
     folder.mkdir(parents=True, exist_ok=True)
     for split in splits_of(dataset):
-        lines = (json.dumps(record) + "\n" for record in derive(load_exam(dataset, split)).records())
+        lines = (
+            json.dumps(record) + "\n" for record in derive(load_exam(dataset, split)).records()
+        )
         (folder / f"{split}.jsonl").write_text("".join(lines), encoding="utf-8")

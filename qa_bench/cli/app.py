@@ -104,10 +104,7 @@ def _explain(error: Exception) -> str:
 
 
 for _name in COMMANDS:
-    try:
-        _module = import_module(f"qa_bench.cli.{_name.replace('import', 'import_')}")
-    except ModuleNotFoundError:
-        continue
+    _module = import_module(f"qa_bench.cli.{_name.replace('import', 'import_')}")
     app.command(_name)(_guarded(_module.command))
 
 

@@ -12,7 +12,7 @@ def command(
     paths: Annotated[
         list[Path] | None,
         Argument(
-            metavar="[PATH]...",
+            metavar="PATH",
             help="Files or folders of text, or a training exam. Default: the starter corpus.",
         ),
     ] = None,

@@ -61,9 +61,7 @@ RunArgument = Annotated[
 ]
 RunsArgument = Annotated[
     list[str] | None,
-    Argument(
-        metavar="[RUN]...", help="Runs' names, globs or folders, or systems' names. Default: all."
-    ),
+    Argument(metavar="RUN", help="Runs' names, globs or folders, or systems' names. Default: all."),
 ]
 
 Columns = Annotated[

@@ -9,7 +9,7 @@ from qa_bench.cli.table_options import Format
 
 def command(
     names: Annotated[
-        list[str] | None, Argument(metavar="[NAME]...", help="Systems whose settings to list.")
+        list[str] | None, Argument(metavar="NAME", help="Systems whose settings to list.")
     ] = None,
     format: Format = "table",
 ) -> None:

@@ -35,7 +35,7 @@ def check_conformance(workspace: Workspace, request: Request) -> None:
     job = prepare(workspace, replace(request, dataset=exam, train=[STARTER]))
     name, runner = job.system.name, job.fitted_runner()
     together = checked_answers(name, runner, questions)
-    batch_json(name, Batch(0, [], [dict(answer.evidence) for answer in together], {}, 0))
+    batch_json(name, Batch(0, [], [dict(answer.evidence) for answer in together], {}, 0, 0))
     alone = [checked_answers(name, runner, [question])[0] for question in reversed(questions)]
     _same(name, questions, together, alone[::-1], "alone than in a batch")
     again = checked_answers(name, job.fitted_runner(), questions)

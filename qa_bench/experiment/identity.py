@@ -9,13 +9,12 @@ from inspect import getsource
 from pathlib import Path
 from typing import Any
 
-import qa_bench
 from qa_bench.plugins import class_file
 from qa_bench.settings import Settings
 from qa_bench.systems.runner import Provenance, Runner
 from qa_bench.workspace.hashing import digest, digest_path
 
-_PACKAGE = Path(qa_bench.__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 _SCORING_IMPORT = re.compile(
     r"^\s*from (qa_bench\.(?:systems|retrieval|embedding|special)[\w.]*) import (\w+)", re.MULTILINE
 )
