@@ -38,7 +38,7 @@ class SentenceEncoder:
         sums = np.zeros((len(sentences), self.vectors.matrix.shape[1]))
         for total, sentence in zip(sums, sentences, strict=True):
             rows = sorted(sentence.rows)  # the same words in another order must tie
-            words = self.vectors.matrix[rows]
+            words = self.vectors.matrix[rows].astype(np.float64)
             if self.weighting == "sif":
                 words = words * (_SIF / (_SIF + self.vectors.frequencies[rows]))[:, None]
             words.sum(axis=0, dtype=np.float64, out=total)

@@ -15,7 +15,7 @@ _WORDS = {"dropped": "Words dropped", "unknown": "Words with no vector"}
 def answer_tables(question: Question, runs: Sequence[Run]) -> list[Table]:
     """The systems' scores side by side, then each system's evidence."""
     columns = [run.scores[question.id].tolist() for run in runs]
-    rows = [
+    rows: list[list[Cell | str]] = [
         [f"{option.label}. {option.text}", *(_score(scores[i], max(scores)) for scores in columns)]
         for i, option in enumerate(question.options)
     ]

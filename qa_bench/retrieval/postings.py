@@ -61,13 +61,13 @@ class Postings:
     def idf(self) -> NDArray[np.float64]:
         """Lucene's inverse document frequency, `(terms,)`."""
         frequencies = np.diff(self.starts)
-        return np.log1p((self._with_terms - frequencies + 0.5) / (frequencies + 0.5))
+        return np.asarray(np.log1p((self._with_terms - frequencies + 0.5) / (frequencies + 0.5)))
 
     def saturation(self, k1: float, b: float) -> NDArray[np.float64]:
         """What BM25 multiplies a term's idf by, `(shapes,)`, from 0 to 1."""
         frequencies, lengths = self._shapes >> 8, _decode_lengths(self._shapes & 0xFF)
         damping = k1 * (1 - b + b * lengths / self.mean_length)
-        return frequencies / np.maximum(frequencies + damping, 1)
+        return np.asarray(frequencies / np.maximum(frequencies + damping, 1))
 
     def _array(self, name: str, type_: str) -> NDArray[Any]:
         return mapped_array(self.folder / name, type_)

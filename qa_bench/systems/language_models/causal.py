@@ -96,6 +96,7 @@ class CausalModel(LocalModel):
         inputs = {"input_ids": self.padded(ids), "use_cache": False}
         if any(map(_branches, packs)):
             inputs |= self._mask_and_positions(packs)
+        targets: list[Any]
         rows, columns, targets = [], [], []
         for row, pack in enumerate(packs):
             starts = accumulate((len(a) - 1 for a in pack.answers), initial=len(pack.prompt))
