@@ -47,7 +47,16 @@ class System:
     def settings_model(self) -> type[Settings]:
         """The class that the Runner's `settings` is annotated with."""
         owner = next(cls for cls in self.runner.__mro__ if "settings" in get_annotations(cls))
-        model = get_annotations(owner, eval_str=True)["settings"]
+        model = get_annotations(owner)["settings"]
+        if isinstance(model, str):
+            # Only this one: the others may name what is imported just for a type checker.
+            try:
+                model = eval(model, vars(import_module(owner.__module__)), dict(vars(owner)))
+            except NameError:
+                raise QABenchError(
+                    f"{self.name} names {model} as its settings. Define that class at the top "
+                    "level of the same file."
+                ) from None
         return model if isinstance(model, type) and issubclass(model, Settings) else Settings
 
     def settings(self, given: dict[str, Any]) -> Settings:

@@ -2,6 +2,8 @@
 
 A stem or an option is a `Query`. A ranking is a pair `(passages, scores)`, best first, in which
 a score of 0 marks an empty place.
+
+They stay in one file, since Numba's cache does not notice a change to a callee in another.
 """
 
 from typing import Any, NamedTuple
