@@ -7,10 +7,11 @@ from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 
-from qa_bench.errors import unknown
+from qa_bench.errors import QABenchError, unknown
 from qa_bench.progress import log
 
 # The languages that Anserini analyses, by the first word of their letters' Unicode names.
+# Thai is not among them: its analyzer needs locale data that the bundled Java leaves out.
 _SCRIPTS = {
     "LATIN": "en da de es fi fr ha hu id it nl no pl pt so sv sw tr yo",
     "CJK": "zh ja ko",
@@ -22,21 +23,32 @@ _SCRIPTS = {
     "DEVANAGARI": "hi",
     "BENGALI": "bn",
     "TELUGU": "te",
-    "THAI": "th",
 }
 LUCENE_LANGUAGES = frozenset(code for codes in _SCRIPTS.values() for code in codes.split())
 
 
 def check_language(code: str) -> str:
-    """The code in lower case, provided that Anserini or spaCy knows it."""
-    if code.lower() in LUCENE_LANGUAGES:
-        return code.lower()
+    """The code in lower case and with no region, provided that Anserini or spaCy knows it."""
+    language = code.lower().replace("_", "-").partition("-")[0]
+    if language in LUCENE_LANGUAGES:
+        return language
     spacy = find_spec("spacy")
     folder = Path(spacy.origin if spacy and spacy.origin else "").parent / "lang"
     known = LUCENE_LANGUAGES | {path.parent.name for path in folder.glob("*/stop_words.py")}
-    if code.lower() not in known:
-        raise unknown("--language", code, known)
-    return code.lower()
+    if language not in known:
+        raise QABenchError(f"{unknown('--language', code, known)} Give a code such as en or zh.")
+    return language
+
+
+def check_lucene_language(code: str) -> str:
+    """As `check_language`, for a language that an index can be in."""
+    if (language := check_language(code)) not in LUCENE_LANGUAGES:
+        cause = "the bundled Java cannot segment Thai" if language == "th" else "it has no analyzer"
+        raise QABenchError(
+            f'Lucene cannot work with --language "{language}": {cause}. Use a system that needs no '
+            f"index, or one of: {', '.join(sorted(LUCENE_LANGUAGES))}."
+        )
+    return language
 
 
 def warn_of_script(texts: Iterable[str], language: str, what: str) -> str | None:
@@ -56,10 +68,12 @@ def warn_of_script(texts: Iterable[str], language: str, what: str) -> str | None
     if foreign.total() <= tolerated * scripts.total():
         return None
     script = foreign.most_common(1)[0][0]
-    code = _SCRIPTS.get(script, "CODE").split()[0]
+    mend = "No --language of Lucene's does, but MappSent takes spaCy's codes too."
+    if script in _SCRIPTS:
+        mend = f"Give --language {_SCRIPTS[script].split()[0]} to index and run."
     warning = (
         f"Much of {what} is in {'Chinese' if script == 'CJK' else script.title()} script, which "
-        f'the language "{language}" does not handle. Give --language {code} to index and run.'
+        f'the language "{language}" does not handle. {mend}'
     )
     log.warning("Warning: %s", warning)
     return warning

@@ -13,7 +13,7 @@ from qa_bench.data.corpus.reading import STARTER_CORPUS, CorpusSettings, read_co
 from qa_bench.data.datasets import STARTER
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError, unknown
-from qa_bench.language import check_language, warn_of_script
+from qa_bench.language import check_lucene_language, warn_of_script
 from qa_bench.passage import Passage
 from qa_bench.progress import log
 from qa_bench.retrieval.index import LUCENE, Index, open_index
@@ -64,7 +64,7 @@ class IndexRequest:
 
 def build_index(workspace: Workspace, request: IndexRequest) -> Index:
     """Build the index, unless its name already holds these very passages."""
-    language = check_language(request.language or "en")
+    language = check_lucene_language(request.language or "en")
     name = request.index_name
     folder = workspace.index_folder(name)
     passages = _read(request, language)
@@ -84,7 +84,7 @@ def build_index(workspace: Workspace, request: IndexRequest) -> Index:
 
 def built_index(workspace: Workspace, request: IndexRequest) -> Index | None:
     """The index of these passages, under its name or its free name. Nothing is written."""
-    name, language = request.index_name, check_language(request.language or "en")
+    name, language = request.index_name, check_lucene_language(request.language or "en")
     if not workspace.index_folder(name).exists():
         return None
     identity = _identity(_read(request, language), language)
@@ -106,7 +106,7 @@ def resolve_index(
     elif name == STARTER:
         index = build_index(workspace, IndexRequest())
     elif (Path(name) / LUCENE).is_dir() or any(Path(name).glob("segments_*")):
-        index = open_index(Path(name), language)
+        index = open_index(Path(name), language and check_lucene_language(language))
     elif Path(name).exists():
         raise QABenchError(
             f"{name} is not a Lucene index. If it is a corpus, index it first: "
