@@ -13,3 +13,5 @@ MAX_EXAM = 500_000_000
 FREE_EXPANSION = 100_000_000
 """Bytes that any archive may unpack to. A larger one may grow `MAX_EXPANSION`-fold."""
 MAX_EXPANSION = 100
+MAX_SCORE = 3.4e38
+"""An imported score must fit a 32-bit float."""

@@ -223,3 +223,32 @@ def test_the_command_prints_the_figures_and_records_how_to_repeat_it(cli, exam, 
     assert (figures["questions"], figures["mrr"], figures["map"]) == (3, None, None)
     (command,) = read_run(workspace.run_folder("mine")).manifest.commands
     assert json.loads(cli(*shlex.split(command)[1:], "--json").stdout) == figures
+
+
+def test_harness_samples_keep_their_scores_whatever_the_order_of_their_fields(
+    workspace, make_exam, file
+):
+    texts = [f"option {n}" for n in range(12)]
+    scores = [-float(n) for n in range(12)]
+    line = json.dumps(json.loads(sample("Why?", texts, scores)), sort_keys=True)
+    run = import_run(workspace, file(line), make_exam([("Why?", texts, "A")]))
+    assert listed(run) == {"q1": scores}
+
+
+def test_harness_letters_follow_the_labels_of_the_doc(imported):
+    options = {"C": "fog", "A": "ice", "B": "steam"}
+    run = imported(sample("Which is true?", None, [-1, -2, -3], "ABC", options=options))
+    assert listed(run) == {"q1": [-1, -2, -3]}
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["answer,correct_answer", "prediction,answer", "model_output,gold", "Predicted label,label"],
+)
+def test_a_table_with_both_predictions_and_key_gives_each_where_it_is_due(
+    header, workspace, exam, file
+):
+    path = file(f"id,{header}\nq1,A,B\nq2,A,C\nq3,B,A\n")
+    run = import_run(workspace, path, exam)
+    assert listed(run) == {"q1": [1, 0, 0], "q2": [1, 0, 0], "q3": [0, 1, 0]}
+    assert attach_key(workspace, run, path, ReadOptions(answer_as="label")).exam.key == exam.key

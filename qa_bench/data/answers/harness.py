@@ -8,6 +8,7 @@ from typing import Any
 from qa_bench.data.answers.matching import ByText, pair_options
 from qa_bench.data.exams.draft import FlawError, letter, quoted
 from qa_bench.data.exams.records import Record, draft_records
+from qa_bench.data.limits import MAX_SCORE
 from qa_bench.data.options import NO_OPTIONS
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
@@ -50,7 +51,7 @@ class Samples:
         if len(labels) != len(scores):
             raise FlawError(f"there are {len(scores)} scores for {len(labels)} options.")
         self.scores[question.id] = {
-            label: score for label, score in zip(labels, scores, strict=True) if score > -3.4e38
+            label: score for label, score in zip(labels, scores, strict=True) if score > -MAX_SCORE
         }
         support = str(doc.get("support") or "").strip()
         self.saw_support |= bool(support) and support in prompts[0]
@@ -77,7 +78,9 @@ def _requests(sample: Any) -> tuple[list[str], list[str], list[float]]:
     try:
         arguments = sample["arguments"]
         if isinstance(arguments, dict):
-            arguments = [(request["arg_0"], request["arg_1"]) for request in arguments.values()]
+            # The responses go by number, and a tool that sorts keys puts gen_args_10 before _2.
+            names = sorted(arguments, key=lambda name: (len(name), name))
+            arguments = [(arguments[name]["arg_0"], arguments[name]["arg_1"]) for name in names]
         prompts = [request[0] + "" for request in arguments]
         choices = [request[1].strip() for request in arguments]
         pairs = [r[0] if isinstance(r[0], list) else r for r in _responses(sample)]
@@ -90,7 +93,7 @@ def _requests(sample: Any) -> tuple[list[str], list[str], list[float]]:
             "the sample has no log-likelihood for each option. Import a multiple_choice task, or "
             "write a generative one's answers as an id,answer table."
         )
-    if any(math.isnan(score) or score > 3.4e38 for score in scores):
+    if any(math.isnan(score) or score > MAX_SCORE for score in scores):
         raise FlawError("a log-likelihood is not a number. Run the harness again, in float32.")
     # For acc_mutual_info the harness asks for every option once more, with no prompt.
     half = len(choices) // 2
@@ -110,7 +113,9 @@ def _options_in(doc: dict[str, Any]) -> list[str]:
             "the sample scores letters, and its doc does not show which option each stands for. "
             "Write the answers as an id,answer table."
         )
-    return [option.text for option in drafts[0].options]
+    texts = {option.label: option.text for option in drafts[0].options}
+    letters = [letter(position) for position in range(len(texts))]
+    return [texts[label] for label in (letters if set(letters) == set(texts) else texts)]
 
 
 def _distance(question: Question, doc: dict[str, Any], choices: list[str]) -> tuple[bool, bool]:

@@ -80,7 +80,7 @@ def _trec(entries: list[trec.Entry], path: Path, exam: Exam, system: str) -> Ans
 
 
 def _table(rows: list[Row], path: Path, exam: Exam, options: ReadOptions, system: str) -> Answers:
-    lines = list(answer_lines(rows, path, NO_OPTIONS))
+    lines = list(answer_lines(rows, path, NO_OPTIONS, predicted=True))
     drafts = [d for d in draft_answers(lines, path, ById(exam, trec=False)) if d.answer]
     if not drafts:
         raise QABenchError(f"{path} answers no question. Check that it is the right file.")

@@ -1,5 +1,6 @@
 """`id,answer` tables: a system's predictions, or a key."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,12 +13,18 @@ from qa_bench.data.exams.json_records import read_records
 from qa_bench.data.exams.table import HEAD, Row
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
+from qa_bench.progress import log
 from qa_bench.workspace.spreadsheet import unguard
 
 Line = tuple[str, str, str]
 """A place in the file, an id, and an answer, which may be blank."""
 
-_PREDICTED = {"prediction", "predicted", "predictedanswer", "pred", "modelanswer", "response"}
+# Where a table has both a system's answers and the right ones, these name the system's.
+_PREDICTED = re.compile(
+    r"(model|system|student|my)?pred(ict(ion|ed))?s?(answer|label|option|choice|letter)?"
+    r"|(model|system|student|my|chosen|selected)(answer|option|choice|output|response)"
+    r"|response|output|guess|choice|chosen|selected"
+)
 
 
 def text_rows(text: list[str], path: Path, options: ReadOptions) -> list[Row]:
@@ -41,8 +48,10 @@ def workbook_rows(path: Path) -> list[Row]:
     return next(iter(read_sheets(path).values()), [])
 
 
-def answer_lines(rows: Sequence[Row], path: Path, options: ReadOptions) -> Iterator[Line]:
-    """With no header, a table must have just the two columns."""
+def answer_lines(
+    rows: Sequence[Row], path: Path, options: ReadOptions, *, predicted: bool = False
+) -> Iterator[Line]:
+    """A system's answers, or the key. With no header, a table must have just the two columns."""
     found = _header(rows[:HEAD], options)
     if not found and (not rows or len(rows[0][1]) != 2):
         raise QABenchError(
@@ -50,6 +59,8 @@ def answer_lines(rows: Sequence[Row], path: Path, options: ReadOptions) -> Itera
             "columns id and answer, or the samples that lm-evaluation-harness logs."
         )
     row, id_, answer = found or (-1, 0, 1)
+    if found and predicted:
+        answer = _predictions_column(rows[row][1], answer, path)
     width = len(rows[max(row, 0)][1])
     for place, cells in rows[row + 1 :]:
         if any(cells[width:]):
@@ -84,14 +95,32 @@ def _header(head: Sequence[Row], options: ReadOptions) -> tuple[int, int, int] |
             id_, answer = (find_column(cells, role, options) for role in ("id", "answer"))
         except FlawError:
             continue
-        # A file of predictions may carry the true answer too.
-        if "answer" not in options.headers():
-            answer = next((i for i, cell in enumerate(cells) if word(cell) in _PREDICTED), answer)
+        if answer is None:
+            answer = next(iter(_predicted(cells)), None)
         if id_ is None and len(cells) == 2 and answer == 1:
             id_ = 0
         if id_ is not None and answer is not None:
             return row, id_, answer
     return None
+
+
+def _predicted(header: list[str]) -> list[int]:
+    """The columns that are named as predictions, those that say so outright first."""
+    columns = [column for column, name in enumerate(header) if _PREDICTED.fullmatch(word(name))]
+    return sorted(columns, key=lambda column: "pred" not in word(header[column]))
+
+
+def _predictions_column(header: list[str], usual: int, path: Path) -> int:
+    """A file of predictions may carry the key too, which would score 100%."""
+    bare = [column for column, name in enumerate(header) if word(name) == "answer"]
+    column = [*_predicted(header), *bare, usual][0]
+    if sum(map(bool, header)) > 2:
+        log.info(
+            'Taking the answers in %s from %s. If that is wrong, name their column "prediction".',
+            path,
+            quoted(header[column]),
+        )
+    return column
 
 
 def _cell(value: object) -> str:

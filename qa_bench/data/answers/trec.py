@@ -8,6 +8,7 @@ from pathlib import Path
 
 from qa_bench.data.exams.draft import quoted
 from qa_bench.data.exams.files import read_lines
+from qa_bench.data.limits import MAX_SCORE
 from qa_bench.errors import QABenchError
 
 _NUMBER = r"[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf|infinity)"
@@ -19,7 +20,6 @@ _COLUMNS = {
     QRELS: "question 0 label 0|1",
     SEMEVAL: "question label rank score true|false",
 }
-_LARGEST_SCORE = 3.4e38
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ def run_entries(text: Sequence[str], path: Path) -> Iterator[Entry]:
             score = float(written)
         except ValueError:
             score = math.nan
-        if not abs(score) <= _LARGEST_SCORE:
+        if not abs(score) <= MAX_SCORE:
             raise QABenchError(
                 f"{path}, {place}: the score {quoted(written)} is not a finite 32-bit number. "
                 "Correct it, or delete the line to rank that option last."
