@@ -16,7 +16,7 @@ from qa_bench.data.exams.folders import (
     split_named,
 )
 from qa_bench.data.exams.hub import load_public
-from qa_bench.data.exams.merging import as_subject, merge_exams
+from qa_bench.data.exams.merging import as_subject, merge_exams, read_parts
 from qa_bench.data.exams.recognition import holds_exam
 from qa_bench.data.options import NO_OPTIONS, ReadOptions
 from qa_bench.errors import QABenchError
@@ -105,12 +105,8 @@ class _Files:
         return "test" if self.splits == ["dev", "test"] and self._dev_is_examples() else "dev"
 
     def load(self, word: str) -> Exam:
-        exams = [
-            (source, replace(read_exam(source.path, self.options), name=source.path.name))
-            for source in self._chosen(word)
-        ]
         subjects: dict[str, list[Exam]] = {}
-        for source, exam in exams:
+        for source, exam in self._read(word).items():
             subjects.setdefault(source.subject, []).append(exam)
         by_subject = any(len({s.subject for s in self._chosen(w)}) > 1 for w in ["", *self.splits])
         merged = merge_exams(
@@ -123,6 +119,12 @@ class _Files:
         )
         return replace(merged, name=self.name, split=word and split_named(word))
 
+    def _read(self, word: str) -> dict[Source, Exam]:
+        def read(source: Source, options: ReadOptions) -> Exam:
+            return replace(read_exam(source.path, options), name=source.path.name)
+
+        return read_parts(read, self._chosen(word), self.sources, self.options)
+
     def _chosen(self, word: str) -> list[Source]:
         """MMLU has both a dev and a validation set: the word that was typed picks between them."""
         split = word and split_named(word)
@@ -132,10 +134,9 @@ class _Files:
 
     def _dev_is_examples(self) -> bool:
         """Whether dev is MMLU's kind: five examples a subject, for prompts and not for scoring."""
-        return "mmlu" in self.name or all(
-            (source.subject or source.path.is_dir())
-            and len(read_exam(source.path, self.options)) == 5
-            for source in self._chosen("dev")
+        return "mmlu" in self.name or (
+            all(source.subject or source.path.is_dir() for source in self._chosen("dev"))
+            and all(len(exam) == 5 for exam in self._read("dev").values())
         )
 
 

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import json
 import re
 import zlib
 from collections.abc import Iterator
@@ -26,6 +27,10 @@ _ENCODINGS = {
 }
 _CHUNK = 1 << 20
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
+_RAISED = str.maketrans("0123456789+-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻")
+
+JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+"""Numbers stay as they were written: an option 1e3 keeps its text, and ids 1.10 and 1.1 differ."""
 
 
 class _Unpacked(io.RawIOBase):
@@ -93,12 +98,6 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
             raise _undecodable(path, _ENCODINGS.get(encoding, encoding)) from error
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    """The whole of a file's text."""
-    with open_text(path, encoding) as stream:
-        return "".join(line for _, line in lines(stream, path))
-
-
 def lines(stream: TextIO, path: Path) -> Iterator[tuple[int, str]]:
     """Each line, with its "\\n", and its number from 1."""
     for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE + 1), ""), 1):
@@ -119,6 +118,16 @@ def lines(stream: TextIO, path: Path) -> Iterator[tuple[int, str]]:
 def storable(text: str) -> str:
     """Text with U+FFFD for each NUL or lone surrogate, which JSON and PDF can spell."""
     return text if text.isascii() and "\0" not in text else _NOT_TEXT.sub("\ufffd", text)
+
+
+def raised(text: str) -> str:
+    """Text that was set as a superscript, so that 10³ does not become 103."""
+    return text.translate(_RAISED)
+
+
+def extension(path: Path) -> str:
+    """In lower case, and that of the packed file if it is gzip."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _detect(path: Path) -> str:

@@ -1,12 +1,14 @@
 """Workbooks, Parquet and Hugging Face folders, each written by its own library."""
 
 import zipfile
-from datetime import date
+from datetime import date, time
 
+import pyarrow as pa
 import pytest
 from openpyxl import Workbook
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
+from pyarrow.parquet import write_table
 
 from qa_bench.data.catalogue import PublicExam
 from qa_bench.data.datasets import holds_exam, load_exam, load_training
@@ -18,7 +20,7 @@ HEADER = ["Question", "A", "B", "Answer"]
 
 @pytest.fixture
 def workbook(tmp_path):
-    def save(sheets, style=None):
+    def save(sheets, style=None, merged=()):
         book = Workbook()
         for name, rows in sheets.items():
             sheet = book.create_sheet(name)
@@ -26,6 +28,8 @@ def workbook(tmp_path):
                 sheet.append(row)
             if style:
                 sheet["B2"].number_format = style
+            for cells in merged:
+                sheet.merge_cells(cells)
         book.save(tmp_path / "quiz.xlsx")
         return tmp_path / "quiz.xlsx"
 
@@ -59,6 +63,18 @@ def test_a_teacher_s_workbook(workbook):
         (1.5, "# ?/?", "1 1/2"),
         (1000, "0.00E+00", "1.00E+03"),
         (3, '0" kg"', "3 kg"),
+        (9.8, r'0.0\ "m/s"', "9.8 m/s"),
+        (37, 'General"°C"', "37°C"),
+        (0.25, r"0\ %", "25 %"),
+        (25, '0"%"', "25%"),
+        (2.5, "0", "3"),
+        (1.005, "0.00", "1.01"),
+        (1.5, "0.0##", "1.5"),
+        (-7, "000", "-007"),
+        (-5, "0_);[Red](0)", "(5)"),
+        (12, r"#,##0.00\ [$€-407]", "12.00 €"),
+        (0.00025, "0.0E+00", "2.5E-04"),
+        (CellRichText("10", TextBlock(InlineFont(vertAlign="superscript"), "-3")), None, "10⁻³"),
         (True, None, "TRUE"),
         (date(1969, 7, 20), None, "1969-07-20"),
     ],
@@ -68,9 +84,29 @@ def test_a_cell_reads_as_the_sheet_shows_it(value, style, shown, workbook):
     assert load_exam(path).questions[0].options[0].text == shown
 
 
-def test_a_fraction_that_excel_made_a_date_is_pointed_out(workbook, caplog):
-    load_exam(workbook({"Quiz": [HEADER, ["Half?", date(2024, 1, 2), "1/3", "A"]]}, "d-mmm"))
-    assert "Excel holds B2 as a date" in caplog.text
+@pytest.mark.parametrize(
+    ("value", "style"),
+    [(date(2024, 1, 2), "d-mmm"), (date(1950, 1, 1), "mmm-yy"), (time(3, 1), "h:mm")],
+)
+def test_a_fraction_or_ratio_that_excel_made_a_date_is_pointed_out(value, style, workbook, caplog):
+    load_exam(workbook({"Quiz": [HEADER, ["Which?", value, "1/3", "A"]]}, style))
+    assert "Excel holds B2 as a date or time" in caplog.text
+
+
+def test_a_cell_merged_down_several_questions_belongs_to_each(workbook):
+    rows = [
+        ["Topic", *HEADER],
+        ["Heat", "Why?", "x", "neither", "A"],
+        [None, "How?", "y", None, "B"],
+    ]
+    exam = load_exam(workbook({"Quiz": rows}, merged=["A2:A4", "D2:D3"]))
+    assert exam.metadata == {"1": {"topic": "Heat"}, "2": {"topic": "Heat"}}
+    assert exam.right(exam.questions[1])[0].text == "neither"
+
+
+def test_one_sheet_may_show_where_another_s_digits_start(workbook):
+    sheets = {name: [HEADER, ["Why?", "x", "y", digit]] for name, digit in (("a", 1), ("b", 0))}
+    assert load_exam(workbook(sheets)).key == {"a/1": {"B"}, "b/1": {"A"}}
 
 
 def test_a_formula_with_no_result_is_not_a_blank(workbook):
@@ -154,3 +190,20 @@ def test_a_name_goes_through_load_dataset_with_its_class_labels(tmp_path, monkey
     public = PublicExam(str(tmp_path / "repository"), None, "", "")
     assert load_public("mine", public, "test").key == {"1": {"C"}}
     assert load_exam(tmp_path / "repository").key == {"1": {"C"}}
+
+
+def test_parquet_s_floats_and_bytes_read_as_they_were_typed(tmp_path):
+    columns = {
+        "id": [12.0],
+        "question": ["Café?".encode()],
+        "A": pa.array([0.1], pa.float32()),
+        "B": [4.0],
+        "C": [float("nan")],
+        "answer": ["B"],
+        "picture": [b"\xff\xd8"],
+    }
+    write_table(pa.table(columns), tmp_path / "quiz.parquet")
+    exam = load_exam(tmp_path / "quiz.parquet")
+    (question,) = exam.questions
+    assert (question.id, question.stem, exam.metadata) == ("12", "Café?", {})
+    assert [option.text for option in question.options] == ["0.1", "4"]

@@ -186,3 +186,16 @@ def test_real_exams_load_with_their_published_counts(name, counts, real_data):
 def test_openbookqa_is_the_same_as_tsv_and_as_json(real_data):
     folder = real_data / "openbookqa"
     assert load_exam(folder / "dev.tsv") == load_exam(folder / "dev.jsonl")
+
+
+@pytest.mark.parametrize(("digits", "right"), [("0", "B"), ("3", "A"), ("2", None), ("03", None)])
+def test_any_file_of_a_folder_may_show_where_its_digits_start(digits, right, write):
+    header = "id,question,answerA,answerB,answerC,correctAnswer\n"
+    folder = write(f"{header}1,Why?,x,y,z,1\n", "ijcnlp/dev.csv").parent
+    for digit in digits:
+        write(f"{header}1,How?,x,y,z,{digit}\n", f"ijcnlp/train-part{digit}.csv")
+    if right:
+        assert load_exam(folder).key == {"1": {right}}
+    else:
+        with pytest.raises(QABenchError, match=r"dev\.csv, line 2: .* --answer-base"):
+            load_exam(folder)

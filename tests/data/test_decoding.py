@@ -8,9 +8,14 @@ import tracemalloc
 import pytest
 
 from qa_bench.data.datasets import load_exam
-from qa_bench.data.decoding import read_text
+from qa_bench.data.exams.files import read_lines
 from qa_bench.data.limits import MAX_CELL, MAX_LINE
 from qa_bench.errors import QABenchError
+
+
+def read_text(path, encoding=None):
+    return "".join(read_lines(path, encoding))
+
 
 ENGLISH = "id,question,answerA,answerB,correctAnswer\n1,Which gas do plants take in?,air,CO2,B\n"
 

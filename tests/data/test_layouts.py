@@ -240,3 +240,64 @@ def test_a_flaw_is_named_with_its_file_and_line(content, message, write):
 )
 def test_a_corpus_is_not_taken_for_an_exam(content, write):
     assert not holds_exam(write(content))
+
+
+def texts_of(exam):
+    return [[option.text for option in question.options] for question in exam.questions]
+
+
+@pytest.mark.parametrize("header", ["#", "Q#", "Q. No.", "Question #", "S.No", "Sr. No.", "№"])
+def test_a_column_of_question_numbers_gives_the_ids(header, write):
+    exam = load_exam(write(f"{header},Question,Option #1,Option #2,Answer #\n7,Why?,x,y,2\n"))
+    assert exam.key == {"7": {"2"}}
+
+
+@pytest.mark.parametrize("header", ["Opton C", "C", "Choice c"])
+def test_a_last_option_under_another_kind_of_header_is_not_dropped(header, write):
+    path = write(f"Question,Option A,Option B,{header},Answer\nWhy?,x,y,z,A\n")
+    with pytest.raises(QABenchError, match=f'"{header}" looks like an option'):
+        load_exam(path)
+    named = ReadOptions(columns=(f"options=Option A|Option B|{header}",))
+    assert texts_of(load_exam(path, options=named)) == [["x", "y", "z"]]
+
+
+@pytest.mark.parametrize("stem", ["Why?", "The gas that plants take in from the air is"])
+def test_a_topic_before_a_headerless_stem_is_not_the_stem(stem, write):
+    with pytest.raises(QABenchError, match="With no header, each row must be a question"):
+        load_exam(write(f"Biology,{stem},w,x,y,z,A\nPhysics,{stem},w,x,y,z,B\n"))
+
+
+@pytest.mark.parametrize("form", ["{}. {}", "({}) {}", "{}){}", "{}、{}"])
+def test_options_that_all_repeat_their_letter_lose_it(form, write):
+    marked = table(
+        ["question", *"ABCD", "answer"],
+        lambda _, stem, texts, key: [stem, *map(form.format, "ABCD", texts), key],
+    )
+    assert texts_of(load_exam(write(marked))) == TEXTS
+
+
+def test_one_question_s_initials_are_not_letters(write):
+    rows = "question,A,B,answer\nA plant?,A. thaliana,B. subtilis,A\n"
+    for content in (rows, rows + "Why?,x,y,B\n"):
+        assert texts_of(load_exam(write(content)))[0] == ["A. thaliana", "B. subtilis"]
+
+
+def test_the_file_s_own_separator_divides_each_cell_of_options(write):
+    path = write('question,options,answer\nWhy?,"P(A|B); two\nlines",A\nHow?,x; y,B\n')
+    assert texts_of(load_exam(path)) == [["P(A|B)", "two\nlines"], ["x", "y"]]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        """['ice'\n "it's array(1)"]""",
+        """[{'label': 'A', 'text': 'ice'}, {'label': 'B', 'text': "it's array(1)"}]""",
+        """{"A": "ice", "B": "it's array(1)"}""",
+        """{'text': array(['ice', "it's array(1)"],\n dtype=object), """
+        """'label': array(['A', 'B'], dtype='<U1')}""",
+    ],
+)
+def test_options_as_pandas_and_datasets_write_them_to_csv(cell, write):
+    escaped = cell.replace('"', '""')
+    exam = load_exam(write(f'question,choices,answerKey\nWhy?,"{escaped}",B\n'))
+    assert (texts_of(exam), exam.key) == ([["ice", "it's array(1)"]], {"1": {"B"}})

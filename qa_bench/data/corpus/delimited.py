@@ -9,7 +9,7 @@ from typing import NamedTuple
 from qa_bench.data.corpus.fields import find_fields
 from qa_bench.data.corpus.record import Record, titled
 from qa_bench.data.corpus.settings import CorpusSettings
-from qa_bench.data.decoding import lines, open_text
+from qa_bench.data.decoding import extension, lines, open_text
 from qa_bench.data.limits import MAX_LINE
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
@@ -68,7 +68,7 @@ def _layout(path: Path, options: ReadOptions) -> _Layout:
 
 
 def _lone_separator(path: Path) -> str:
-    return "," if ".csv" in path.name.lower() else "\t"
+    return "," if extension(path) == ".csv" else "\t"
 
 
 def _is_quoted(path: Path, layout: _Layout, options: ReadOptions) -> bool:

@@ -13,7 +13,7 @@ from qa_bench.data.corpus.plain import read_text
 from qa_bench.data.corpus.record import Reader
 from qa_bench.data.corpus.training import read_exam
 from qa_bench.data.datasets import holds_exam, split_of
-from qa_bench.data.decoding import open_bytes
+from qa_bench.data.decoding import extension, open_bytes
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.progress import log
@@ -87,7 +87,7 @@ def _named(path: Path, options: ReadOptions) -> CorpusFile:
                 split,
             )
         return CorpusFile(path, path.name, read_exam, named=True)
-    reader = READERS.get(_suffix(path)) if _suffix(path) else _by_first_character(path)
+    reader = READERS.get(extension(path)) if extension(path) else _by_first_character(path)
     if reader is None:
         raise QABenchError(
             f"{path} is not in a corpus format. Save it as {FORMATS}, or rename it if it is one."
@@ -113,7 +113,7 @@ def _walk(
     splits = set(exams.values())
     trained: set[str] = set()
     for entry in entries:
-        name, reader = entry.relative_to(root).as_posix(), READERS.get(_suffix(entry))
+        name, reader = entry.relative_to(root).as_posix(), READERS.get(extension(entry))
         if reason := reasons[entry]:
             skipped.add(entry, reason)
         elif entry.is_dir() and entry not in exams:
@@ -153,11 +153,7 @@ def _not_corpus(entry: Path, beside: set[str]) -> str:
 
 
 def _is_exam(path: Path, options: ReadOptions) -> bool:
-    return READERS.get(_suffix(path)) not in _DOCUMENT_READERS and holds_exam(path, options)
-
-
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    return READERS.get(extension(path)) not in _DOCUMENT_READERS and holds_exam(path, options)
 
 
 def _by_first_character(path: Path) -> Reader:

@@ -8,13 +8,11 @@ from typing import Any
 from qa_bench.data.corpus.fields import find_fields
 from qa_bench.data.corpus.record import MAX_DOCUMENT, Record, titled
 from qa_bench.data.corpus.settings import CorpusSettings
-from qa_bench.data.decoding import lines, open_text, storable
+from qa_bench.data.decoding import JSON, lines, open_text, storable
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 
 _EXAMPLE = '{"id": "p1", "contents": "Plants need light."}'
-# Numbers stay as they were written, so that the ids 1.10 and 1.1 differ.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 
 
 def read_json(path: Path, settings: CorpusSettings, options: ReadOptions) -> Iterator[Record]:
@@ -53,11 +51,7 @@ def _values(path: Path, options: ReadOptions) -> Iterator[tuple[str, object]]:
                 yield from _whole(line + stream.read(MAX_DOCUMENT + 1), path, number)
                 return
             first = False
-            try:
-                value = _DECODER.decode(text)
-            except (json.JSONDecodeError, RecursionError) as error:
-                raise _malformed(error, path, number) from None
-            yield f"line {number}", value
+            yield f"line {number}", _decode(text, path, number)
 
 
 def _whole(text: str, path: Path, start: int) -> Iterator[tuple[str, object]]:
@@ -67,19 +61,21 @@ def _whole(text: str, path: Path, start: int) -> Iterator[tuple[str, object]]:
             f"{path} is one JSON value of over {MAX_DOCUMENT:,} characters, which is past the "
             "limit. Write it as JSON Lines, one record a line."
         )
-    try:
-        value = _DECODER.decode(text)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise _malformed(error, path, start) from None
+    value = _decode(text, path, start)
     for number, record in enumerate(value if isinstance(value, list) else [value], 1):
         yield f"record {number}", record
 
 
-def _malformed(error: Exception, path: Path, start: int) -> QABenchError:
-    if not isinstance(error, json.JSONDecodeError):
-        return QABenchError(f"{path}, line {start}: the JSON is nested too deeply. Flatten it.")
-    return QABenchError(
-        f"{path}, line {start + error.lineno - 1}: this is not JSON "
-        f"({error.msg.removesuffix(' at')} at column {error.colno}). "
-        f"Write one record a line, such as {_EXAMPLE}."
-    )
+def _decode(text: str, path: Path, start: int) -> object:
+    try:
+        return JSON.decode(text)
+    except RecursionError:
+        raise QABenchError(
+            f"{path}, line {start}: the JSON is nested too deeply. Flatten it."
+        ) from None
+    except json.JSONDecodeError as error:
+        raise QABenchError(
+            f"{path}, line {start + error.lineno - 1}: this is not JSON "
+            f"({error.msg.removesuffix(' at')} at column {error.colno}). "
+            f"Write one record a line, such as {_EXAMPLE}."
+        ) from None

@@ -7,7 +7,7 @@ from pathlib import Path
 from qa_bench.data.corpus.record import MAX_DOCUMENT, NoTextError, Record, titled
 from qa_bench.data.corpus.settings import CorpusSettings
 from qa_bench.data.corpus.splitting import Paragraph, split, unwrap
-from qa_bench.data.decoding import open_text, storable
+from qa_bench.data.decoding import open_text, raised, storable
 from qa_bench.data.options import ReadOptions
 
 MAX_HTML_DEPTH = 2_000
@@ -76,9 +76,11 @@ class _Page:
         self._text: list[str] = []
         self._hidden = [False]
         self._only_headings = False
+        self._superscripts = 0
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         self._hidden.append(self._hidden[-1] or tag in _UNSEEN or "hidden" in attributes)
+        self._superscripts += tag == "sup"
         if len(self._hidden) > MAX_HTML_DEPTH:
             raise NoTextError(self._path, f"it is nested past the limit of {MAX_HTML_DEPTH} levels")
         if tag in _BLOCKS and not self._hidden[-1]:
@@ -87,12 +89,13 @@ class _Page:
             self.data("\n" if tag == "br" else " ")
 
     def end(self, tag: str) -> None:
+        self._superscripts -= tag == "sup"
         if len(self._hidden) > 1 and not self._hidden.pop() and tag in _BLOCKS:
             self._finish(tag)
 
     def data(self, text: str) -> None:
         if not self._hidden[-1]:
-            self._text.append(text)
+            self._text.append(raised(text) if self._superscripts > 0 else text)
 
     def close(self) -> None:
         self._finish("p")

@@ -3,6 +3,7 @@
 import io
 import logging
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,7 +17,11 @@ from qa_bench.progress import log
 MAX_PAGE = 10_000_000
 """Bytes of drawing instructions on one page, once unpacked."""
 
-_HYPHENATED = re.compile(r"(?<=[^\W\d_])[-\xad] ?\n(?=[a-zß-öø-ÿа-я])")
+_WORD = r"(?<![^\W\d_])[^\W\d_]++"
+_HYPHENATED = re.compile(rf"({_WORD})([-\u2010\xad]) ?\n(?=[a-zß-öø-ÿа-я])({_WORD})")
+# TeX's default fonts draw an accent, and then its letter.
+_ACCENTED = re.compile(r"([¨´ˆ˜])([aeiıouAEIOU]|(?<=˜)[nN])")
+_ACCENTS = {"¨": "\u0308", "´": "\u0301", "ˆ": "\u0302", "˜": "\u0303"}
 _LIGATURES = str.maketrans(
     {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "ﬅ": "st", "ﬆ": "st"}
 )
@@ -32,10 +37,32 @@ def read_pdf(path: Path, settings: CorpusSettings, options: ReadOptions) -> Iter
         raise NoTextError(path, "it holds no text; if it is a scan, run OCR on it first")
     if 4 * blank >= len(pages):
         log.warning("%s: %d of %d pages hold no text. Scans need OCR.", path, blank, len(pages))
-    for number, text in enumerate(pages, 1):
-        joined = _HYPHENATED.sub("", storable(text).translate(_LIGATURES))
-        for passage in split(map(Paragraph, re.split(r"\n *\n", joined)), settings):
+    for number, text in enumerate(_rejoined([_letters(text) for text in pages]), 1):
+        for passage in split(map(Paragraph, re.split(r"\n *\n", text)), settings):
             yield Record(passage.text, f"page {number}")
+
+
+def _letters(text: str) -> str:
+    """The letters that were typed, in place of the glyphs that were drawn."""
+
+    def composed(match: re.Match[str]) -> str:
+        return unicodedata.normalize("NFC", match[2].replace("ı", "i") + _ACCENTS[match[1]])
+
+    return _ACCENTED.sub(composed, storable(text).translate(_LIGATURES))
+
+
+def _rejoined(pages: list[str]) -> list[str]:
+    """Words that a line's end broke. The rest of the document shows which have a true hyphen."""
+    known = {
+        word for text in pages for word in re.findall(_WORD, _HYPHENATED.sub(" ", text).lower())
+    }
+
+    def whole(match: re.Match[str]) -> str:
+        start, end = match[1].lower(), match[3].lower()
+        compound = match[2] != "\xad" and {start, end} <= known and start + end not in known
+        return match[1] + "-" * compound + match[3]
+
+    return [_HYPHENATED.sub(whole, text) for text in pages]
 
 
 def _pages(path: Path) -> list[str]:

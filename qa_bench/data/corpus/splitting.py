@@ -25,7 +25,9 @@ class Paragraph(NamedTuple):
 
 def unwrap(text: str) -> str:
     """A paragraph on one line. A line break between Chinese characters was never a space."""
-    return " ".join(_BREAK_IN_WIDE_TEXT.sub("", re.sub(r"[^\S\n]+", " ", text)).split())
+    # A soft hyphen cannot be seen, but Lucene keeps it in the word.
+    spaced = re.sub(r"[^\S\n]+", " ", text.replace("\xad", ""))
+    return " ".join(_BREAK_IN_WIDE_TEXT.sub("", spaced).split())
 
 
 def words(text: str) -> list[str]:

@@ -28,9 +28,7 @@ def read_exam(path: Path, options: ReadOptions) -> Exam:
 
 def table_records(tables: Iterable[Any]) -> Iterator[Record]:
     """The rows of Arrow tables or batches, numbered from 1."""
-    rows = (
-        (row, names) for table in tables for names in [_classes(table)] for row in table.to_pylist()
-    )
+    rows = ((row, names) for table in tables for names in [_classes(table)] for row in _rows(table))
     for number, (row, names) in enumerate(rows, 1):
         yield (
             f"row {number}",
@@ -88,6 +86,16 @@ def _batches(file: Path) -> Iterator[Any]:
             yield batch
 
 
+def _rows(table: Any) -> Any:
+    """Arrow spells a float as it was typed; Python would give 4.0, or 0.10000000149 for 0.1."""
+    for number, field in enumerate(table.schema):
+        if pa.types.is_floating(field.type):
+            texts = table.column(number).cast(pa.string()).to_pylist()
+            column = pa.array([None if text == "nan" else text for text in texts], pa.string())
+            table = table.set_column(number, field.name, column)
+    return table.to_pylist()
+
+
 def _classes(table: Any) -> dict[str, list[str]]:
     """The names behind each `ClassLabel` column, as with MMLU's answers 0 to 3 for A to D."""
     described = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
@@ -98,5 +106,10 @@ def _classes(table: Any) -> dict[str, list[str]]:
 def _value(value: Any, names: list[str] | None) -> Any:
     if names and isinstance(value, int):
         return names[value] if value >= 0 else None
-    is_missing = isinstance(value, float) and value != value
-    return None if is_missing or isinstance(value, bytes) else value
+    if not isinstance(value, bytes):
+        return value
+    # Some writers store text as plain bytes. Other bytes are pictures and the like.
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return None

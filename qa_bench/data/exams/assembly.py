@@ -1,9 +1,11 @@
 """From a file's drafts to its exam, with the checks that hold for every format."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from qa_bench.data.exams.draft import Draft, FlawError, quoted
+from qa_bench.data.exams.inline import without_marks
 from qa_bench.data.exams.keys import read_key
 from qa_bench.data.exams.records import check_count
 from qa_bench.data.options import ReadOptions
@@ -34,11 +36,14 @@ def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) ->
     drafts = list(by_id.values())
     if not drafts:
         raise QABenchError(f"{path} holds no questions. Check that it is the right file.")
+    if bare := _without_marks(drafts):
+        log.info('Every option in %s begins with its letter, as in "A.". Dropping those.', path)
+        drafts = bare
     keyed = _is_keyed(drafts, path)
     return Exam(
         "",
         "",
-        tuple(Question(id_, draft.stem, draft.options) for id_, draft in by_id.items()),
+        tuple(Question(id_, d.stem, d.options) for id_, d in zip(by_id, drafts, strict=True)),
         dict(zip(by_id, read_key(drafts, path, options), strict=True)) if keyed else None,
         {id_: draft.metadata for id_, draft in by_id.items() if draft.metadata},
     )
@@ -63,6 +68,16 @@ def _check(draft: Draft, id_: str, earlier: Draft | None) -> None:
         raise FlawError(
             f"the id {quoted(id_)} is also on {earlier.place}. Give each question its own."
         )
+
+
+def _without_marks(drafts: Sequence[Draft]) -> list[Draft]:
+    """Only if the whole file has them: one question may well list A. thaliana and B. subtilis."""
+    bare = []
+    for draft in drafts:
+        if draft.labelled or len(drafts) < 2 or not (options := without_marks(draft.options)):
+            return []
+        bare.append(replace(draft, options=options))
+    return bare
 
 
 def _is_keyed(drafts: Sequence[Draft], path: Path | str) -> bool:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from qa_bench.data.decoding import storable
+from qa_bench.data.decoding import extension, storable
 from qa_bench.data.exams.files import SAVED_DATASET
 from qa_bench.data.exams.recognition import holds_exam
 from qa_bench.data.options import ReadOptions
@@ -131,7 +131,7 @@ def passed_over(folder: Path, sources: list[Source]) -> list[Path]:
     return [
         path
         for path in _entries(folder)
-        if _rank(path) is not None and ".txt" not in path.suffixes
+        if _rank(path) is not None and extension(path) != ".txt"
         if _stem(path).lower() not in used
     ]
 
@@ -148,7 +148,7 @@ def _sources_in(folder: Path, options: ReadOptions) -> list[Source]:
 
 def _is_exam(source: Source, options: ReadOptions) -> bool:
     """A table named by split is taken on trust, so that a damaged one is reported, not skipped."""
-    doubtful = ".txt" in source.path.suffixes or _COMPANION.search(source.subject)
+    doubtful = extension(source.path) == ".txt" or _COMPANION.search(source.subject)
     return bool(source.word and not doubtful) or holds_exam(source.path, options)
 
 
@@ -165,8 +165,7 @@ def _stem(path: Path) -> str:
 def _rank(path: Path) -> int | None:
     if path.is_dir():
         return 0 if (path / SAVED_DATASET).is_file() else None
-    extension = Path(path.name.lower().removesuffix(".gz")).suffix
-    return _EXTENSIONS.index(extension) if extension in _EXTENSIONS else None
+    return _EXTENSIONS.index(extension(path)) if extension(path) in _EXTENSIONS else None
 
 
 def _letters(name: str) -> str:

@@ -13,13 +13,17 @@ from qa_bench.data.options import ReadOptions
 
 # By role, as `word` spells them. Where a file has several, the earliest here takes the role.
 _NAMES = {
-    "id": "id questionid qid itemid questionnumber questionno number no nr # 题号 编号 序号",
+    "id": (
+        "id questionid qid itemid idno questionnumber questionno questionnum qnumber qno qnum "
+        "itemnumber itemno number no nr serialno slno srno sno 题号 编号 序号"
+    ),
     "stem": "stem questionstem question questiontext questions prompt query 题干 题目 问题",
     "options": "options choices answerchoices answeroptions alternatives endings 选项",
     "answer": (
         "answerkey correctanswer correctanswers rightanswer correctoption correctchoice "
-        "correctletter answer answers answerletter answerindex answeridx correctindex key correct "
-        "ans gold label target solution 正确答案 答案"
+        "correctletter rightoption rightchoice correctans answer answers answerletter answerno "
+        "answernumber answerindex answeridx correctindex key correct ans gold groundtruth label "
+        "target solution 正确答案 答案"
     ),
     "subject": "subject 科目 学科",
 }
@@ -46,6 +50,8 @@ class Layout:
     metadata: dict[str, int]
     known: bool
     base: int | None
+    separators: str = "\n|;"
+    """What may stand between the options of the shared column, likeliest first."""
 
     @property
     def has_options(self) -> bool:
@@ -53,8 +59,8 @@ class Layout:
 
 
 def word(header: str) -> str:
-    """A header without its case, spacing and punctuation."""
-    folded = unicodedata.normalize("NFKC", header).casefold().strip()
+    """A header without its case, spacing and punctuation. "Question #" is "Question no"."""
+    folded = re.sub("#$", "no", unicodedata.normalize("NFKC", header).casefold().strip())
     return re.sub(r"[\W_]+", "", folded) or folded
 
 
@@ -137,6 +143,13 @@ def _option_columns(free: dict[int, str], headers: Sequence[str]) -> dict[str, i
         if stray or len(columns) > 1:
             cause = "follows a gap in the options" if stray else "is there twice"
             raise FlawError(f"the column {quoted(headers[columns[-1]])} {cause}")
+    after = series[prefix][run[-1]][0] + 1
+    following = str(int(run[-1]) + 1) if run[-1].isdecimal() else chr(ord(run[-1]) + 1)
+    if after in free and re.split(r"[\W_]+", headers[after].lower().strip())[-1] == following:
+        raise FlawError(
+            f"the column {quoted(headers[after])} looks like an option, but is named unlike "
+            "the others"
+        )
     return {mark.upper(): series[prefix][mark][0] for mark in run}
 
 

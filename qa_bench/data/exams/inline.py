@@ -3,8 +3,10 @@
 import ast
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from qa_bench.data.exams.draft import letter
+from qa_bench.data.exams.keys import MARKED_TEXT
 from qa_bench.exam import Option
 
 _STYLES = [
@@ -12,6 +14,12 @@ _STYLES = [
     for mark in ("[A-Z]", "[a-z]", r"[1-9]\d?")
     for form in (r"[(（]({})[)）]", r"(?<!\S)({})[)．、]", r"(?<!\S)({})[.:](?=\s|[^\x00-\x7f])")
 ]
+_LITERAL = re.compile(r"\[[^\[].*\]|\{['\"].*\}", re.DOTALL)
+# pandas and `datasets` write a list into a CSV file as NumPy prints it: ['ice' 'steam'].
+_NUMPY = re.compile(
+    r"""((?P<quote>['"])(?:(?!(?P=quote))[^\\]|\\.)*+(?P=quote)?)(?P<gap>\s+(?=['"]))?"""
+    r"|array(?=\()|,\s*+dtype=[^()]*"
+)
 
 
 def split_stem(text: str) -> tuple[str, tuple[Option, ...]]:
@@ -28,17 +36,33 @@ def split_stem(text: str) -> tuple[str, tuple[Option, ...]]:
     return (text[: chain[0].start()].strip(), _options(text, chain)) if chain else (text, ())
 
 
-def split_cell(text: str) -> tuple[Option, ...] | list[str]:
-    """A cell of nothing but options: marked, written as a list, or between separators."""
+def split_cell(text: str, separators: str) -> tuple[Option, ...] | list[Any] | dict[Any, Any]:
+    """A cell of nothing but options: marked, written as Python or JSON, or between separators."""
     for chain in _chains(text, from_start=True):
         return _options(text, chain)
-    if re.fullmatch(r"\[[^\[].*\]", text, re.DOTALL):
+    if _LITERAL.fullmatch(text):
         try:
-            return [str(item).strip() for item in ast.literal_eval(text)]
+            value = ast.literal_eval(
+                _NUMPY.sub(lambda m: (m[1] or "") + "," * bool(m["gap"]), text)
+            )
+            if isinstance(value, dict):
+                return value
+            return [item if isinstance(item, dict) else str(item) for item in value]
         except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             return [text]
-    separator = next((mark for mark in "\n|;" if mark in text), "\n")
+    separator = next((mark for mark in separators if mark in text), "\n")
     return [part.strip() for part in text.split(separator) if part.strip()]
+
+
+def without_marks(options: tuple[Option, ...]) -> tuple[Option, ...] | None:
+    """The options without the "A." and "B." that they begin with; None unless they all do."""
+    bare = []
+    for position, option in enumerate(options):
+        match = MARKED_TEXT.fullmatch(option.text)
+        if not match or match[1].upper() != letter(position):
+            return None
+        bare.append(Option(option.label, match[2]))
+    return tuple(bare)
 
 
 def _chains(text: str, from_start: bool = False) -> Iterator[list[re.Match[str]]]:

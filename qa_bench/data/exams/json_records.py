@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from qa_bench.data.decoding import JSON
 from qa_bench.data.exams.records import Record
 from qa_bench.data.limits import MAX_NESTING
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
 
-# Numbers stay as they were written, so that an option 1e3 or 0.10 keeps its text.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 _GAP = re.compile(r"[\s,]*")
 _BREAKS_OR_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
 _WRAPPERS = ("questions", "data", "items", "examples", "records")
@@ -54,7 +53,7 @@ def _skip(text: str, position: int) -> int:
 
 def _decode(text: str, start: int, path: Path, line: int) -> tuple[Any, int]:
     try:
-        value, end = _DECODER.raw_decode(text, start)
+        value, end = JSON.raw_decode(text, start)
         brackets = text.count("{", start, end) + text.count("[", start, end)
         if brackets <= MAX_NESTING or not _is_too_deep(value):
             return value, end

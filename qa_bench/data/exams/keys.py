@@ -17,7 +17,12 @@ Reading = Callable[[Draft], Labels | None]
 _NAMED = re.compile(r"\b(?:answer|option|choice)[\s_]*(?=[a-z]\b|\d)", re.IGNORECASE)
 _BETWEEN = re.compile(r"\s(?:and|or)\s|[\s,;|/&+、()\[\]'\"]+", re.IGNORECASE)
 _MARK = re.compile(r"([^\W\d_]{1,26})[.:]?|(\d{1,4})(?:\.0*)?")
-_MARKED_TEXT = re.compile(r"\(?(\w)[.):]\s*(.+)", re.DOTALL)
+MARKED_TEXT = re.compile(r"[(（]?(\w)[.:)）．、]\s*(\S.*)", re.DOTALL)
+"""A label and its text, as in "B) oxygen"."""
+
+
+class UnknownBaseError(QABenchError):
+    """A key of digits fits counting from 0 and from 1."""
 
 
 def read_key(drafts: Sequence[Draft], path: Path | str, options: ReadOptions) -> list[Labels]:
@@ -120,7 +125,7 @@ def _labels(mark: str, draft: Draft, labels: list[str], base: int | None) -> lis
 
 def _label_with_text(answer: str, draft: Draft) -> str | None:
     """The label in "B) oxygen", if that is what option B says."""
-    if match := _MARKED_TEXT.fullmatch(answer):
+    if match := MARKED_TEXT.fullmatch(answer):
         for option in draft.options:
             if option.label.upper() == match[1].upper() and plain(option.text) == plain(match[2]):
                 return option.label
@@ -156,6 +161,8 @@ def _misfit(
     mend = "Correct it."
     if any(read(draft) is not None for read in readings.values()):
         mend = "Write all of the file's answers in one way."
+    elif len(misfits[name]) == len(drafts) > 1 and not _has_digit(draft):
+        mend = "Correct it. If the options are only the wrong ones, add --columns distractors=…"
     if name == "text":
         return QABenchError(f"{start} the text of any of its options. {mend}")
     if name != "label" and not _follows_labels(draft):
@@ -178,7 +185,7 @@ def _ambiguity(draft: Draft, path: Path | str, meanings: dict[str, Labels]) -> Q
             f"{start} an option's label or number, or the text of another option, and both "
             "readings fit the whole file. Add --answer-as label or --answer-as text."
         )
-    return QABenchError(
+    return UnknownBaseError(
         f"{start} option {', '.join(sorted(meanings['from 1']))} or "
         f"{', '.join(sorted(meanings['from 0']))}, as no answer in the file shows whether the "
         "numbers start at 1 or at 0. Add --answer-base 1 or --answer-base 0."

@@ -1,10 +1,40 @@
 """Several exams as one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
+from qa_bench.data.exams.keys import UnknownBaseError
+from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
+
+Part = TypeVar("Part")
+
+
+def read_parts(
+    read: Callable[[Part, ReadOptions], Exam],
+    wanted: Collection[Part],
+    parts: Collection[Part],
+    options: ReadOptions,
+) -> dict[Part, Exam]:
+    """Some of an exam's files or sheets. Their digits all count alike, so any part may show how."""
+
+    def fits(counting: ReadOptions) -> bool:
+        try:
+            for part in parts:
+                read(part, counting)
+        except QABenchError:
+            return False
+        return True
+
+    try:
+        return {part: read(part, options) for part in wanted}
+    except UnknownBaseError:
+        either = [replace(options, answer_base=base) for base in (0, 1)]
+        if len(parts) == 1 or len(fitting := list(filter(fits, either))) != 1:
+            raise
+    return {part: read(part, fitting[0]) for part in wanted}
 
 
 def merge_exams(exams: Sequence[Exam]) -> Exam:

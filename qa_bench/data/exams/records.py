@@ -52,7 +52,10 @@ def draft_row(place: str, values: Sequence[Any], layout: Layout) -> Draft:
     elif layout.options:
         options, slots = _filled({label: values[i] for label, i in layout.options.items()})
     elif layout.shared is not None:
-        listed = _listed(values[layout.shared])
+        cell = values[layout.shared]
+        if not isinstance(cell, dict | list):
+            cell = split_cell(_text(cell), layout.separators)
+        listed = cell if isinstance(cell, tuple) else _listed(cell)
         labelled = isinstance(listed, tuple)
         options, slots = (listed, ()) if isinstance(listed, tuple) else lettered(listed)
     else:
@@ -143,7 +146,7 @@ def _filled(cells: Mapping[str, Any]) -> tuple[tuple[Option, ...], tuple[str, ..
     return options, () if len(options) == len(cells) else tuple(cells)
 
 
-def _listed(value: Any) -> tuple[Option, ...] | list[Any]:
+def _listed(value: dict[Any, Any] | list[Any]) -> tuple[Option, ...] | list[Any]:
     """Options with their own labels, or a list of bare texts."""
     if isinstance(value, dict):
         if not isinstance(value.get("text"), list):
@@ -154,8 +157,6 @@ def _listed(value: Any) -> tuple[Option, ...] | list[Any]:
         if not isinstance(labels, list) or len(labels) != len(texts):
             raise FlawError("the options have more labels than texts, or fewer. Give one of each.")
         return tuple(Option(_text(a), _text(b)) for a, b in zip(labels, texts, strict=True))
-    if not isinstance(value, list):
-        return split_cell(_text(value))
     if not any(isinstance(item, dict) for item in value):
         return value
     if not all(isinstance(item, dict) and item.get("text") is not None for item in value):

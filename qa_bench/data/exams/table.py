@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -52,10 +52,10 @@ def find_start(head: Sequence[Row], options: ReadOptions) -> Start | None:
             layout = find_layout([" ".join(c.lower().split()) for c in cells], options)
         except FlawError:
             continue
-        stems = (below[layout.stem] for _, below in head[row + 1 :] if len(below) > layout.stem)
+        stems = _column(head[row + 1 :], layout.stem)
         # A title may read "Questions", but no options stand below it.
-        if layout.has_options or any(split_stem(stem)[1] for stem in islice(stems, 5)):
-            return Start(row, layout)
+        if layout.has_options or any(split_stem(stem)[1] for stem in stems[:5]):
+            return Start(row, _with_separator(layout, head[row + 1 :]))
     return None if options.columns else _find_headless(head, options)
 
 
@@ -89,6 +89,17 @@ def not_a_table(head: Sequence[Row], path: Path, options: ReadOptions) -> QABenc
         cause = flaw
     headless = "With no header, each row must be a question, its options and an answer's letter."
     return LayoutError(f"{no_layout(f'{path}, {place}', cause, cells)} {headless}")
+
+
+def _column(rows: Sequence[Row], column: int) -> list[str]:
+    return [cells[column] for _, cells in rows if len(cells) > column]
+
+
+def _with_separator(layout: Layout, rows: Sequence[Row]) -> Layout:
+    """The mark that most cells of options have divides them; the | of one "P(A|B)" does not."""
+    cells = [] if layout.shared is None else _column(rows, layout.shared)
+    marks = sorted(layout.separators, key=lambda mark: -sum(mark in cell for cell in cells))
+    return replace(layout, separators="".join(marks))
 
 
 def _width(cells: list[str]) -> int:
@@ -133,8 +144,18 @@ def _find_headless(head: Sequence[Row], options: ReadOptions) -> Start | None:
         )
         for row in rows
     ]
-    has_ids = all(_ID.fullmatch(row[0]) for row in rows)
-    return Start(first, None) if keyed[0] and 2 * sum(keyed) >= len(rows) and not has_ids else None
+    fits = keyed[0] and 2 * sum(keyed) >= len(rows) and _stems_come_first(rows)
+    return Start(first, None) if fits else None
+
+
+def _stems_come_first(rows: list[list[str]]) -> bool:
+    """A leading id or topic would be taken for the stem, and the stem for option A."""
+    columns = [[row[column] for row in rows if row[2:]] for column in range(3)]
+    first, second, third = (sum(map(len, cells)) for cells in columns)
+    longer = len(rows) > 1 and second > 2 * max(first, third, 5 * len(rows))
+    first, second, third = (sum(cell[-1] in "?？" for cell in cells) for cells in columns)
+    asks = 2 * second > len(rows) and not first and not third
+    return not (longer or asks or all(_ID.fullmatch(row[0]) for row in rows))
 
 
 def _draft_headless(place: str, cells: list[str]) -> Draft:

@@ -1,13 +1,13 @@
 """The cells of an Excel workbook, as its sheets show them.
 
 openpyxl reads the structure. Its cell reader is several times slower than this one, and
-does not tell a blank cell from a formula that has no saved result.
+does not tell a blank cell from a formula that has no saved result. Calamine is fast, but gives
+no number formats, and reads such a formula or an error as a blank.
 """
 
-import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from datetime import datetime, time
-from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,25 +15,24 @@ from typing import Any, BinaryIO
 from lxml.etree import iterparse
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
-from openpyxl.utils import column_index_from_string
+from openpyxl.utils import column_index_from_string, range_boundaries
 from openpyxl.utils.datetime import from_excel
 from openpyxl.utils.escape import unescape
 from openpyxl.xml.constants import ARC_STYLE, SHARED_STRINGS, SHEET_MAIN_NS
 from openpyxl.xml.functions import fromstring
 
-from qa_bench.data.decoding import check_expansion
+from qa_bench.data.decoding import check_expansion, raised
 from qa_bench.data.exams.draft import FlawError, quoted
+from qa_bench.data.exams.number_formats import shown_number
 from qa_bench.data.exams.table import Row, filled_rows
 from qa_bench.data.limits import MAX_COLUMNS
 from qa_bench.errors import QABenchError
 from qa_bench.progress import log
 
-_ROW, _STRING, _INLINE, _VALUE, _FORMULA, _TEXT, _RUN = (
-    f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "si", "is", "v", "f", "t", "r")
+_ROW, _STRING, _INLINE, _VALUE, _FORMULA, _TEXT, _RUN, _MERGE = (
+    f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "si", "is", "v", "f", "t", "r", "mergeCell")
 )
-_NUMBER_FORMAT = re.compile(
-    r'(?P<before>[$€£¥]?)(?P<whole>[#,]*0+)(\.(?P<places>0+))?(?P<after>%|E\+0+|"[^"]*"|)'
-)
+_SUPERSCRIPT = "{*}rPr/{*}vertAlign[@val='superscript']"
 
 
 def read_sheets(path: Path, limit: int | None = None) -> dict[str, list[Row]]:
@@ -41,7 +40,7 @@ def read_sheets(path: Path, limit: int | None = None) -> dict[str, list[Row]]:
     with path.open("rb") as stream:
         try:
             book = _Workbook(stream, path)
-            sheets = {name: list(islice(rows, limit)) for name, rows in book.sheets()}
+            sheets = dict(book.sheets(limit))
         except QABenchError:
             raise
         # openpyxl lets through whatever its zip, XML and type checks raise on a damaged file.
@@ -52,8 +51,8 @@ def read_sheets(path: Path, limit: int | None = None) -> dict[str, list[Row]]:
             ) from error
     if book.doubtful and limit is None:
         log.warning(
-            "%s: Excel holds %s as a date. If it was typed as 1/2 or 3-4, format the cell as Text "
-            "and type it again.",
+            "%s: Excel holds %s as a date or time. If it was typed as 1/2, 3-4 or 3:1, format the "
+            "cell as Text and type it again.",
             path,
             ", ".join(book.doubtful[:10]),
         )
@@ -73,28 +72,33 @@ class _Workbook:
         if ARC_STYLE in archive.namelist():
             self._formats = _number_formats(archive.read(ARC_STYLE)) or self._formats
         self.doubtful: list[str] = []
-        """Dates with no year, which is what Excel makes of a typed 1/2."""
+        """Times, and dates that lack a year or a day: what Excel makes of a typed 3:1 or 1/2."""
 
-    def sheets(self) -> Iterator[tuple[str, Iterator[Row]]]:
+    def sheets(self, limit: int | None) -> Iterator[tuple[str, list[Row]]]:
         for sheet, part in self._reader.parser.find_sheets():
             if sheet.state == "visible":
-                yield sheet.name, filled_rows(self._rows(sheet.name, part.target), self._path)
+                merged: list[str] = []
+                rows = filled_rows(self._rows(sheet.name, part.target, merged), self._path)
+                yield sheet.name, _filled_down(list(islice(rows, limit)), merged)
 
-    def _elements(self, part: str, tag: str) -> Iterator[Any]:
+    def _elements(self, part: str, *tags: str) -> Iterator[Any]:
         with self._reader.archive.open(part) as stream:
-            for _, element in iterparse(stream, tag=tag, resolve_entities=False):
+            for _, element in iterparse(stream, tag=tags, resolve_entities=False):
                 yield element
                 element.clear()
 
-    def _rows(self, name: str, part: str) -> Iterator[Row]:
-        """Rows of one width, since a workbook does not store a row's trailing blanks."""
+    def _rows(self, name: str, part: str, merged: list[str]) -> Iterator[Row]:
+        """Rows of one width, since a workbook does not store a row's trailing blanks.
+
+        The ranges of merged cells come after the rows, and are added to `merged`.
+        """
         width, sheet = 0, quoted(name)
-        for number, row in enumerate(self._elements(part, _ROW), 1):
-            place, cells, column = (
-                f"sheet {sheet}, row {int(row.get('r', number))}",
-                [""] * width,
-                0,
-            )
+        for number, row in enumerate(self._elements(part, _ROW, _MERGE), 1):
+            if row.tag == _MERGE:
+                merged.append(row.get("ref"))
+                continue
+            place = f"sheet {sheet}, row {int(row.get('r', number))}"
+            cells, column = [""] * width, 0
             try:
                 for cell in row:
                     letters = cell.get("r", "").rstrip("0123456789")
@@ -125,10 +129,21 @@ class _Workbook:
             return self._strings[int(value)] if kind == "s" else str(value == "1").upper()
         style = self._formats[int(cell.get("s", 0))]
         if style == "General" or not is_date_format(style):
-            return _number(float(value), style)
-        if "d" in style.lower() and "y" not in style.lower():
+            return shown_number(float(value), style)
+        if not {"d", "y"} <= set(style.lower()):
             self.doubtful.append(cell.get("r"))
         return _moment(from_excel(float(value), self._reader.wb.epoch))
+
+
+def _filled_down(rows: list[Row], merged: list[str]) -> list[Row]:
+    """A cell that is merged down the side of several questions, such as a topic, is in each."""
+    numbers = [int(place.rpartition(" ")[2]) for place, _ in rows] if merged else []
+    for column, top, _, bottom in map(range_boundaries, merged):
+        spanned = rows[bisect_left(numbers, top) : bisect_right(numbers, bottom)]
+        if spanned and column <= len(spanned[0][1]):
+            for _, cells in spanned[1:]:
+                cells[column - 1] = spanned[0][1][column - 1]
+    return rows
 
 
 def _number_formats(styles: bytes) -> list[str]:
@@ -143,8 +158,11 @@ def _string(element: Any) -> str:
     """Plain or rich text, without the phonetic hints that may follow it."""
     text = ""
     for child in element:
-        if (tag := child.tag) in (_TEXT, _RUN):
-            text += (child.text if tag == _TEXT else child.findtext(_TEXT)) or ""
+        if (tag := child.tag) == _TEXT:
+            text += child.text or ""
+        elif tag == _RUN:
+            run = child.findtext(_TEXT) or ""
+            text += run if child.find(_SUPERSCRIPT) is None else raised(run)
     return (unescape(text) if "_x" in text else text).replace("\r\n", "\n")
 
 
@@ -152,20 +170,3 @@ def _moment(value: datetime | time) -> str:
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
     return str(value).removesuffix(":00")
-
-
-def _number(value: float, style: str) -> str:
-    """Excel keeps a typed 25% as 0.25 and a format, and may keep 007 as 7."""
-    if "?/" in style:
-        fraction = Fraction(abs(value)).limit_denominator(999)
-        whole, part = divmod(fraction, 1) if " " in style else (0, fraction)
-        return "-" * (value < 0) + (" ".join(str(x) for x in (whole, part) if x) or "0")
-    if not (match := _NUMBER_FORMAT.fullmatch(style.partition(";")[0].replace('"$"', "$"))):
-        return f"{value:.15g}"
-    places, after = len(match["places"] or ""), match["after"]
-    if after.startswith("E"):
-        return f"{value:.{places}E}"
-    width = match["whole"].count("0") + (places and places + 1)
-    grouping = "," if "," in match["whole"] else ""
-    digits = f"{value * 100 if after == '%' else value:0{width}{grouping}.{places}f}"
-    return match["before"] + digits + after.strip('"')

@@ -6,7 +6,7 @@ from pathlib import Path
 from qa_bench.data.exams.assembly import assemble
 from qa_bench.data.exams.draft import quoted
 from qa_bench.data.exams.folders import SPLITS
-from qa_bench.data.exams.merging import as_subject, merge_exams
+from qa_bench.data.exams.merging import as_subject, merge_exams, read_parts
 from qa_bench.data.exams.table import HEAD, draft_table, find_start, not_a_table
 from qa_bench.data.exams.workbook import read_sheets
 from qa_bench.data.options import ReadOptions
@@ -28,10 +28,11 @@ def read_exam(path: Path, options: ReadOptions) -> Exam:
     for name in sheets:
         if name not in found:
             log.info("Left out sheet %s of %s, which has no exam's header.", quoted(name), path)
-    exams = {
-        name: assemble(draft_table(iter(rows), path, options), path, options)
-        for name, rows in found.items()
-    }
+
+    def read(name: str, options: ReadOptions) -> Exam:
+        return assemble(draft_table(iter(found[name]), path, options), path, options)
+
+    exams = read_parts(read, found, found, options)
     if len(exams) == 1:
         return next(iter(exams.values()))
     if any(name.lower() in SPLITS for name in exams):

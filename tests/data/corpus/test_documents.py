@@ -128,6 +128,7 @@ def test_deep_markup_is_read_in_full_or_refused(write, texts):
 def pdf(*pages, password=None):
     writer = PdfWriter()
     font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
+    font["/Encoding"] = "/WinAnsiEncoding"
     font = DictionaryObject({NameObject(key): NameObject(value) for key, value in font.items()})
     for lines in pages:
         page = writer.add_blank_page(600, 800)
@@ -135,7 +136,7 @@ def pdf(*pages, password=None):
         page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
         stream = DecodedStreamObject()
         shown = " ".join(f"({line}) Tj T*" for line in lines)
-        stream.set_data(f"BT /F 12 Tf 14 TL 50 750 Td {shown} ET".encode())
+        stream.set_data(f"BT /F 12 Tf 14 TL 50 750 Td {shown} ET".encode("cp1252"))
         page.replace_contents(stream)
         page.compress_content_streams()
     if password:
@@ -192,3 +193,15 @@ def test_a_damaged_document_gives_passages_or_a_message(write, read, name, share
         assert name in str(error)
     else:
         assert all(passage.text.strip() for passage in passages)
+
+
+def test_a_pdf_keeps_a_compound_s_hyphen_and_composes_tex_s_accents(write, texts):
+    first = ["A membrane-", "bound sac turns in-", "to a caf´e."]
+    second = ["A membrane is bound to go in, into it."]
+    found = texts(write("b.pdf", pdf(first, second)))
+    assert found[0] == "A membrane-bound sac turns into a café."
+
+
+def test_html_s_superscripts_and_soft_hyphens_do_not_make_other_words(write, texts):
+    page = "<p>10<sup>3</sup> of H<sub>2</sub>O for photo&shy;synthesis<sup><a>1</a></sup> 2</p>"
+    assert texts(write("b.html", page)) == ["10³ of H2O for photosynthesis¹ 2"]
