@@ -19,6 +19,7 @@ from qa_bench.retrieval.models import Model, loading
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
 from qa_bench.workspace.atomic import write_file
 from qa_bench.workspace.cache import Cache
+from qa_bench.workspace.hashing import digest
 
 Vectors = NDArray[np.float32]
 
@@ -72,6 +73,7 @@ class DenseRetriever(Retriever):
         key = [index.identity, encoder.model.contents, encoder.passage_prefix, SHARD]
         folder = cache.path("passage-vectors", key)
         self._shards = [folder / f"{n}.npy" for n in range(-(-len(self._documents) // SHARD))]
+        self._queries = cache.path("query-vectors", [encoder.model.contents, encoder.query_prefix])
         with cache.lock(folder):
             self._encode_missing()
 
@@ -80,7 +82,7 @@ class DenseRetriever(Retriever):
             return []
         # Equal queries share one vector, so that equal options tie exactly.
         rows = {query: row for row, query in enumerate(dict.fromkeys(queries))}
-        places, scores = nearest(self._encoder.queries(list(rows)), self._vectors(), k)
+        places, scores = nearest(self._query_vectors(list(rows)), self._vectors(), k)
         passages = {place: self._passage(place) for place in np.unique(places).tolist()}
         hits = [
             [
@@ -90,6 +92,13 @@ class DenseRetriever(Retriever):
             for row in zip(places.tolist(), scores.tolist(), strict=True)
         ]
         return [hits[rows[query]] for query in queries]
+
+    def _query_vectors(self, queries: Sequence[str]) -> Vectors:
+        """Encoding is most of a run's time, and a grid or a fusion asks the same queries again."""
+        file = self._queries / f"{digest(queries)[:32]}.npy"
+        if not _whole(file, len(queries)):
+            _save(file, self._encoder.queries(queries))
+        return np.asarray(np.load(file))
 
     def _vectors(self) -> Iterator[Vectors]:
         return (np.load(file) for file in self._shards)
@@ -116,9 +125,7 @@ class DenseRetriever(Retriever):
                         f"The index {self.index.name} does not store its passages' text. "
                         "Index the corpus with `qa-bench index`."
                     )
-                content = BytesIO()
-                np.save(content, self._encoder.passages(texts))
-                write_file(file, content.getvalue())
+                _save(file, self._encoder.passages(texts))
                 advance(len(shard))
 
 
@@ -138,6 +145,12 @@ def nearest(
         places, scores = np.take_along_axis(places, best, 1), np.take_along_axis(scores, best, 1)
         start += len(shard)
     return places, scores
+
+
+def _save(file: Path, vectors: Vectors) -> None:
+    content = BytesIO()
+    np.save(content, vectors)
+    write_file(file, content.getvalue())
 
 
 def _whole(file: Path, rows: int) -> bool:

@@ -27,7 +27,7 @@ class FusionSettings(Settings):
     """Weights learnt on the training split, ranks, or a sum, for scores that are log-odds."""
     weights: Annotated[tuple[PositiveFloat, ...], CommaSeparated] = ()
     """Each member's weight wherever none is learnt. By default all count alike."""
-    training: int = Field(2500, ge=10)
+    training: int = Field(1000, ge=10)
     """How many training questions, at most, weights are learnt from."""
 
     @model_validator(mode="after")

@@ -113,6 +113,18 @@ def test_encoding_goes_on_after_an_interruption_and_mends_damage(run, workspace,
     assert calls[4:] == [0]
 
 
+def test_runs_that_ask_the_same_queries_encode_them_once(run, monkeypatch):
+    encode, calls = dense.Encoder.queries, []
+    monkeypatch.setattr(dense.Encoder, "queries", lambda e, t: calls.append(t) or encode(e, t))
+    best = run("dense", top=1).scores["q1"]
+    assert run("dense", aggregate="max").scores["q1"].tolist() == best.tolist()
+    run("hybrid")
+    assert len(calls) == 1
+    run("dense", query_prefix="query:")
+    run("dense", rows=ROWS[:1])
+    assert len(calls) == 3
+
+
 def test_hybrid_fuses_the_ranks_of_both_retrievers(run, encoder):
     both = cosines(encoder, ROWS[1])
     expected = 1 / (11 + (both[..., None] < both.ravel()).sum(-1))
