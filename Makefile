@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # More extras for the environment, as in `make test EXTRAS=neural,dask,zh`.
 EXTRAS ?=
+comma := ,
 INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 
 .PHONY: demo test lint bench docs
@@ -10,7 +11,7 @@ INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 demo: $(VENV)/.installed
 	$(BIN)/qa-bench experiment
 
-test: $(VENV)/.installed-test$(if $(EXTRAS),-$(EXTRAS))
+test: $(addprefix $(VENV)/.installed-,test $(subst $(comma), ,$(EXTRAS)))
 	$(BIN)/python -m pytest
 
 lint: $(VENV)/.installed-lint
@@ -32,7 +33,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .
 	touch $@
 
-comma := ,
+# As .installed-test-dask, several extras at once.
 $(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e ".[$(subst -,$(comma),$*)]"
-	touch $@ $(VENV)/.installed
+	touch $@ $(VENV)/.installed $(addprefix $(VENV)/.installed-,$(subst -, ,$*))
