@@ -1,17 +1,19 @@
 """The Dask executor. Workers score batches; this process holds the locks and saves the runs."""
 
 import logging
+import signal
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent import futures
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from multiprocessing import resource_tracker
 from pathlib import Path
 from threading import Event
 from uuid import uuid4
 
 import dask
 from distributed import Client, KilledWorker, LocalCluster, as_completed
-from distributed.utils import silence_logging_cmgr
 
 from qa_bench.errors import QABenchError
 from qa_bench.experiment.batches import Batch
@@ -19,14 +21,7 @@ from qa_bench.experiment.executors import Executor, Outcome, attempt
 from qa_bench.experiment.job import Job
 from qa_bench.experiment.request import Request
 from qa_bench.experiment.shelf import Shelf
-from qa_bench.experiment.worker import (
-    Ticket,
-    environment,
-    ignore_interrupts,
-    receive,
-    score_ticket,
-    worker_fault,
-)
+from qa_bench.experiment.worker import Ticket, environment, receive, score_ticket, worker_fault
 from qa_bench.progress import log
 from qa_bench.report.figures import counted
 from qa_bench.retrieval.retriever import cores
@@ -37,6 +32,7 @@ _RETRIES = 2
 _MOST_LOCAL_WORKERS = 8  # each may hold a JVM and a model
 _MOST_OPEN_RUNS = 64  # each keeps a few lock files open
 _POLL_SECONDS = 0.05
+_STOP_SECONDS = 1
 _LOST = "The scheduler was lost, or its batches were cancelled. Repeat the command to go on."
 _NEEDS = (
     "Workers and their scheduler need this command's environment, and workers the workspace "
@@ -47,28 +43,33 @@ _NEEDS = (
 @contextmanager
 def dask_executor(workspace: Workspace, scheduler: str | None) -> Iterator[Executor]:
     """On the scheduler at this address, or on workers that are started here for the purpose."""
+    if not log.isEnabledFor(logging.DEBUG):
+        for handler in logging.getLogger("distributed").handlers:
+            handler.setLevel(logging.CRITICAL)  # for good: Dask also logs as Python exits
     with ExitStack() as stack:
-        if not log.isEnabledFor(logging.DEBUG):
-            stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         client = stack.enter_context(_connect(scheduler or stack.enter_context(_local_cluster())))
-        if not scheduler:
-            client.run(ignore_interrupts)
         workers = _check_workers(client, workspace)
         log.info("Scoring on %s.", counted(workers, "Dask worker"))
         # Each open run has a thread here, which only waits: for its members, locks and batches.
         pool = futures.ThreadPoolExecutor(_MOST_OPEN_RUNS)
         session, shelf = _Session(client), Shelf()
-        # After Ctrl-C they must end first: one that waits on a closed client may never wake.
-        stack.callback(pool.shutdown, cancel_futures=True)
-        stack.callback(session.stopping.set)
+        started: list[futures.Future[tuple[Request, Outcome]]] = []
+
+        @stack.callback
+        def stop() -> None:
+            """Threads end before the client does, but one may be waiting for another's lock."""
+            session.stopping.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+            futures.wait([each for each in started if each.running()], _STOP_SECONDS)
 
         def run(place: int, request: Request) -> tuple[Request, Outcome]:
             scorer = partial(session.score, -place)
             return request, attempt(workspace, request, scorer, shelf)
 
         def execute(requests: Sequence[Request]) -> Iterator[tuple[Request, Outcome]]:
-            ended = futures.as_completed(pool.submit(run, *each) for each in enumerate(requests))
-            return (future.result() for future in ended)
+            these = [pool.submit(run, *each) for each in enumerate(requests)]
+            started.extend(these)
+            return (future.result() for future in futures.as_completed(these))
 
         yield execute
 
@@ -76,20 +77,38 @@ def dask_executor(workspace: Workspace, scheduler: str | None) -> Iterator[Execu
 @contextmanager
 def _local_cluster() -> Iterator[str]:
     """Nothing of it listens beyond this machine. Spawned, since a JVM does not survive a fork."""
-    with (
-        dask.config.set({"distributed.worker.multiprocessing-method": "spawn"}),
-        LocalCluster(
-            n_workers=min(cores(), _MOST_LOCAL_WORKERS),
-            threads_per_worker=1,
-            memory_limit=None,
-            host=_LOOPBACK,
-            dashboard_address=f"{_LOOPBACK}:0",
-            worker_dashboard_address=f"{_LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.INFO if log.isEnabledFor(logging.DEBUG) else logging.CRITICAL,
-        ) as cluster,
-    ):
-        yield cluster.scheduler_address
+    with dask.config.set({"distributed.worker.multiprocessing-method": "spawn"}):
+        with _shielding_children():
+            cluster = LocalCluster(
+                n_workers=min(cores(), _MOST_LOCAL_WORKERS),
+                threads_per_worker=1,
+                memory_limit=None,
+                host=_LOOPBACK,
+                dashboard_address=f"{_LOOPBACK}:0",
+                worker_dashboard_address=f"{_LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.INFO if log.isEnabledFor(logging.DEBUG) else logging.CRITICAL,
+            )
+        with cluster:
+            yield cluster.scheduler_address
+
+
+@contextmanager
+def _shielding_children() -> Iterator[None]:
+    """Ctrl-C is for the command. Threads begun here, and the workers they spawn, never get it."""
+    if sys.platform == "win32":
+        yield
+        return
+    # The tracker unblocks the signal in whichever thread starts it. It also warns of the
+    # semaphores that it frees after a command has ended abruptly, which is no fault.
+    sys.warnoptions.append("ignore")
+    resource_tracker.ensure_running()
+    sys.warnoptions.pop()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _connect(address: str) -> Client:

@@ -12,6 +12,7 @@ from qa_bench.experiment.runs import run_request
 from qa_bench.experiment.shelf import Shelf
 from qa_bench.progress import log
 from qa_bench.run import Run
+from qa_bench.workspace.atomic import explain
 from qa_bench.workspace.layout import Workspace
 
 Outcome = Run | str
@@ -48,10 +49,8 @@ def attempt(workspace: Workspace, request: Request, scorer: Scorer, shelf: Shelf
 
 def failure(error: Exception) -> str:
     log.debug("Traceback of the failure:", exc_info=error)
-    if isinstance(error, QABenchError):
-        return str(error)
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, QABenchError) or (isinstance(error, OSError) and error.strerror):
+        return explain(error)
     hint = "" if log.isEnabledFor(logging.DEBUG) else " (--verbose shows the traceback)"
     return f"{type(error).__name__}: {error}{hint}"
 

@@ -1,7 +1,6 @@
 """A job on another machine: what is sent, and how a worker rebuilds the Runner from it."""
 
 import platform
-import signal
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -104,11 +103,6 @@ def score_ticket(ticket: Ticket, number: int) -> Batch | str:
         return _desk.score(ticket, number)
     except QABenchError as error:
         return str(error)
-
-
-def ignore_interrupts() -> None:
-    """Ctrl-C also reaches the workers that a command started, which it closes by itself."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def environment() -> dict[str, str]:

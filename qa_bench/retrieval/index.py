@@ -46,9 +46,10 @@ class Index:
     @cached_property
     def reader(self) -> Any:
         """Lucene's `IndexReader`."""
+        path = java_path(self.path)  # a new index would not mend what this raises
         try:
             with java_errors(f"Lucene cannot open {self.path}"):
-                folder = java("org.apache.lucene.store.FSDirectory").open(java_path(self.path))
+                folder = java("org.apache.lucene.store.FSDirectory").open(path)
                 return java("org.apache.lucene.index.DirectoryReader").open(folder)
         except QABenchError as error:
             raise QABenchError(f"{error}\n{_mend(str(error))}") from error

@@ -12,11 +12,12 @@ from qa_bench.passage import Passage
 from qa_bench.progress import progress
 from qa_bench.retrieval.analysis import analyzer, analyzer_name
 from qa_bench.retrieval.index import FORMAT, LUCENE
-from qa_bench.retrieval.jvm import java, java_errors, java_path
+from qa_bench.retrieval.jvm import java, java_errors, java_failure, java_name, java_path
 from qa_bench.workspace.manifests import write_manifest
 
 _BATCH = 2000
 _BUFFER_MB = 128.0
+_FAILED = "Lucene could not write the index"
 
 
 class IndexIdentity:
@@ -37,7 +38,7 @@ def write_index(folder: Path, passages: Iterable[Passage], language: str, comman
     """Fill an empty folder from a stream of passages, and return how many there were."""
     identity, stream, count = IndexIdentity(language), iter(passages), 0
     analysis = analyzer_name(language, ours=True)
-    with java_errors("Lucene could not write the index"):
+    with java_errors(_FAILED):
         indexer, writer = _open_indexer(folder / LUCENE, analysis)
         try:
             with progress("Indexing", None, "passages") as advance:
@@ -70,7 +71,7 @@ def _add(indexer: Any, writer: Any, batch: list[Passage], before: int) -> None:
         [json.dumps({"id": p.id, "contents": p.text, "source": p.source}) for p in batch]
     )
     if (failure := writer.getTragicException()) is not None:
-        raise QABenchError(f"Lucene could not write the index: {failure.getMessage()}.")
+        raise java_failure(_FAILED, failure.toString())
     if lost := before + len(batch) - writer.getDocStats().numDocs:
         raise QABenchError(
             f'Lucene refused {lost} of the passages from "{batch[0].id}" to "{batch[-1].id}". '
@@ -84,7 +85,7 @@ def _open_indexer(path: Path, analysis: str) -> tuple[Any, Any]:
     Its own writer takes no analyzer of ours, buffers 2 GB, and merges in an order that varies.
     One thread and merges of neighbours alone keep the documents in the corpus's order.
     """
-    arguments = ["-input", "", "-index", str(path.resolve()), "-collection", "JsonCollection"]
+    arguments = ["-input", "", "-index", java_name(path), "-collection", "JsonCollection"]
     arguments += ["-storeContents", "-threads", "1", "-fields", "source"]
     indexer = java("io.anserini.index.SimpleIndexer")(arguments)
     indexer.writer.rollback()

@@ -9,7 +9,7 @@ import numpy as np
 from qa_bench.passage import Passage
 from qa_bench.retrieval.export import STORED, exported_passage
 from qa_bench.retrieval.index import Index
-from qa_bench.retrieval.jvm import java, java_errors, java_list
+from qa_bench.retrieval.jvm import java, java_errors, java_list, java_name
 from qa_bench.retrieval.loops import Output, Variable, block, call, each, execute, field
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever, cores
 
@@ -27,7 +27,7 @@ class LuceneRetriever(Retriever):
         len(index)  # opens the reader, whose errors say what to do
         # By default Lucene refuses a query of over 1,024 terms, and its whole batch with it.
         java("org.apache.lucene.search.IndexSearcher").setMaxClauseCount(2**31 - 1)
-        self._searcher = java("io.anserini.search.SimpleSearcher")(str(index.path.resolve()))
+        self._searcher = java("io.anserini.search.SimpleSearcher")(java_name(index.path))
         self._searcher.set_analyzer(index.analyzer)
         self._searcher.set_bm25(k1, b)
         self._results = _Results()

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 PARTIAL = ".partial"
 REPLACED = ".replaced"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -68,13 +69,20 @@ def write_file(target: Path, content: str | bytes) -> None:
             staging.unlink()
 
 
+def explain(error: Exception) -> str:
+    """An error's message. One from the file system loses its number and becomes a sentence."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)
+
+
 @contextmanager
 def _naming(target: Path) -> Iterator[None]:
     """The error of a full disk names no file."""
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno in NO_ROOM:
             error.filename = str(target)
             error.strerror = f"{os.strerror(error.errno)}. Make room, and repeat the command"
         raise

@@ -1,6 +1,5 @@
 """An exam's audit, saved as `audits/<exam hash>.json` so that any run on that exam finds it."""
 
-import json
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +10,7 @@ from qa_bench.progress import log
 from qa_bench.run import Run
 from qa_bench.workspace.atomic import write_file
 from qa_bench.workspace.layout import Workspace, folder_name
+from qa_bench.workspace.manifests import read_versioned, versioned_json
 from qa_bench.workspace.runs import read_run
 from qa_bench.workspace.store import stored_manifests
 
@@ -89,9 +89,8 @@ def audit_path(workspace: Workspace, exam_hash: str) -> Path:
 
 def save_audit(workspace: Workspace, audit: Audit) -> None:
     """Replace any earlier audit of the same exam."""
-    fields = {"format": FORMAT, **audit.model_dump(mode="json")}
-    text = json.dumps(fields, indent=2, ensure_ascii=False)
-    write_file(audit_path(workspace, audit.exam_hash), text + "\n")
+    content = versioned_json(FORMAT, audit.model_dump(mode="json"))
+    write_file(audit_path(workspace, audit.exam_hash), content)
 
 
 def read_audit(workspace: Workspace, exam_hash: str) -> Audit | None:
@@ -100,13 +99,7 @@ def read_audit(workspace: Workspace, exam_hash: str) -> Audit | None:
     if not path.exists():
         return None
     try:
-        fields = json.loads(path.read_bytes())
-        if fields["format"] > FORMAT:
-            raise QABenchError(
-                f"{path} has format version {fields['format']}, and this qa-bench reads up to "
-                f"{FORMAT}. Upgrade qa-bench to open it."
-            )
-        return Audit.model_validate(fields)
+        return Audit.model_validate(read_versioned(path, FORMAT))
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise QABenchError(f"The audit in {path} is damaged. Run qa-bench audit again.") from error
 

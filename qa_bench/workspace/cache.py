@@ -95,7 +95,7 @@ class Cache:
         try:
             lock.acquire(timeout=1)
         except Timeout:
-            log.info("Waiting for another command that is writing %s.", target)
+            log.info("Waiting for another run or command that is writing %s.", target)
             lock.acquire()
         try:
             yield

@@ -16,23 +16,33 @@ class DamagedError(QABenchError):
 
 
 class NewerFormatError(QABenchError):
-    """A stored run or index was written by a later release."""
+    """A stored run, index or audit was written by a later release."""
+
+
+def versioned_json(version: int, fields: dict[str, Any]) -> bytes:
+    text = json.dumps({"format": version, **fields}, indent=2, ensure_ascii=False)
+    # A file's name may hold bytes that are not text. These become JSON's own escapes.
+    return f"{text}\n".encode(errors="backslashreplace")
+
+
+def read_versioned(file: Path, version: int) -> dict[str, Any]:
+    """A JSON file's fields, unless its format is later than `version`."""
+    fields: dict[str, Any] = json.loads(file.read_bytes())
+    if fields["format"] > version:
+        raise NewerFormatError(
+            f"{file.parent if file.name == MANIFEST else file} has format version "
+            f"{fields['format']}, and this qa-bench reads up to {version}. "
+            "Upgrade qa-bench to open it."
+        )
+    return fields
 
 
 def write_manifest(folder: Path, version: int, fields: dict[str, Any]) -> None:
-    text = json.dumps({"format": version, **fields}, indent=2, ensure_ascii=False)
-    (folder / MANIFEST).write_text(text + "\n", encoding="utf-8", newline="\n")
+    (folder / MANIFEST).write_bytes(versioned_json(version, fields))
 
 
 def read_manifest(folder: Path, version: int) -> dict[str, Any]:
-    """The manifest's fields, unless its format is later than `version`."""
-    fields: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
-    if fields["format"] > version:
-        raise NewerFormatError(
-            f"{folder} has format version {fields['format']}, and this qa-bench reads up to "
-            f"{version}. Upgrade qa-bench to open it."
-        )
-    return fields
+    return read_versioned(folder / MANIFEST, version)
 
 
 @contextmanager

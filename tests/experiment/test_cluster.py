@@ -58,6 +58,7 @@ class Stuck(Spread):
     batch_size = 80
 
     def score(self, questions):
+        (HERE / "stuck").touch()
         while not (HERE / "free").exists():
             time.sleep(0.05)
         return super().score(questions)
@@ -202,6 +203,58 @@ def test_ctrl_c_ends_the_command_and_its_threads(cli, cluster, study, monkeypatc
     ]
     assert [name.partition("-")[0] for name in trec_files(".")] == ["first"]
     assert "Runs scored: 1. Reused: 1." in cli(*words, "--scheduler", cluster[0]).stderr
+
+
+def interruptible(*words):
+    """The command in a process group of its own, all of which Ctrl-C reaches, as in a terminal."""
+    return subprocess.Popen(
+        [sys.executable, "-m", "qa_bench", *words],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
+def wait_until(condition, process):
+    while not condition():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.05)
+
+
+def press_ctrl_c(process):
+    """What it wrote to standard error, which ends only when its workers have ended too."""
+    os.killpg(process.pid, signal.SIGINT)
+    try:
+        errors = process.communicate(timeout=30)[1]
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        raise
+    assert process.returncode == 130, errors
+    return errors
+
+
+@needs_dask
+def test_ctrl_c_ends_a_command_that_waits_for_anothers_lock(cluster, study):
+    words = study('"mine.py:Stuck"')
+    first = interruptible(*words)
+    wait_until(Path("stuck").exists, first)
+    second = interruptible(*words, "--scheduler", cluster[0])
+    try:
+        assert any("Waiting for another" in line for line in second.stderr)
+        assert press_ctrl_c(second) == ""
+    finally:
+        press_ctrl_c(first)
+
+
+@needs_dask
+@pytest.mark.parametrize("busy", [False, True], ids=["starting", "busy"])
+def test_ctrl_c_ends_spawned_workers_quietly(study, busy):
+    process = interruptible(*study('"mine.py:Stuck"'), "--executor", "dask")
+    children = psutil.Process(process.pid).children
+    wait_until(Path("stuck").exists if busy else lambda: len(children()) > 1, process)
+    time.sleep(0.5)
+    assert [line for line in press_ctrl_c(process).splitlines() if "Scoring on" not in line] == []
 
 
 @needs_dask

@@ -73,6 +73,19 @@ def test_a_damaged_index_is_named_and_its_mend_works(cli, pattern, harm):
     cli("run", "--system", "lucene", "--limit", 2)
 
 
+def test_doctor_finds_an_index_file_that_changed_but_kept_its_size(cli):
+    cli("index")
+    flip(next(Path("indexes/starter").glob("lucene/*.doc")))
+    assert "indexes/starter is damaged" in cli("doctor", status=1).stdout
+
+
+def test_lucenes_own_refusal_comes_without_its_stack(cli):
+    Path("bare").mkdir()
+    Path("bare/segments_1").write_text("Not a commit at all, but long enough to be read.")
+    message = cli("run", "--system", "lucene", "--index", "bare", status=2).stderr
+    assert "Lucene cannot open bare: org.apache.lucene" in message and ".java:" not in message
+
+
 def test_an_index_that_was_only_copied_is_whole(cli):
     cli("index")
     shutil.copytree("indexes/starter", "indexes/copy", copy_function=shutil.copy)

@@ -199,7 +199,8 @@ def test_a_full_disk_while_indexing_keeps_the_old_index(victim, cli, workspace):
     cli("index", "books")
     write_corpus("new")
     reply = victim(["index", "books", "--force"], room=5000, where="nowhere")
-    assert reply["status"] == 2 and "File too large" in reply["output"]
+    assert reply["status"] == 2 and "Make room, and repeat the command" in reply["output"]
+    assert "indexes/books: File too large" in reply["output"] and "java" not in reply["output"]
     assert [path.name for path in Path("indexes").iterdir()] == ["books"]
     assert next(resolve_index(workspace, "books", starter=False).passages()).text == "old 0 0"
 
