@@ -1,24 +1,33 @@
 """The `qa-bench` command: its list of commands, and how failures end."""
 
 import logging
+import os
+import signal
+import socket
 import sys
+import time
 import warnings
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
 from inspect import Parameter, signature
+from pathlib import Path
+from threading import Thread
 from typing import Annotated, Any
 
 import typer
 
+from qa_bench.cli.flag_groups import declare, with_groups
 from qa_bench.errors import QABenchError
 from qa_bench.progress import log
+from qa_bench.workspace.atomic import explain
 
 # Each is the function `command` in the module of that name.
 COMMANDS = (
     *("experiment", "index", "run", "evaluate", "leaderboard", "compare", "report", "audit"),
     *("ask", "import", "convert", "runs", "systems", "datasets", "doctor", "clean"),
 )
+_GRACE_SECONDS = 3
 
 Verbose = Annotated[
     bool, typer.Option("--verbose", help="Show what Java and the libraries log, and tracebacks.")
@@ -36,7 +45,7 @@ def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        print(f"qa-bench {version('qa-bench')}")
+        typer.echo(f"qa-bench {version('qa-bench')}")
         raise typer.Exit
 
 
@@ -80,36 +89,61 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
                     logging.basicConfig(level=logging.INFO)
                 else:
                     warnings.simplefilter("ignore")
-                command(**arguments)
+                try:
+                    command(**arguments)
+                finally:
+                    _flush()
         except BrokenPipeError:
             raise
         except (QABenchError, OSError) as error:
-            log.error("Error: %s", _explain(error), exc_info=verbose)
+            log.error("Error: %s", explain(error), exc_info=verbose)
             raise typer.Exit(2) from None
         finally:
             log.removeHandler(handler)
             log.propagate = True
 
-    own = signature(command).parameters.values()
     flag = Parameter("verbose", Parameter.KEYWORD_ONLY, default=False, annotation=Verbose)
-    guarded.__signature__ = signature(command).replace(parameters=[*own, flag])  # type: ignore[attr-defined]
-    guarded.__annotations__ = {**command.__annotations__, "verbose": Verbose}
-    return guarded
+    return declare(guarded, [*signature(command).parameters.values(), flag])
 
 
-def _explain(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    return str(error)
+def _flush() -> None:
+    """Left to the interpreter's exit, a closed pipe or a full disk would be a Python error."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
+def _enforce_ctrl_c() -> None:
+    """End the process soon after Ctrl-C, come what may. All that is stored survives that.
+
+    A KeyboardInterrupt is not enough: it waits for Java and compiled code, never reaches other
+    threads, and is dropped if it comes during a finaliser or inside a library's bare `except`.
+    """
+    ears, bell = socket.socketpair()
+    bell.setblocking(False)
+    signal.set_wakeup_fd(bell.detach())
+
+    def watch() -> None:
+        while signal.SIGINT not in ears.recv(64):
+            pass
+        time.sleep(_GRACE_SECONDS)
+        os._exit(128 + signal.SIGINT)
+
+    Thread(target=watch, name="Ctrl-C", daemon=True).start()
 
 
 for _name in COMMANDS:
     _module = import_module(f"qa_bench.cli.{_name.replace('import', 'import_')}")
-    app.command(_name)(_guarded(_module.command))
+    app.command(_name)(_guarded(with_groups(_module.command)))
 
 
 def main() -> None:
-    # Results are UTF-8 under any locale, so that piped JSON and tables hold the exam's own text.
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name) or Path(os.devnull).open("w")  # noqa: SIM115
+        # UTF-8 under any locale, so that piped JSON and tables hold the exam's own text.
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        setattr(sys, name, stream)
+    _enforce_ctrl_c()
     app(prog_name="qa-bench")

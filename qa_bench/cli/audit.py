@@ -20,6 +20,7 @@ Output = Annotated[
 
 
 def command(
+    reading: flag.Reading,
     dataset: flag.Dataset = None,
     split: flag.Split = None,
     train: flag.Train = None,
@@ -28,10 +29,6 @@ def command(
     output: Output = None,
     format: Format = "table",
     as_json: flag.Json = False,
-    columns: flag.Columns = None,
-    encoding: flag.Encoding = None,
-    answer_base: flag.AnswerBase = None,
-    answer_as: flag.AnswerAs = None,
     workspace: flag.WorkspaceFlag = Path(),
 ) -> None:
     """Find what in an exam would make a score mislead, and score the runs without it.
@@ -41,7 +38,6 @@ def command(
       qa-bench audit --dataset arc-easy --index textbooks --output flagged.csv
     """
     from qa_bench.cli.printing import print_json, print_tables
-    from qa_bench.data.options import ReadOptions
     from qa_bench.errors import QABenchError
     from qa_bench.experiment.audit import audit_exam
     from qa_bench.experiment.request import dataset_or_starter
@@ -62,7 +58,7 @@ def command(
         index,
         train=train or (),
         language=language,
-        reading=ReadOptions(tuple(columns or ()), encoding, answer_base, answer_as),
+        reading=reading.options,
     )
     if output is not None:
         export_flags(audit, output)

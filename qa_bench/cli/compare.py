@@ -8,7 +8,7 @@ from typer import Argument, Option
 from qa_bench.cli.options import WorkspaceFlag
 from qa_bench.cli.table_options import Common, Datasets, Format, Splits
 
-_RUN = "A run's name or folder, or a glob or system's name, whose seeds are averaged."
+_RUN = "A run's name or folder, a glob, a system's name or a row's label. Seeds are averaged."
 Output = Annotated[
     Path | None,
     Option("--output", "-o", metavar="FILE", help="Write a row per question, as .csv or .jsonl."),
@@ -32,19 +32,17 @@ def command(
       qa-bench compare lucene mappsent-qa --split test --output questions.csv
     """
     from qa_bench.progress import log
-    from qa_bench.report.comparison import compare
-    from qa_bench.report.comparison_tables import export_questions, render_comparison
-    from qa_bench.report.selection import filter_runs
+    from qa_bench.report.comparison import compare, load_side, question_records
+    from qa_bench.report.comparison_tables import render_comparison
+    from qa_bench.report.export import export_records
+    from qa_bench.report.selection import Filters
     from qa_bench.workspace.layout import Workspace
-    from qa_bench.workspace.store import find_runs
 
-    first, second = (
-        filter_runs(find_runs(Workspace(workspace), [side]), (), datasets or (), splits or ())
-        for side in (a, b)
-    )
+    filters = Filters(datasets=datasets or (), splits=splits or ())
+    first, second = (load_side(Workspace(workspace), side, filters) for side in (a, b))
     comparison = compare(first, second, common=common)
     text = render_comparison(comparison, format)
     if output is not None:
-        export_questions(comparison, output)
+        export_records(question_records(comparison), output)
         log.info("Wrote %s.", output)
     print(text, end="")

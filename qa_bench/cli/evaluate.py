@@ -5,17 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from qa_bench.cli.options import (
-    AnswerAs,
-    AnswerBase,
-    Columns,
-    Encoding,
-    Force,
-    Json,
-    Name,
-    RunArgument,
-    WorkspaceFlag,
-)
+from qa_bench.cli.options import Force, Json, Name, Reading, RunArgument, WorkspaceFlag
 
 Key = Annotated[
     Path | None,
@@ -28,15 +18,12 @@ Key = Annotated[
 
 
 def command(
+    reading: Reading,
     run: RunArgument,
     as_json: Json = False,
     key: Key = None,
     name: Name = None,
     force: Force = False,
-    columns: Columns = None,
-    encoding: Encoding = None,
-    answer_base: AnswerBase = None,
-    answer_as: AnswerAs = None,
     workspace: WorkspaceFlag = Path(),
 ) -> None:
     """Print a saved run's accuracy, ties, MRR and MAP, without running it again.
@@ -52,11 +39,9 @@ def command(
 
     found = find_run(Workspace(workspace), run)
     if key is not None:
-        from qa_bench.data.options import ReadOptions
         from qa_bench.experiment.imports import attach_key
 
-        options = ReadOptions(tuple(columns or ()), encoding, answer_base, answer_as)
-        found = attach_key(Workspace(workspace), found, key, options, name, force)
-    elif any((name, force, columns, encoding, answer_base is not None, answer_as)):
+        found = attach_key(Workspace(workspace), found, key, reading.options, name, force)
+    elif name or force or reading != Reading():
         raise QABenchError("Without --key FILE, evaluate takes only --json and --workspace.")
     print_run(found, as_json)

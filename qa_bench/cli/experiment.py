@@ -13,7 +13,7 @@ def command(
         str,
         Argument(
             metavar="[CONFIG]",
-            help="A TOML file, or a shipped config: demo, paper, ablations or best.",
+            help="A TOML file, or the name of a shipped config, such as paper.",
         ),
     ] = "demo",
     data: Annotated[

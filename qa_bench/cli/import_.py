@@ -5,21 +5,11 @@ from typing import Annotated
 
 from typer import Argument
 
-from qa_bench.cli.options import (
-    AnswerAs,
-    AnswerBase,
-    Columns,
-    Dataset,
-    Encoding,
-    Force,
-    Json,
-    Name,
-    Split,
-    WorkspaceFlag,
-)
+from qa_bench.cli.options import Dataset, Force, Json, Name, Reading, Split, WorkspaceFlag
 
 
 def command(
+    reading: Reading,
     file: Annotated[
         Path,
         Argument(
@@ -31,10 +21,6 @@ def command(
     name: Name = None,
     force: Force = False,
     as_json: Json = False,
-    columns: Columns = None,
-    encoding: Encoding = None,
-    answer_base: AnswerBase = None,
-    answer_as: AnswerAs = None,
     workspace: WorkspaceFlag = Path(),
 ) -> None:
     """Save another system's answers as a run, to stand beside the baselines.
@@ -45,7 +31,6 @@ def command(
     """
     from qa_bench.cli.printing import print_run
     from qa_bench.data.datasets import STARTER, load_exam
-    from qa_bench.data.options import ReadOptions
     from qa_bench.experiment.imports import import_run
     from qa_bench.progress import log
     from qa_bench.workspace.layout import Workspace
@@ -53,9 +38,8 @@ def command(
     if dataset is None:
         log.info("No --dataset was given, so the answers are taken to be for the starter exam.")
     dataset = STARTER if dataset is None else dataset
-    options = ReadOptions(tuple(columns or ()), encoding, answer_base, answer_as)
-    exam = load_exam(dataset, split, options)
+    exam = load_exam(dataset, split, reading.options)
     run = import_run(
-        Workspace(workspace), file, exam, name, force, options=options, dataset=dataset
+        Workspace(workspace), file, exam, name, force, options=reading.options, dataset=dataset
     )
     print_run(run, as_json)

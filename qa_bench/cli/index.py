@@ -9,6 +9,7 @@ from qa_bench.cli import options as flag
 
 
 def command(
+    reading: flag.Reading,
     paths: Annotated[
         list[Path] | None,
         Argument(
@@ -20,10 +21,6 @@ def command(
     language: flag.Language = None,
     settings: flag.Set = None,
     force: flag.Force = False,
-    columns: flag.Columns = None,
-    encoding: flag.Encoding = None,
-    answer_base: flag.AnswerBase = None,
-    answer_as: flag.AnswerAs = None,
     workspace: flag.WorkspaceFlag = Path(),
 ) -> None:
     """Index a corpus with Lucene, and print the index's folder.
@@ -32,7 +29,6 @@ def command(
     Example:
       qa-bench index textbooks/ --name textbooks
     """
-    from qa_bench.data.options import ReadOptions
     from qa_bench.experiment.indexes import IndexRequest, build_index
     from qa_bench.settings import parse_assignments
     from qa_bench.workspace.layout import Workspace
@@ -42,7 +38,7 @@ def command(
         name=name,
         language=language,
         settings=parse_assignments(settings or ()),
-        reading=ReadOptions(tuple(columns or ()), encoding, answer_base, answer_as),
+        reading=reading.options,
         force=force,
     )
     print(build_index(Workspace(workspace), request).path.parent)

@@ -1,9 +1,13 @@
 """Flags that mean the same in every command. Nothing heavy is imported, so `--help` is instant."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from qa_bench.data.options import ReadOptions
 
 WorkspaceFlag = Annotated[
     Path, Option("--workspace", metavar="FOLDER", help="The folder that holds runs/ and indexes/.")
@@ -94,3 +98,20 @@ AnswerAs = Annotated[
         help="Whether the key gives an option's label or its text, where both would fit.",
     ),
 ]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The flags that say how to read a file, where its content leaves that open."""
+
+    columns: Columns = None
+    encoding: Encoding = None
+    answer_base: AnswerBase = None
+    answer_as: AnswerAs = None
+
+    @property
+    def options(self) -> "ReadOptions":
+        from qa_bench.data.options import ReadOptions
+
+        columns = tuple(self.columns or ())
+        return ReadOptions(columns, self.encoding, self.answer_base, self.answer_as)

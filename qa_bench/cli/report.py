@@ -1,14 +1,11 @@
 """`qa-bench report`."""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from qa_bench.cli.leaderboard import By
-from qa_bench.cli.options import RunsArgument, WorkspaceFlag
-from qa_bench.cli.table_options import Baseline, Common, Datasets, Splits, Systems
+from qa_bench.cli.table_options import Ranking, without_collection
 
 Output = Annotated[
     Path | None,
@@ -31,18 +28,9 @@ Plots = Annotated[
 Title = Annotated[str, Option("--title", metavar="TEXT", help="The page's heading.")]
 
 
+@without_collection()
 def command(
-    runs: RunsArgument = None,
-    output: Output = None,
-    plots: Plots = None,
-    title: Title = "qa-bench report",
-    baseline: Baseline = None,
-    by: By = None,
-    common: Common = False,
-    systems: Systems = None,
-    datasets: Datasets = None,
-    splits: Splits = None,
-    workspace: WorkspaceFlag = Path(),
+    ranking: Ranking, output: Output = None, plots: Plots = None, title: Title = "qa-bench report"
 ) -> None:
     """Write one HTML page: results, plots, and every answer's evidence.
 
@@ -54,21 +42,11 @@ def command(
     """
     from qa_bench.progress import log
     from qa_bench.report.html.page import write_page
-    from qa_bench.report.leaderboard import LeaderboardOptions, load_leaderboard
     from qa_bench.report.plots import export_plots
     from qa_bench.workspace.layout import Workspace
 
-    options = LeaderboardOptions(
-        baseline, by or (), common, systems or (), datasets or (), splits or ()
-    )
-    path = output or workspace / "report.html"
-    # Evidence is millions of small objects with no cycle: a third of the time went on seeking one.
-    gc.disable()
-    try:
-        leaderboard = load_leaderboard(Workspace(workspace), runs or (), options)
-        print(write_page(Workspace(workspace), leaderboard, path, title))
-    finally:
-        gc.enable()
+    workspace, leaderboard = Workspace(ranking.workspace), ranking.load()
+    print(write_page(workspace, leaderboard, output or workspace.root / "report.html", title))
     if plots and not leaderboard.boards:
         log.warning("Warning: no run has a rank, so there are no plots.")
     elif plots:

@@ -9,6 +9,7 @@ from qa_bench.cli import options as flag
 
 
 def command(
+    reading: flag.Reading,
     system: Annotated[
         str,
         Option(
@@ -38,10 +39,6 @@ def command(
         ),
     ] = False,
     as_json: flag.Json = False,
-    columns: flag.Columns = None,
-    encoding: flag.Encoding = None,
-    answer_base: flag.AnswerBase = None,
-    answer_as: flag.AnswerAs = None,
     workspace: flag.WorkspaceFlag = Path(),
 ) -> None:
     """Run one system on one exam, save the run and print its scores.
@@ -51,7 +48,6 @@ def command(
       qa-bench run --system lucene --dataset arc-easy --index textbooks --set top=1
     """
     from qa_bench.cli.printing import print_run
-    from qa_bench.data.options import ReadOptions
     from qa_bench.experiment.request import Request, dataset_or_starter
     from qa_bench.experiment.runs import run_request
     from qa_bench.settings import parse_assignments
@@ -67,7 +63,7 @@ def command(
         language=language,
         seed=seed,
         limit=limit,
-        reading=ReadOptions(tuple(columns or ()), encoding, answer_base, answer_as),
+        reading=reading.options,
         name=name,
         force=force,
         reuse=reuse,

@@ -1,8 +1,18 @@
 """Flags of the commands that compare stored runs."""
 
-from typing import Annotated
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
+
+from qa_bench.cli.options import RunsArgument, WorkspaceFlag
+
+if TYPE_CHECKING:
+    from qa_bench.report.leaderboard import Leaderboard
 
 Format = Annotated[
     str, Option("--format", metavar="FORMAT", help="table, markdown, latex, csv or json.")
@@ -14,6 +24,15 @@ Baseline = Annotated[
         metavar="RUN",
         help="The row to test the others against. Default: lucene if there is one such row, else "
         "the best.",
+    ),
+]
+By = Annotated[
+    list[str] | None,
+    Option(
+        "--by",
+        metavar="FIELD",
+        help="Also score by a metadata field such as subject, or by weak-points: short-answer, "
+        "numeric-answer, all-or-none and negated-stem. Repeat it for several.",
     ),
 ]
 Common = Annotated[
@@ -33,3 +52,37 @@ Datasets = Annotated[
 Splits = Annotated[
     list[str] | None, Option("--split", metavar="SPLIT", help="Only runs on this split.")
 ]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The flags that say which runs to rank, and how."""
+
+    runs: RunsArgument = None
+    baseline: Baseline = None
+    by: By = None
+    common: Common = False
+    systems: Systems = None
+    datasets: Datasets = None
+    splits: Splits = None
+    workspace: WorkspaceFlag = Path()
+
+    def load(self) -> "Leaderboard":
+        from qa_bench.report.leaderboard import LeaderboardOptions, load_leaderboard
+        from qa_bench.report.selection import Filters
+        from qa_bench.workspace.layout import Workspace
+
+        filters = Filters(self.systems or (), self.datasets or (), self.splits or ())
+        options = LeaderboardOptions(self.baseline, self.by or (), self.common)
+        return load_leaderboard(Workspace(self.workspace), self.runs or (), filters, options)
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Evidence is millions of small objects with no cycle, and seeking one is slow."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()  # or the first collection would walk them all, just before the exit
+        gc.enable()

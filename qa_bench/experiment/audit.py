@@ -1,7 +1,7 @@
 """Gathering what an audit needs: the exam's other splits, options-only's scores, and passages."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 
 from qa_bench.data.datasets import STARTER, load_exam, load_train_argument, merge_exams, splits_of
@@ -15,8 +15,8 @@ from qa_bench.experiment.runs import run_aside
 from qa_bench.language import check_language, warn_of_script
 from qa_bench.passage import Passage
 from qa_bench.progress import progress
+from qa_bench.retrieval.analysis import term_set
 from qa_bench.retrieval.index import Index
-from qa_bench.retrieval.jvm import java
 from qa_bench.retrieval.lucene import LuceneRetriever
 from qa_bench.workspace.audits import Audit, Finding, Flag, Shortcut, save_audit
 from qa_bench.workspace.hashing import exam_hash
@@ -118,7 +118,7 @@ def _options_only(
 
 def _corpus_flags(exam: Exam, index: Index, checked: dict[Finding, int]) -> list[Flag]:
     """Look at the passages that `lucene` finds for each stem with its right answer."""
-    retriever, terms, flags = LuceneRetriever(index), _terms(index), []
+    retriever, terms, flags = LuceneRetriever(index), partial(term_set, index.analyzer_name), []
     with progress("Searching the corpus", len(exam), "questions") as advance:
         for start in range(0, len(exam), _BATCH):
             batch = exam.questions[start : start + _BATCH]
@@ -134,13 +134,3 @@ def _corpus_flags(exam: Exam, index: Index, checked: dict[Finding, int]) -> list
             bool(corpus.answer_terms(exam, q, terms)) for q in exam.questions
         )
     return [flag for flag in flags if flag]
-
-
-def _terms(index: Index) -> corpus.Terms:
-    analyze = java("io.anserini.analysis.AnalyzerUtils").analyze
-
-    @lru_cache(maxsize=10_000)
-    def terms(text: str) -> frozenset[str]:
-        return frozenset(analyze(index.analyzer, text).toArray())
-
-    return terms

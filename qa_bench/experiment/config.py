@@ -103,6 +103,8 @@ class Schema(Section):
     baseline: str | None = None
     by: OneOrMore[str] = []
     audit: bool = False
+    pool: OneOrMore[str] = []
+    """Exams whose questions are also tested together, as if they were one exam."""
     corpora: dict[str, CorpusSection] = {}
     exams: dict[str, ExamSection] = {}
     systems: Annotated[list[SystemSection], Field(min_length=1)]

@@ -10,21 +10,25 @@ from pathlib import Path
 from qa_bench.experiment.audit import audit_exam
 from qa_bench.experiment.executors import failure
 from qa_bench.experiment.results import Results
-from qa_bench.experiment.tables import grid_table, published_tables
+from qa_bench.experiment.tables import grid_table, pooled_table, published_tables
 from qa_bench.progress import log
+from qa_bench.report.audit_summary import audit_summary
 from qa_bench.report.html.page import write_page
 from qa_bench.report.leaderboard import Leaderboard, LeaderboardOptions, build_leaderboard
 from qa_bench.report.leaderboard_tables import leaderboard_tables, render_leaderboard
 from qa_bench.report.render import render
-from qa_bench.report.table import Table, make_table
+from qa_bench.report.table import Table, make_table, transposed
 from qa_bench.run import Run
 from qa_bench.workspace.atomic import write_file
+from qa_bench.workspace.audits import Audit
 from qa_bench.workspace.layout import Workspace, folder_name
 from qa_bench.workspace.runs import read_run
 
 REPORT = "report.html"
 _EXTENSIONS = {"markdown": "md", "latex": "tex", "csv": "csv", "json": "json"}
-_OURS = re.compile(r"(leaderboard|published|grid-\d+-.*)\.(md|tex|csv|json)|report\.html")
+_OURS = re.compile(
+    r"(leaderboard|pooled|published|audit|grid-\d+-.*)\.(md|tex|csv|json)|report\.html"
+)
 
 Failures = list[tuple[str, str]]
 
@@ -32,7 +36,7 @@ Failures = list[tuple[str, str]]
 @dataclass(frozen=True)
 class Outputs:
     tables: tuple[Table, ...]
-    """For the terminal: the grids, the leaderboard, the published figures, and any failures."""
+    """For the terminal: every table that was written, and then any failures."""
     report: Path | None
     failed: bool
 
@@ -40,20 +44,26 @@ class Outputs:
 def write_outputs(workspace: Workspace, results: Results) -> Outputs:
     log.info("Runs scored: %d. Reused: %d.", results.scored, results.reused)
     failures = list(results.failures)
-    if results.plan.config.values.audit:
-        _audit(workspace, results, failures)
+    audits = list(_audits(workspace, results, failures)) if results.plan.config.values.audit else []
     runs = _with_evidence(workspace, results, failures)
     if not runs:
         return Outputs(_failure_tables(failures), None, failed=True)
     leaderboard = _leaderboard(results, runs, failures)
     grids, published = dict(_grids(results)), list(published_tables(results))
+    audited = [audit_summary(audits, leaderboard.boards)] if audits else []
+    pooled = []
+    if results.plan.pool:
+        with _recording("The config's `pool`", failures):
+            pooled.append(pooled_table(results, leaderboard))
     files: dict[str, Callable[[str], str]] = {
         "leaderboard": partial(render_leaderboard, leaderboard),
+        **({"pooled": partial(render, pooled)} if pooled else {}),
         **({"published": partial(render, published)} if published else {}),
+        **({"audit": partial(render, audited)} if audited else {}),
         **{name: partial(render, [table]) for name, table in grids.items()},
     }
     folder = workspace.root / "reports" / folder_name(results.plan.config.name)
-    extra = [*published, *grids.values(), *_failure_tables(failures)]
+    extra = [*pooled, *published, *grids.values(), *_failure_tables(failures)]
     with workspace.cache.lock(folder):
         written = set()
         for name, text in files.items():
@@ -67,7 +77,13 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
         for file in folder.iterdir():
             if _OURS.fullmatch(file.name) and file.name not in written:
                 file.unlink()
-    tables = (*grids.values(), *leaderboard_tables(leaderboard), *published)
+    tables = (
+        *grids.values(),
+        *leaderboard_tables(leaderboard),
+        *pooled,
+        *published,
+        *map(transposed, audited),
+    )
     report = folder / REPORT if REPORT in written else None
     return Outputs(tables + _failure_tables(failures), report, failed=bool(failures))
 
@@ -104,14 +120,14 @@ def _grids(results: Results) -> Iterator[tuple[str, Table]]:
             yield "-".join([f"grid-{number}", *(re.findall(r"\w+", words) or ["x"])]), table
 
 
-def _audit(workspace: Workspace, results: Results, failures: Failures) -> None:
+def _audits(workspace: Workspace, results: Results, failures: Failures) -> Iterator[Audit]:
     for sitting in results.plan.sittings:
         request = sitting.request
         if request.limit:
             log.info("%s is a sample, so it is not audited.", sitting.title)
             continue
         with _recording(f"The audit of {sitting.title}", failures):
-            audit_exam(
+            yield audit_exam(
                 workspace,
                 str(request.dataset),
                 request.split,

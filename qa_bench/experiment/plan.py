@@ -61,6 +61,8 @@ class Plan:
     """Those that its runs need and that it knows how to build, by name."""
     sittings: tuple[Sitting, ...]
     contests: tuple[Contest, ...]
+    pool: tuple[Sitting, ...]
+    """Those whose questions are also tested together."""
 
     @property
     def title(self) -> str:
@@ -77,10 +79,12 @@ def make_plan(config: Config, data: Path | None = None) -> Plan:
     contests = [c for number in range(len(config.values.systems)) for c in planner.contests(number)]
     if not contests:
         raise QABenchError(f"{config.path} has no system for the exams that are there.")
+    with config.at("pool"):
+        pool = tuple(dict.fromkeys(s for name in config.values.pool for s in planner.final(name)))
     sittings = planner.sittings([])
     if config.values.audit:
         sittings = [replace(s, request=planner.indexed(s.request)) for s in sittings]
-    return Plan(config, planner.indexes, tuple(sittings), tuple(contests))
+    return Plan(config, planner.indexes, tuple(sittings), tuple(contests), pool)
 
 
 def describe(request: Request) -> str:
@@ -103,6 +107,11 @@ class _Planner:
         return list(
             dict.fromkeys(s for name in exams or self._by_exam for s in self._by_exam[name])
         )
+
+    def final(self, exam: str) -> list[Sitting]:
+        """The exam's test split, or else its dev. None if the exam is left out."""
+        order = {"test": 0, "dev": 1}
+        return sorted(self.sittings([exam]), key=lambda s: order.get(s.request.split or "", 2))[:1]
 
     def indexed(self, request: Request) -> Request:
         """The request with its index's final name. That index becomes part of the plan."""

@@ -1,22 +1,23 @@
-"""The tables that only an experiment has: each grid's, and ours beside published figures."""
+"""The tables that only an experiment has: each grid's, the pool's, and the published one."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from qa_bench.errors import QABenchError
 from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.metrics import METRIC_NAMES, Values, lead_metric, measure
 from qa_bench.evaluation.significance import holm, paired
 from qa_bench.experiment.config import Publication
 from qa_bench.experiment.results import Result, Results, mean_score
 from qa_bench.experiment.sources import Sitting
-from qa_bench.report.figures import counted, p_cell, score_cell, score_text
+from qa_bench.report.figures import counted, score_cell, score_text
+from qa_bench.report.leaderboard import Leaderboard
+from qa_bench.report.marks import PAIRED_HEADERS, TUNED_NOTE, paired_cells, paired_notes
 from qa_bench.report.table import NOTHING, Cell, Table, Value, make_table
 from qa_bench.run import Run
 from qa_bench.settings import setting_text
-
-_TUNED = "† Tuned: its settings were chosen by this score, which flatters it."
 
 
 def grid_table(result: Result, sitting: Sitting) -> Table | None:
@@ -38,8 +39,7 @@ def grid_table(result: Result, sitting: Sitting) -> Table | None:
         chosen = point is result.chosen
         row.append(replace(score, marks="†" * chosen, strong=chosen))
         if test := tests.get(point):
-            row.append(score_cell(test.delta, metric, test.interval, signed=True))
-            row += [p_cell(test.p), p_cell(corrected[point])]
+            row += paired_cells(test, corrected[point], metric)
         else:
             row += [Cell(None, "reference" if point is first else NOTHING), None, None]
         if seeds > 1:
@@ -47,12 +47,8 @@ def grid_table(result: Result, sitting: Sitting) -> Table | None:
             row.append(score_cell(float(np.std(scores, ddof=1)) if scores[1:] else None, metric))
         rows.append([*row, Cell(chosen, "chosen" * chosen)])
 
-    headers = [*first.choice, f"{METRIC_NAMES[metric]} (95% CI)", "Δ (95% CI)", "p", "Holm"]
-    notes = [
-        _TUNED,
-        "Δ and p: paired sign-flip test against the first row. Holm: p corrected over this "
-        f"table's {counted(len(tests), 'other row')}.",
-    ]
+    headers = [*first.choice, f"{METRIC_NAMES[metric]} (95% CI)", *PAIRED_HEADERS]
+    notes = [TUNED_NOTE, *paired_notes("the first row", list(corrected.values()))]
     if seeds > 1:
         headers.append("Seed SD")
         notes.append(f"Scores are the mean of {seeds} seeds.")
@@ -60,6 +56,43 @@ def grid_table(result: Result, sitting: Sitting) -> Table | None:
         notes.append(f"Chosen by the mean over {', '.join(s.title for s in contest.tuning)}.")
     title = f"{contest.label} on {sitting.title}: {counted(len(exam), 'question')}"
     return make_table(title, [*headers, "Choice"], rows, notes)
+
+
+def pooled_table(results: Results, leaderboard: Leaderboard) -> Table:
+    """Each system on the questions of all the pooled exams, each question counting alike."""
+    pool = results.plan.pool
+    runs = {r: [r.chosen_runs(sitting) for sitting in pool] for r in results.contests}
+    runs = {result: each for result, each in runs.items() if all(each)}
+    if not runs:
+        raise QABenchError("No system has a run on every pooled exam.")
+    exams = [seeds[0].exam for seeds in next(iter(runs.values()))]
+    metric = lead_metric(exams[0])
+    if any(not exam.key or lead_metric(exam) != metric for exam in exams):
+        raise QABenchError("Pooled exams need keys, and MAP cannot be pooled with accuracy.")
+    values = {result: np.concatenate([*map(_values, each)]) for result, each in runs.items()}
+    ranked = sorted(values, key=lambda result: -values[result].mean())
+    baselines = {run.name for board in leaderboard.boards for run in board.baseline.runs}
+    base = next((r for r in ranked if all(s[0].name in baselines for s in runs[r])), ranked[0])
+    tests = {r: paired(values[r], values[base]) for r in ranked if r is not base}
+    corrected = dict(zip(tests, holm([test.p for test in tests.values()]), strict=True))
+
+    rows, notes = [], []
+    for result in ranked:
+        own = values[result]
+        tuned = any(seeds[0].tuned for seeds in runs[result])
+        score = score_cell(float(own.mean()), metric, score_interval(own, metric))
+        row: list[Cell | Value] = [result.contest.label, replace(score, marks="†" * tuned)]
+        if result is base:
+            rows.append([*row, Cell(None, "baseline"), None, None])
+        else:
+            rows.append([*row, *paired_cells(tests[result], corrected[result], metric)])
+        notes += [note for seeds in runs[result] for note in _notes(result, seeds)]
+    return make_table(
+        f"{', '.join(s.title for s in pool)}, pooled: {counted(len(values[base]), 'question')}",
+        ["System", f"{METRIC_NAMES[metric]} (95% CI)", *PAIRED_HEADERS],
+        rows,
+        [*paired_notes(base.contest.label, list(corrected.values())), *dict.fromkeys(notes)],
+    )
 
 
 def published_tables(results: Results) -> Iterator[Table]:
@@ -123,7 +156,7 @@ def _other_data(publication: Publication, exam: str, sizes: dict[str, int]) -> s
 def _notes(result: Result, runs: Sequence[Run]) -> Iterator[str]:
     label, run = result.contest.label, runs[0]
     if run.tuned:
-        yield _TUNED
+        yield TUNED_NOTE
     if run.manifest.index:
         yield f'{label} used the index "{run.manifest.index}".'
     if not run.exam.key:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,13 @@ from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.metrics import METRIC_NAMES, Metric, Values
 from qa_bench.progress import log
 from qa_bench.report.entries import gather
+from qa_bench.report.export import export_records
 from qa_bench.report.figures import counted, p_cell, score_cell, score_text
-from qa_bench.report.formats.csv import render_csv
-from qa_bench.report.formats.json import json_text
 from qa_bench.report.labels import label_entries
+from qa_bench.report.marks import entry_marks, entry_notes
 from qa_bench.report.selection import heats
 from qa_bench.report.table import Cell, Table, Value, make_table
 from qa_bench.run import Run
-from qa_bench.workspace.atomic import write_file
 from qa_bench.workspace.audits import Audit, Finding, Flag, read_audit
 from qa_bench.workspace.layout import Workspace
 
@@ -39,6 +39,11 @@ _FINDINGS: dict[Finding, str] = {
     "in-corpus": "Word for word in the corpus",
     "uncovered": "Not covered by the corpus",
 }
+SHORTCUT_NOTE = (
+    "A rule that ignores the stem is a finding if it beats chance by "
+    f"{100 * shortcuts.LEAST_GAIN:g} points, with p < {shortcuts.LEVEL:g} (exact, one-sided, "
+    "corrected for the rules tried)."
+)
 _EXAMPLES = 3
 _EXCERPT = 90
 
@@ -63,13 +68,8 @@ def tables_for(audit: Audit, runs: Sequence[Run]) -> list[Table]:
 
 
 def export_flags(audit: Audit, file: Path) -> None:
-    """Write a row for each finding about a question, as JSON Lines or else as CSV."""
-    records = [flag.model_dump() for flag in audit.flags]
-    if file.suffix.lower() == ".jsonl":
-        write_file(file, "".join(json_text(record, None) for record in records))
-    else:
-        table = make_table("", list(Flag.model_fields), (record.values() for record in records))
-        write_file(file, render_csv([table]).encode("utf-8-sig"))
+    """Write a row for each finding about a question."""
+    export_records([flag.model_dump() for flag in audit.flags], file, list(Flag.model_fields))
 
 
 def audit_record(audit: Audit, runs: Sequence[Run]) -> dict[str, Any]:
@@ -109,23 +109,17 @@ def _verdict(found: bool) -> Cell:
 
 
 def _method(audit: Audit) -> list[str]:
-    notes = []
-    if audit.shortcuts:
-        notes.append(
-            f"A rule that ignores the stem is a finding if it beats chance by "
-            f"{100 * shortcuts.LEAST_GAIN:g} points, with p < {shortcuts.LEVEL:g} (exact, "
-            "one-sided, corrected for the rules tried)."
-        )
+    notes = [SHORTCUT_NOTE] if audit.shortcuts else []
     searched = f" Also searched: {', '.join(audit.others)}." if audit.others else ""
     notes.append(
         f"Near-duplicates share {duplicates.NEAR:.0%} of their words, and an answer.{searched}"
     )
     if audit.index:
-        notes.append(
-            f"Of the top {corpus.TOP} passages in {audit.index} for the stem and right answer, one "
-            f"repeats {corpus.COPIED:.0%} of the stem (word for word), or none holds "
-            f"{corpus.HELD:.0%} of the answer's terms (not covered)."
-        )
+        notes += [
+            f"Word for word: one of the top {corpus.TOP} passages in {audit.index}, for the stem "
+            f"and right answer, repeats {corpus.COPIED:.0%} of the stem.",
+            f"Not covered: none of them holds {corpus.HELD:.0%} of the answer's terms.",
+        ]
     return [*notes, *audit.notes]
 
 
@@ -139,7 +133,7 @@ def _examples(audit: Audit) -> Table:
         for flag in by_finding[finding][:_EXAMPLES]
     ]
     notes = [
-        f"The first {_EXAMPLES} of each kind. `qa-bench audit --output FILE.csv` writes all "
+        f"The first {_EXAMPLES} of each kind. qa-bench audit --output FILE.csv writes all "
         f"{len(audit.flags):,}."
     ]
     return make_table(
@@ -166,7 +160,7 @@ def _remainder(audit: Audit, runs: Sequence[Run]) -> list[Table]:
     if not scored:
         return []
     (heat,) = heats(scored)
-    entries, metric = gather(heat.runs, heat.ids), heat.metric
+    entries, metric = gather(heat.rankable, heat.ids), heat.metric
     labels = label_entries([entries])
     unclean, uncovered = audit.unclean, audit.ids("uncovered")
     clean = np.array([id_ not in unclean for id_ in heat.ids])
@@ -179,7 +173,7 @@ def _remainder(audit: Audit, runs: Sequence[Run]) -> list[Table]:
         change = float(values[clean].mean() - values.mean()) if clean.any() else None
         row: list[Cell | Value] = [
             labels[entry].text,
-            score_cell(float(values.mean()), metric),
+            replace(score_cell(float(values.mean()), metric), marks=entry_marks(entry)),
             _score(values[clean], metric),
             score_cell(change, metric, signed=True),
             _score(values[gaps], metric),
@@ -190,7 +184,8 @@ def _remainder(audit: Audit, runs: Sequence[Run]) -> list[Table]:
         "with repeated options, and those in the corpus. Brackets hold 95% intervals."
     )
     title = f"{METRIC_NAMES[metric]} on the clean remainder of {audit.title}"
-    return [make_table(title, headers, rows, [note])]
+    notes = [*entry_notes([(labels[entry].text, entry) for entry in entries]), note]
+    return [make_table(title, headers, rows, notes)]
 
 
 def _score(values: Values, metric: Metric) -> Cell:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.metrics import Metric, Values, chosen
@@ -10,10 +11,12 @@ from qa_bench.evaluation.significance import Paired, detectable_gap, differences
 from qa_bench.exam import Exam, Question
 from qa_bench.progress import log
 from qa_bench.report.entries import Entry, gather
-from qa_bench.report.labels import label_entries
-from qa_bench.report.selection import Heat, heats
+from qa_bench.report.labels import choices_text, fitting, label_entries
+from qa_bench.report.selection import Filters, Heat, heats, load_runs
 from qa_bench.report.table import Value
 from qa_bench.run import Run
+from qa_bench.workspace.layout import Workspace
+from qa_bench.workspace.store import stored_manifests
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,21 @@ class Comparison:
     """The smallest true gap that this pair could show with 80% power."""
 
 
+def load_side(workspace: Workspace, asked: str, filters: Filters) -> list[Run]:
+    """The runs that a selector picks or, on each exam, those of the row with that label."""
+    stored = {unquote(folder.name): m.system for folder, m in stored_manifests(workspace)}
+    systems = [system for system in stored.values() if f"{asked} ".startswith(f"{system} ")]
+    if asked in stored or not systems:
+        return load_runs(workspace, [asked], filters)
+    runs = load_runs(workspace, [max(systems, key=len)], filters)
+    exams = [gather(heat.runs, heat.ids) for heat in heats([run for run in runs if run.exam.key])]
+    rows = [entry for entries in exams for entry in fitting(asked, entries)]
+    picked = [run for entry in rows for run in entry.runs + entry.copies]
+    if exams and not picked:
+        raise QABenchError(f'There is no row "{asked}". Name one of: {choices_text(exams[0])}.')
+    return picked or runs
+
+
 def compare(a: Run | Sequence[Run], b: Run | Sequence[Run], *, common: bool = False) -> Comparison:
     """Compare two runs, or two systems' runs, whose seeds are then averaged.
 
@@ -46,7 +64,10 @@ def compare(a: Run | Sequence[Run], b: Run | Sequence[Run], *, common: bool = Fa
     first, second = (_entry(side, heat) for side in sides)
     metric = heat.metric if first.manifest.ranked and second.manifest.ranked else "accuracy"
     labels = label_entries([[first, second]])
-    one, other = (Side(labels[e].text, e, e.outcomes.of(metric)) for e in (first, second))
+    one, other = (
+        Side(f"{labels[e].text} {labels[e].unsaid}".rstrip(), e, e.outcomes.of(metric))
+        for e in (first, second)
+    )
     test, detectable = paired(one.values, other.values), detectable_gap(one.values, other.values)
     return Comparison(heat.exam, metric, one, other, test, detectable)
 
@@ -135,6 +156,7 @@ def _exam_text(run: Run) -> str:
 def _entry(side: list[Run], heat: Heat) -> Entry:
     entries = gather([run for run in side if run in heat.runs], heat.ids)
     if len(entries) > 1:
-        names = ", ".join(entry.runs[0].name for entry in entries)
-        raise QABenchError(f"These runs differ by more than their seed: {names}. Name one of them.")
+        raise QABenchError(
+            f"These runs differ by more than their seed. Name one of: {choices_text(entries)}."
+        )
     return entries[0]

@@ -1,19 +1,19 @@
 """A comparison, for people and for programs."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
-from qa_bench.errors import QABenchError
 from qa_bench.evaluation.intervals import ALPHA, score_interval
 from qa_bench.evaluation.metrics import METRIC_NAMES
+from qa_bench.evaluation.significance import differences
 from qa_bench.report.comparison import Comparison, Side, question_records
 from qa_bench.report.figures import counted, score_cell, score_text
 from qa_bench.report.formats.json import json_text
+from qa_bench.report.marks import PARTIAL_WINS, entry_marks, entry_notes
 from qa_bench.report.render import format_name, render
-from qa_bench.report.table import Cell, Table, Value, make_table
+from qa_bench.report.table import Cell, Table, Value, make_table, record_table
 from qa_bench.settings import setting_text
-from qa_bench.workspace.atomic import write_file
 
 _MOST_FLIPS = 10
 _LONGEST_STEM = 120
@@ -25,21 +25,8 @@ def render_comparison(comparison: Comparison, format: str = "table") -> str:
     if format == "json":
         return json_text(comparison_record(comparison))
     if format == "csv":
-        records = question_records(comparison)
-        return render([make_table("", list(records[0]), (r.values() for r in records))], format)
+        return render([record_table(question_records(comparison))], format)
     return render(comparison_tables(comparison), format)
-
-
-def export_questions(comparison: Comparison, file: Path) -> None:
-    """Write the row per question, as CSV or JSON Lines by the file's extension."""
-    match file.suffix.lower():
-        case ".csv":
-            # Without a byte-order mark, Excel reads the file in the machine's own code page.
-            write_file(file, render_comparison(comparison, "csv").encode("utf-8-sig"))
-        case ".jsonl":
-            write_file(file, "".join(json_text(r, None) for r in question_records(comparison)))
-        case _:
-            raise QABenchError(f"{file}: name a file that ends in .csv or .jsonl.")
 
 
 def comparison_record(comparison: Comparison) -> dict[str, Any]:
@@ -152,36 +139,27 @@ def _excerpt(stem: str) -> str:
 def _test(comparison: Comparison) -> Table:
     metric, test = comparison.metric, comparison.test
     sides = {"A": comparison.a, "B": comparison.b}
-    rows: list[list[Cell | Value]] = [
-        [
-            f"{name}: {side.label}",
-            score_cell(float(side.values.mean()), metric, score_interval(side.values, metric)),
-            wins,
-        ]
-        for (name, side), wins in zip(sides.items(), (test.wins, test.losses), strict=True)
-    ]
+    rows: list[list[Cell | Value]] = []
+    for (name, side), wins in zip(sides.items(), (test.wins, test.losses), strict=True):
+        score = score_cell(float(side.values.mean()), metric, score_interval(side.values, metric))
+        rows.append([f"{name}: {side.label}", replace(score, marks=entry_marks(side.entry)), wins])
     rows.append(["A - B", score_cell(test.delta, metric, test.interval, signed=True), None])
     return make_table(
         f"{comparison.exam.title}: {counted(len(comparison.exam), 'question')}",
         ["System", f"{METRIC_NAMES[metric]} (95% CI)", "Questions won"],
         rows,
-        [
-            *(f"{name}: {text}" for name, side in sides.items() for text in _cautions(side)),
-            _verdict(comparison),
-            _power(comparison),
-        ],
+        [*_cautions(comparison), _verdict(comparison), _power(comparison)],
     )
 
 
-def _cautions(side: Side) -> Iterator[str]:
-    entry = side.entry
-    if len(entry.runs) > 1:
-        yield f"the mean of {len(entry.runs)} seeds."
-    if entry.tuned:
-        yield "its settings were chosen by this score, which flatters it."
-    if entry.missing:
-        yield f"lacks {counted(entry.missing, 'question')}, counted as wrong."
-    yield from entry.caveats
+def _cautions(comparison: Comparison) -> Iterator[str]:
+    sides = comparison.a, comparison.b
+    yield from entry_notes([(side.label, side.entry) for side in sides])
+    for side in sides:
+        if len(side.entry.runs) > 1:
+            yield f"{side.label}: mean of {len(side.entry.runs)} seeds."
+    if (differences(comparison.a.values, comparison.b.values) % 1).any():
+        yield PARTIAL_WINS
 
 
 def _verdict(comparison: Comparison) -> str:

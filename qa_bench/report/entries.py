@@ -40,7 +40,7 @@ class Entry:
     def caveats(self) -> list[str]:
         return list(dict.fromkeys(text for run in self.runs for text in run.manifest.caveats))
 
-    @property
+    @cached_property
     def missing(self) -> int:
         """How many questions one of its runs lacks."""
         return sum(any(id_ not in run.scores for run in self.runs) for id_ in self.ids)

@@ -45,6 +45,8 @@ def p_cell(p: float | None) -> Cell:
 def time_cell(seconds: float) -> Cell:
     if seconds >= 1000:
         return Cell(seconds, f"{seconds / 60:.0f} min")
+    if seconds < 0.05:
+        return Cell(seconds, "<0.1 s")
     return Cell(seconds, f"{seconds:.1f} s" if seconds < 9.95 else f"{seconds:.0f} s")
 
 

@@ -44,15 +44,38 @@ def label_entries(exams: Sequence[Sequence[Entry]]) -> dict[Entry, Label]:
     return {e: Label(texts[setups[e]], setups[e], _unsaid(e, traits[e])) for e in everyone}
 
 
+def fitting(asked: str, entries: Sequence[Entry]) -> list[Entry]:
+    """The entries of one exam that a label means, as it stands in any table.
+
+    A label leaves out what its table's rows share, so its words are matched against all that is
+    true of an entry. One whose own label says no more is preferred: `lucene` is not `lucene top=1`.
+    """
+    words, labels = set(asked.split()), label_entries([entries])
+
+    def facts(entry: Entry) -> set[str]:
+        manifest = entry.manifest
+        sources = {"index": manifest.index, "train": manifest.train}
+        values = {**manifest.settings, **sources, "language": manifest.inputs.language}
+        given = (f"{name}={setting_text(value)}" for name, value in values.items())
+        return set(" ".join([labels[entry].text, *given]).split())
+
+    found = [entry for entry in entries if words <= facts(entry)]
+    return [entry for entry in found if set(labels[entry].text.split()) <= words] or found
+
+
+def choices_text(entries: Sequence[Entry]) -> str:
+    """For a message: each entry's label, and a run that stands for it."""
+    labels = label_entries([entries])
+    return ", ".join(f'"{labels[entry].text}" ({entry.runs[0].name})' for entry in entries)
+
+
 def _traits(entry: Entry, everyone: Sequence[Entry]) -> list[str]:
     manifest, inputs = entry.manifest, entry.manifest.inputs
     kin = [other for other in everyone if _kin(other, entry)]
     traits = [
         f"{name}={setting_text(value)}"
         for name, value in manifest.settings.items()
-        if _varies(other.manifest.inputs.settings.get(name) for other in kin)
-        # The row with the default needs no word, unless the default itself has changed.
-        and (name in manifest.changed or not any(name in other.manifest.changed for other in kin))
+        if _sets_apart(name, entry, kin)
     ]
     if manifest.index and _several("index", everyone):
         traits.append(f"index={manifest.index}")
@@ -69,6 +92,21 @@ def _traits(entry: Entry, everyone: Sequence[Entry]) -> list[str]:
     elif inputs.versions != max(like, key=_created).manifest.inputs.versions:
         traits.append("older libraries")
     return traits
+
+
+def _sets_apart(setting: str, entry: Entry, kin: Sequence[Entry]) -> bool:
+    """The row with the default needs no word, unless the default itself has changed.
+
+    A setting that older code did not have is no change of default.
+    """
+    values = [other.manifest.inputs.settings.get(setting) for other in kin]
+    if setting in entry.manifest.changed:
+        return _varies(values)
+    return not any(setting in other.manifest.changed for other in kin) and _varies(
+        value
+        for value, other in zip(values, kin, strict=True)
+        if setting in other.manifest.settings
+    )
 
 
 def _several(source: Literal["index", "train"], entries: Sequence[Entry]) -> bool:

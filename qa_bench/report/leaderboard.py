@@ -14,8 +14,8 @@ from qa_bench.evaluation.significance import Paired, holm, paired
 from qa_bench.evaluation.slices import Slice, slice_by, slice_fields
 from qa_bench.exam import Exam
 from qa_bench.report.entries import Entry, gather
-from qa_bench.report.labels import Label, label_entries
-from qa_bench.report.selection import Heat, filter_runs, heats, no_runs
+from qa_bench.report.labels import Label, choices_text, label_entries
+from qa_bench.report.selection import Filters, Heat, heats, load_runs
 from qa_bench.run import Run
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.store import find_runs
@@ -30,9 +30,6 @@ class LeaderboardOptions:
     by: Sequence[str] = ()
     """Metadata fields or weak points to slice by."""
     common: bool = False
-    systems: Sequence[str] = ()
-    datasets: Sequence[str] = ()
-    splits: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,13 +88,10 @@ class Leaderboard:
 
 
 def load_leaderboard(
-    workspace: Workspace, selectors: Sequence[str], options: LeaderboardOptions
+    workspace: Workspace, selectors: Sequence[str], filters: Filters, options: LeaderboardOptions
 ) -> Leaderboard:
-    """The leaderboard of stored runs. The baseline need not be among the `selectors`."""
-    runs = find_runs(workspace, selectors)
-    if not runs:
-        raise QABenchError(no_runs(workspace))
-    chosen = filter_runs(runs, options.systems, options.datasets, options.splits)
+    """The leaderboard of stored runs. The baseline need not be among those chosen."""
+    chosen = load_runs(workspace, selectors, filters)
     name = options.baseline
     # A label starts with its system's name, and picks among the rows that are there.
     if name and not any(
@@ -112,7 +106,7 @@ def load_leaderboard(
                 for hash_, title in exams
             )
         ]
-    return build_leaderboard(chosen, replace(options, systems=(), datasets=(), splits=()))
+    return build_leaderboard(chosen, options)
 
 
 def build_leaderboard(
@@ -120,12 +114,10 @@ def build_leaderboard(
 ) -> Leaderboard:
     """One board for each exam that the runs were made on."""
     options = options or LeaderboardOptions()
-    runs = filter_runs(runs, options.systems, options.datasets, options.splits)
     unranked = [run for run in runs if not run.exam.key]
     entries: dict[Heat, list[Entry]] = {}
     for heat in heats([run for run in runs if run.exam.key], common=options.common):
-        by_map = heat.metric == "map"
-        rankable = [run for run in heat.runs if run.manifest.ranked or not by_map]
+        rankable = heat.rankable
         unranked += [run for run in heat.runs if run not in rankable]
         entries[heat] = gather(rankable, heat.ids)
     labels = label_entries(list(entries.values()))
@@ -200,7 +192,7 @@ def _baselines(
             or [e for e in entries if any(_is_called(run, name) for run in e.runs + e.copies)]
         )
         if len(found) > 1:
-            choices = ", ".join(entry.runs[0].name for entry in found)
+            choices = choices_text(found)
             raise QABenchError(
                 f'--baseline "{name}" fits {len(found)} rows. Name one of: {choices}.'
             )

@@ -10,7 +10,7 @@ from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.slices import Slice
 from qa_bench.evaluation.summary import summarise
 from qa_bench.report.leaderboard import Board, Leaderboard, Row
-from qa_bench.report.table import Table, Value, make_table
+from qa_bench.report.table import Table, Value, record_table
 from qa_bench.run import Run
 
 _AVERAGED = ("accuracy", "ties", "accuracy_worst", "accuracy_best", "mrr", "map")
@@ -35,9 +35,7 @@ def leaderboard_records(leaderboard: Leaderboard) -> list[dict[str, Any]]:
 
 def flat_table(leaderboard: Leaderboard) -> Table:
     """The records under one header, for a spreadsheet or a data frame."""
-    rows = [dict(_flatten(record)) for record in leaderboard_records(leaderboard)]
-    headers = list(dict.fromkeys(name for row in rows for name in row))
-    return make_table("", headers, ([row.get(name) for name in headers] for row in rows))
+    return record_table([dict(_flatten(record)) for record in leaderboard_records(leaderboard)])
 
 
 def _record(board: Board, row: Row) -> dict[str, Any]:
@@ -102,7 +100,7 @@ def _flatten(record: Mapping[str, Any]) -> Iterator[tuple[str, Value]]:
         if name.endswith("ci"):
             yield from zip((f"{name}_low", f"{name}_high"), value or (None, None), strict=True)
         elif name == "seconds":
-            yield name, sum(value.values())
+            yield name, sum(value.values()) or None  # an imported run was not timed
         elif name in ("seeds", "caveats"):
             yield name, " ".join(map(str, value or ()))
         else:

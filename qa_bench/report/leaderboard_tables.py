@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from qa_bench.evaluation.intervals import ALPHA
 from qa_bench.evaluation.metrics import METRIC_NAMES, Metric, measure
 from qa_bench.evaluation.slices import Slice
 from qa_bench.report.figures import (
@@ -18,10 +19,12 @@ from qa_bench.report.figures import (
 from qa_bench.report.formats.json import json_text
 from qa_bench.report.leaderboard import Board, Leaderboard, Row
 from qa_bench.report.leaderboard_records import flat_table, leaderboard_records
+from qa_bench.report.marks import PAIRED_HEADERS, mark_notes, marks, paired_cells, paired_notes
 from qa_bench.report.render import format_name, render
 from qa_bench.report.table import Cell, Table, Value, make_table
 from qa_bench.run import Run
 
+UNTESTED_SLICES = "Slices are not tested: the fewer the questions, the more of a gap is noise."
 _MOST_SLICE_COLUMNS = 12
 
 
@@ -82,13 +85,10 @@ def board_table(board: Board, *, brief: bool = False) -> Table:
         columns[f"{METRIC_NAMES[metric]} (95% CI)"] = [_score(board, row) for row in rows]
     notes = [] if brief else list(_notes([board]))
     if len(rows) > 1:
-        columns["Δ (95% CI)"] = [_delta(board, row) for row in rows]
-        columns["p"] = [p_cell(row.versus.p if row.versus else None) for row in rows]
-        columns["Holm"] = [p_cell(row.p_holm) for row in rows]
-        notes.append(
-            f"Δ and p: paired sign-flip test against {board.baseline.label}. Holm: p corrected "
-            f"over this table's {counted(len(rows) - 1, 'other row')}."
-        )
+        tests = zip(*(_against_baseline(board, row) for row in rows), strict=True)
+        columns |= dict(zip(PAIRED_HEADERS, tests, strict=True))
+        corrected = [row.p_holm for row in rows if row.p_holm is not None]
+        notes += [*paired_notes(board.baseline.label, corrected), *_two_families(board)]
     if metric == "map":
         columns["P@1"] = [decimal_cell(float(r.entry.outcomes.accuracy.mean())) for r in rows]
     columns["Ties"] = [share_cell(float(row.entry.outcomes.tied.mean())) for row in rows]
@@ -98,6 +98,8 @@ def board_table(board: Board, *, brief: bool = False) -> Table:
     ]
     columns["Time"] = [time_cell(row.entry.seconds) if row.entry.seconds else None for row in rows]
     notes += [_seed_note(board, row) for row in rows if len(row.runs) > 1]
+    if sum(bool(run.manifest.inputs.train) for row in rows for run in row.runs) > 1:
+        notes.append("Time leaves out what an earlier run had cached, such as word vectors.")
     return make_table(
         f"{board.title}: {counted(len(board.exam), 'question')}",
         list(columns),
@@ -108,7 +110,8 @@ def board_table(board: Board, *, brief: bool = False) -> Table:
 
 def slice_table(board: Board, parts: Sequence[Slice]) -> Table:
     """Each row's score on each slice. Many slices run down the page rather than across it."""
-    title = f"{board.title}: {_metric_title(board.metric)} by {parts[0].field}"
+    exam = f"{board.title} (n={len(board.exam):,})"
+    title = f"{exam}: {_metric_title(board.metric)} by {parts[0].field}"
     grid = [
         [
             score_cell(float(row.values[p.places].mean()) if len(p) else None, board.metric)
@@ -117,7 +120,7 @@ def slice_table(board: Board, parts: Sequence[Slice]) -> Table:
         for row in board.rows
     ]
     labels = [row.label for row in board.rows]
-    notes = ["Slices are not tested: the fewer the questions, the more of a gap is noise."]
+    notes = [UNTESTED_SLICES]
     if len(parts) > _MOST_SLICE_COLUMNS:
         down = zip(parts, zip(*grid, strict=True), strict=True)
         headers = [parts[0].field, "Questions", *labels]
@@ -127,28 +130,29 @@ def slice_table(board: Board, parts: Sequence[Slice]) -> Table:
     return make_table(title, headers, ([label, *cells] for label, cells in across), notes)
 
 
-def marks(board: Board, row: Row) -> str:
-    """The symbols that stand beside a row's score."""
-    shown = {
-        "*": row.with_best and len(board.rows) > 1,
-        "~": row.at_chance,
-        "↓": row.below_chance,
-        "†": row.entry.tuned,
-        "!": bool(_warnings(board, row)),
-    }
-    return "".join(mark for mark, applies in shown.items() if applies)
-
-
 def _score(board: Board, row: Row) -> Cell:
     cell = score_cell(row.score, board.metric, row.interval)
     symbols = marks(board, row)
     return replace(cell, marks=symbols, strong="*" in symbols)
 
 
-def _delta(board: Board, row: Row) -> Cell:
-    if row.versus is None:
-        return Cell(None, "baseline")
-    return score_cell(row.versus.delta, board.metric, row.versus.interval, signed=True)
+def _against_baseline(board: Board, row: Row) -> Sequence[Cell | Value]:
+    if row.versus is None or row.p_holm is None:
+        return [Cell(None, "baseline"), None, None]
+    return paired_cells(row.versus, row.p_holm, board.metric)
+
+
+def _two_families(board: Board) -> Iterator[str]:
+    """Say why a row can differ from the best in the Holm column, and still be marked as level."""
+    best = board.rows[0]
+    for place, row in enumerate(board.rows[1:], 1):
+        p_holm = row.p_holm if best is board.baseline else row is board.baseline and best.p_holm
+        if row.with_best and p_holm and p_holm <= ALPHA:
+            yield (
+                f"{row.label} keeps its * because its gap from {best.label} has p = "
+                f"{p_cell(board.pairs_holm[0, place]).text} once all {len(board.pairs) // 2} "
+                "pairs are corrected for."
+            )
 
 
 def _metric_title(metric: Metric) -> str:
@@ -156,22 +160,9 @@ def _metric_title(metric: Metric) -> str:
 
 
 def _notes(boards: Sequence[Board]) -> Iterator[str]:
-    placed = [(board, row) for board in boards for row in board.rows]
-    used = {mark for board, row in placed for mark in marks(board, row)}
-    levels = " / ".join(dict.fromkeys(score_text(board.chance, board.metric) for board in boards))
-    legend = {
-        "*": "The best, or cannot be told from it (Holm over all pairs of rows, at 5%).",
-        "~": f"Cannot be told from chance ({levels}).",
-        "↓": f"Below chance ({levels}).",
-        "†": "Tuned: its settings were chosen by this score, which flatters it.",
-    }
-    yield from (f"{mark} {text}" for mark, text in legend.items() if mark in used)
-    yield from dict.fromkeys(
-        f"! {row.label}: {text}" for board, row in placed for text in _warnings(board, row)
-    )
-    yield from dict.fromkeys(
-        f"{row.entry.manifest.system} has {row.unsaid}." for _, row in placed if row.unsaid
-    )
+    yield from mark_notes(boards)
+    rows = (row for board in boards for row in board.rows)
+    yield from dict.fromkeys(f"{r.entry.manifest.system} has {r.unsaid}." for r in rows if r.unsaid)
     for board in boards:
         largest = max(len(run.exam) for row in board.rows for run in row.runs)
         if largest > len(board.exam):
@@ -179,12 +170,6 @@ def _notes(boards: Sequence[Board]) -> Iterator[str]:
                 f"{board.title}: only the {len(board.exam):,} of {largest:,} questions that all "
                 "runs share. Times are of whole runs."
             )
-
-
-def _warnings(board: Board, row: Row) -> list[str]:
-    missing = row.entry.missing
-    lacks = f"lacks {counted(missing, 'question')} of {board.title}, counted as wrong."
-    return row.entry.caveats + ([lacks] if missing else [])
 
 
 def _seed_note(board: Board, row: Row) -> str:

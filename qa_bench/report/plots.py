@@ -11,11 +11,11 @@ from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from qa_bench.evaluation.intervals import ALPHA
-from qa_bench.evaluation.slices import Slice, standard_slices
+from qa_bench.evaluation.slices import WEAK_POINTS, Slice, standard_slices
 from qa_bench.progress import log
 from qa_bench.report.figures import counted, p_cell, score_text
 from qa_bench.report.leaderboard import Board, Row
-from qa_bench.report.leaderboard_tables import marks
+from qa_bench.report.marks import MEANINGS, marks
 from qa_bench.report.table import NOTHING, one_line
 from qa_bench.workspace.atomic import write_file
 
@@ -38,13 +38,6 @@ _STYLE: dict[Any, Any] = {
 }
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _MOST_SLICES = 200
-_MARKS = {
-    "*": "The best, or cannot be told from it",
-    "~": "Cannot be told from chance",
-    "↓": "Below chance",
-    "†": "Tuned on this score",
-    "!": "Has a caveat in the leaderboard",
-}
 
 
 @dataclass(frozen=True)
@@ -134,13 +127,19 @@ def _figures(board: Board) -> dict[str, "Figure"]:
     labels = [row.label for row in board.rows]
     plots: dict[str, Figure] = {board.metric: _intervals(board)}
     if len(labels) > 1:
-        caption = "Row's wins–losses against column.\nShaded where Holm's p is 0.05 or less."
+        caption = (
+            "Row's wins–losses against column;\na win may be by part of a mark.\n"
+            f"Shaded where Holm's p is {ALPHA:g} or less."
+        )
         plots["head-to-head"] = _heat_map(labels, labels, pair_tiles(board), caption)
     if parts := shown_slices(board):
         if len(parts) > _MOST_SLICES:
             log.info("The plot of %s shows the first %d slices.", board.title, _MOST_SLICES)
             parts = parts[:_MOST_SLICES]
-        names = [f"{part.field}: {part.name} (n={len(part):,})" for part in parts]
+        names = [
+            f"{part.field}: ".removeprefix(f"{WEAK_POINTS}: ") + f"{part.name} (n={len(part):,})"
+            for part in parts
+        ]
         tiles = [slice_tiles(board, part) for part in parts]
         caption = "Each slice's score, and its gap\nfrom the system's overall score."
         plots["slices"] = _heat_map(names, labels, tiles, caption)
@@ -172,7 +171,7 @@ def _intervals(board: Board) -> "Figure":
     exam = f"{one_line(board.title)}, {counted(len(board.exam), 'question')}"
     axes.set_xlabel(f"{axis_title(board)}\n{exam}")
     used = "".join(marks(board, row) for row in rows)
-    legend = "\n".join(f"{mark} {text}" for mark, text in _MARKS.items() if mark in used)
+    legend = "\n".join(f"{mark} {text}" for mark, text in MEANINGS.items() if mark in used)
     axes.annotate(legend, (0, 0), (0, -46), "axes fraction", "offset points", va="top", fontsize=7)
     axes.grid(axis="x", color="#e4e6ea", linewidth=0.6)
     axes.tick_params(length=0, pad=5)

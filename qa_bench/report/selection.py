@@ -4,15 +4,27 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import compress
+from urllib.parse import unquote
 
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation.metrics import Metric
 from qa_bench.exam import Exam
-from qa_bench.run import Run
+from qa_bench.run import Manifest, Run
 from qa_bench.workspace.layout import Workspace
+from qa_bench.workspace.store import find_runs, stored_manifests
 
 _SPLITS = ("train", "dev", "test")
 _SPLIT_ALIASES = {"valid": "dev", "validation": "dev"}
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Names or globs. A run must fit one of each kind that is given."""
+
+    systems: Sequence[str] = ()
+    datasets: Sequence[str] = ()
+    splits: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +44,12 @@ class Heat:
         by_map = any(run.manifest.ranked and run.exam.is_ranking for run in self.runs)
         return "map" if by_map else "accuracy"
 
+    @property
+    def rankable(self) -> list[Run]:
+        """Bare answers have no MAP."""
+        by_map = self.metric == "map"
+        return [run for run in self.runs if run.manifest.ranked or not by_map]
+
 
 def no_runs(workspace: Workspace) -> str:
     return (
@@ -40,26 +58,36 @@ def no_runs(workspace: Workspace) -> str:
     )
 
 
-def filter_runs(
-    runs: Sequence[Run],
-    systems: Sequence[str] = (),
-    datasets: Sequence[str] = (),
-    splits: Sequence[str] = (),
-) -> list[Run]:
-    """Keep the runs that fit a name or glob of each kind given. One that fits no run is refused."""
-    kept = list(runs)
-    splits = [_SPLIT_ALIASES.get(split.lower(), split) for split in splits]
-    for field, patterns in {"system": systems, "dataset": datasets, "split": splits}.items():
-        present = {getattr(run.manifest, field) for run in runs}
-        wanted = set()
-        for pattern in patterns:
+def load_runs(workspace: Workspace, selectors: Sequence[str], filters: Filters) -> list[Run]:
+    """The stored runs that the selectors pick, by default all, and that pass the filters."""
+    if not selectors and filters != Filters():
+        # Reading is most of a command's time, so read only the runs that will pass.
+        stored = dict(stored_manifests(workspace))
+        failing = stored.keys() - compress(stored, _passing(list(stored.values()), filters))
+        folders = [f for f in workspace.finished(workspace.runs) if f not in failing]
+        selectors, filters = [unquote(folder.name) for folder in folders], Filters()
+    if not (runs := find_runs(workspace, selectors)):
+        raise QABenchError(no_runs(workspace))
+    return list(compress(runs, _passing([run.manifest for run in runs], filters)))
+
+
+def _passing(manifests: Sequence[Manifest], filters: Filters) -> list[bool]:
+    """Whether each passes. A name that fits no run is refused."""
+    splits = [_SPLIT_ALIASES.get(split.lower(), split) for split in filters.splits]
+    given = {"system": filters.systems, "dataset": filters.datasets, "split": splits}
+    wanted: dict[str, set[str]] = defaultdict(set)
+    for field, patterns in given.items():
+        present = {getattr(manifest, field) for manifest in manifests}
+        for pattern in patterns if manifests else ():
             if not (found := _fitting(pattern, present)):
                 raise unknown(f"run with the {field}", pattern, present - {""})
-            wanted |= found
-        kept = [run for run in kept if not patterns or getattr(run.manifest, field) in wanted]
-    if runs and not kept:
+            wanted[field] |= found
+    passing = [
+        all(getattr(m, field) in names for field, names in wanted.items()) for m in manifests
+    ]
+    if manifests and not any(passing):
         raise QABenchError("No run fits all of those filters. `qa-bench runs` lists the runs.")
-    return kept
+    return passing
 
 
 def heats(runs: Sequence[Run], *, common: bool = False) -> list[Heat]:

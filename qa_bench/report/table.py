@@ -1,7 +1,7 @@
 """A table as a value, whatever format it is shown in."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 Value = str | int | float | bool | None
@@ -61,6 +61,25 @@ def make_table(
         numbers = all(isinstance(v, int | float) and not isinstance(v, bool) for v in values)
         columns.append(Column(name, numeric=numbers))
     return Table(title, tuple(columns), cells, tuple(notes))
+
+
+def record_table(
+    records: Sequence[Mapping[str, Cell | Value]],
+    headers: Sequence[str] = (),
+    title: str = "",
+    notes: Iterable[str] = (),
+) -> Table:
+    """A row for each record, and after `headers` a column for each name that any record has."""
+    names = list(dict.fromkeys([*headers, *(name for record in records for name in record)]))
+    return make_table(title, names, (map(record.get, names) for record in records), notes)
+
+
+def transposed(table: Table) -> Table:
+    """The table on its side: its first column becomes the header."""
+    lines = zip(table.columns, zip(*table.rows, strict=True), strict=True)
+    (corner, names), *rest = lines
+    headers = [corner.name, *(cell.text for cell in names)]
+    return make_table(table.title, headers, ([c.name, *cells] for c, cells in rest), table.notes)
 
 
 def panels(widths: Sequence[int], gap: int, limit: int) -> Iterator[list[int]]:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from qa_bench.report.audit import audit_tables
+from qa_bench.report.audit import audit_record, audit_tables
+from qa_bench.workspace.audits import Audit
 from qa_bench.workspace.store import find_runs
 
 
@@ -33,6 +34,24 @@ def facts(rows):
 
 def audit(cli, *words):
     return json.loads(cli("audit", "--json", *words).stdout)
+
+
+def test_the_remainder_marks_a_run_that_lacks_questions(cli):
+    save("dev.csv", questions(8, 1))
+    Path("mine.csv").write_text("id,answer\nq0,A\n")
+    cli("import", "mine.csv", "--dataset", "dev.csv", "--name", "mine")
+    text = cli("audit", "--dataset", "dev.csv").stdout
+    assert "12.5 !" in text and "! mine: lacks 7 questions" in text
+
+
+def test_bare_answers_get_no_map_on_the_remainder(make_exam, make_run):
+    exam = make_exam([("?", "wxyz", "AB"), ("??", "wxyz", "")])
+    runs = [
+        make_run(exam, [[4, 3, 2, 1]] * 2, system="ranks"),
+        make_run(exam, [[1, 0, 0, 0]] * 2, system="bare", ranked=False),
+    ]
+    empty = Audit(exam_hash=runs[0].manifest.exam_hash, dataset="exam", split="dev", questions=2)
+    assert [row["system"] for row in audit_record(empty, runs)["runs"]] == ["ranks"]
 
 
 def test_a_clean_exam_has_no_finding(cli):

@@ -175,6 +175,31 @@ def test_an_exams_limit_training_and_reading_flags_reach_its_runs(experiment, wo
     assert "--limit 4" in run.manifest.commands[-1]
 
 
+def test_an_audit_is_written_as_a_row_for_each_split(experiment):
+    rows = [f"{n},what is thing {n % 8} made of?,yes,nay,{'AB'[n == 0]}\n" for n in range(10)]
+    Path("quiz/dev.csv").write_text("id,question,A,B,answer\n" + "".join(rows))
+    text = '[exams.quiz]\n[[systems]]\nsystem = "first"\n'
+    assert "What the audit finds" in experiment("audit = true\n" + text).stdout
+    dev, test = output("audit")
+    expected = {
+        "Exam": "quiz dev",
+        "Questions": 10,
+        "Chance": 0.5,
+        "Best position": 0.9,
+        "Duplicates + near-duplicates": 2,
+        "Repeated options": 0,
+        "Word for word in the corpus": None,
+        "Clean remainder": 8,
+        "first: all → clean": 7 / 8,
+    }
+    assert {name: dev[name] for name in expected} == pytest.approx(expected)
+    assert (test["Exam"], test["Best position"]) == ("quiz test", 1)
+    markdown = Path("reports/study/audit.md").read_text()
+    assert all(cell in markdown for cell in ("| 2 + 0 |", "90.0 → 87.5", "**100.0 (option 1)** !"))
+    experiment(text)
+    assert not list(Path("reports/study").glob("audit.*"))
+
+
 def test_tables_of_an_earlier_config_go_and_the_users_files_stay(experiment):
     experiment(dial('grid.right = ["3", "7"]').replace('"dial"', '"../=1+1 [red]"'))
     assert len(list(Path("reports/study").glob("grid*"))) == 4
@@ -242,3 +267,26 @@ def test_with_no_config_the_demo_runs_and_ends_by_naming_its_report(cli, monkeyp
     assert not any(row["at_chance"] for row in rows if row["system"] == "lucene")
     assert len(list(Path("audits").iterdir())) == 2
     assert "Runs scored: 0." in cli("experiment").stderr
+
+
+POOL = 'pool = ["quiz", "other"]\nbaseline = "base"\n[exams.quiz]\n[exams.other]'
+BASE = '[[systems]]\nsystem = "dial.py:Dial"\nlabel = "base"\nsettings.right = "9"\n'
+
+
+def test_a_pool_tests_the_last_split_of_each_exam_as_one_exam(experiment):
+    result = experiment(dial('settings.right = "4"', head=POOL) + BASE)
+    assert "quiz test, other dev, pooled: 20 questions" in result.stdout
+    best, base = output("pooled")
+    assert (best["System"], base["System"], base["p"]) == ("dial", "base", None)
+    assert (best["Accuracy (95% CI)"], base["Accuracy (95% CI)"]) == pytest.approx((0.6, 0.1))
+    assert best["p"] == pytest.approx(2 / 2**10)  # ten wins to none; either exam alone gives 0.06
+
+
+def test_a_pool_that_cannot_be_made_costs_no_other_table(experiment):
+    result = experiment(dial('exams = "quiz"', head=POOL.replace('"base"', '"dial"')), status=1)
+    assert "No system has a run on every pooled exam" in result.stdout
+    assert output("leaderboard")
+    assert (
+        "study.toml, line 1"
+        in experiment(dial(head='pool = "qiuz"\n[exams.quiz]'), status=2).stderr
+    )

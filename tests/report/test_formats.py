@@ -75,6 +75,14 @@ def test_in_a_pipe_a_row_is_one_line():
     assert row.endswith("11.125 (0.1, 0.9) *")
 
 
+@pytest.mark.parametrize("prose", ["a long passage " * 60, "植物细胞" * 100])
+def test_in_a_pipe_prose_wraps(prose):
+    text = render([make_table("", ["Evidence", "Detail"], [["Passage for A, B", prose]])])
+    assert max(map(cell_len, text.splitlines())) <= 120
+    assert "Passage for A, B" in text
+    assert prose.replace(" ", "") in "".join(text.split())
+
+
 def markdown_texts(texts):
     markdown = MarkdownIt().enable(["table", "strikethrough"])
     page = html.fromstring(markdown.render(render([table_of(texts)], "markdown")))
@@ -113,20 +121,44 @@ def test_an_unknown_format_names_the_nearest():
         render([WIDE], "markdwn")
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_latex_compiles_with_booktabs_alone(tmp_path):
-    marked = make_table("", ["Δ ± ~"], [[Cell(-1.5, "-1.5 (-2, 0)", "*~↓†!", strong=True)]])
-    foreign = table_of(["Müller, Dvořák", "ą 中 😀 α", "long " * 100, "a\nb\n\nc", "^`~{"])
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-        + render([table_of(AWKWARD), marked, foreign, WIDE], "latex")
+def compile_latex(folder, tables, preamble=r"\documentclass{article}"):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    (folder / "paper.tex").write_text(
+        preamble
+        + r"\usepackage{booktabs}\begin{document}"
+        + render(tables, "latex")
         + r"\end{document}",
         encoding="utf-8",
     )
     words = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]
-    result = subprocess.run(words, cwd=tmp_path, capture_output=True, errors="replace")
+    result = subprocess.run(words, cwd=folder, capture_output=True, errors="replace")
     assert result.returncode == 0, result.stdout
-    log = (tmp_path / "paper.log").read_text(errors="replace")
+    return (folder / "paper.log").read_text(errors="replace")
+
+
+@pytest.mark.parametrize(
+    "preamble",
+    [
+        r"\documentclass{article}",
+        r"\documentclass{article}\usepackage{graphicx}",
+        r"\documentclass[twocolumn]{article}",
+    ],
+)
+def test_a_leaderboard_in_latex_stays_within_the_margins(tmp_path, preamble):
+    headers = ["System", "Accuracy (95% CI)", "Δ (95% CI)", "p", "Holm", "Ties", "MRR", "Time"]
+    row = [Cell(1, "37.7 (35.8, 39.7)", "*!"), Cell(1, "-19.0 (-21.4, -16.5)", "▼")]
+    row += [Cell(1, text) for text in ("<0.001", "<0.001", "19%", "0.610", "2.2 s")]
+    table = make_table("Title", headers, [["mappsent-qqaa mapping=both", *row]])
+    # A box that is centred on the line would hide its overflow from TeX's warnings.
+    honest = r"\renewcommand{\makebox}[2][]{\hbox to#1{\hfil#2\hfil}}"
+    assert r"Overfull \hbox" not in compile_latex(tmp_path, [table], preamble + honest)
+
+
+def test_latex_compiles_with_booktabs_alone(tmp_path):
+    marked = make_table("", ["Δ ± ~"], [[Cell(-1.5, "-1.5 (-2, 0)", "*~↓†!▲§", strong=True)]])
+    foreign = table_of(["Müller, Dvořák", "ą 中 😀 α", "long " * 100, "a\nb\n\nc", "^`~{"])
+    log = compile_latex(tmp_path, [table_of(AWKWARD), marked, foreign, WIDE])
     assert "Missing character" not in log
     assert r"Overfull \hbox" not in log
 

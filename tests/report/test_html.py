@@ -10,8 +10,9 @@ from scipy.stats import binomtest
 
 from qa_bench.data.corpus.reading import STARTER_CORPUS
 from qa_bench.errors import QABenchError
-from qa_bench.report.html.page import write_report
+from qa_bench.report.html.page import write_page
 from qa_bench.report.html.terms import matching_terms, terms
+from qa_bench.report.leaderboard import build_leaderboard
 from qa_bench.report.table import make_table
 from qa_bench.retrieval.analysis import analyzer
 from qa_bench.retrieval.jvm import java
@@ -38,7 +39,8 @@ def runs(exam, make_run):
 @pytest.fixture
 def report(workspace):
     def write(runs, **options):
-        return html.parse(write_report(workspace, runs, workspace.root / "r.html", **options))
+        file = workspace.root / "r.html"
+        return html.parse(write_page(workspace, build_leaderboard(runs), file, **options))
 
     return write
 
@@ -87,7 +89,10 @@ def test_the_summary_claims_only_a_lead_that_passes_the_test(report, runs, exam,
     close = make_run(exam, [RIGHT] * 28 + [WRONG] * 12, system="close")
     (clear,), (unclear,) = (report(r).xpath("//p[@class='lead']") for r in (runs, [*runs, close]))
     assert "passes the paired test" in words(clear)
-    assert words(unclear) == "good scores highest, at 75.0%, but cannot be told from close."
+    assert words(unclear) == (
+        "good scores highest, at 75.0%, but cannot be told from close once every pair is "
+        "corrected for."
+    )
 
 
 def test_runs_show_their_settings_and_commands(report, runs):
@@ -119,7 +124,8 @@ def test_a_passage_is_held_once(workspace, exam, make_run):
         passages = [{"id": "p", "text": text * 2, "source": "", "scores": {"A": 1}}]
         evidence = {q.id: {"passages": passages} for q in exam.questions[:questions]}
         run = make_run(exam, [RIGHT] * 40, evidence=evidence)
-        return write_report(workspace, [run], workspace.root / "r.html").stat().st_size
+        file = write_page(workspace, build_leaderboard([run]), workspace.root / "r.html")
+        return file.stat().st_size
 
     assert size(40) - size(1) < 1000
 
@@ -164,4 +170,4 @@ def test_mistakes_are_explained_and_nothing_is_overwritten(cli, workspace, runs)
     assert "HTML file" in cli("report", "-o", "exam.csv", status=2).stderr
     assert (workspace.root / "exam.csv").read_text() == "mine"
     with pytest.raises(QABenchError, match="no runs"):
-        write_report(workspace, [], workspace.root / "r.html")
+        write_page(workspace, build_leaderboard([]), workspace.root / "r.html")

@@ -7,7 +7,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from qa_bench.exam import Exam, Option, Question
-from qa_bench.report.html.page import write_report
+from qa_bench.report.html.page import write_page
+from qa_bench.report.leaderboard import build_leaderboard
 from qa_bench.report.table import make_table
 from qa_bench.workspace.audits import Audit, Flag, save_audit
 
@@ -32,7 +33,7 @@ def show(browser, workspace):
     file = workspace.root / "report.html"
 
     def open_report(runs, link="", **options):
-        write_report(workspace, runs, file, **options)
+        write_page(workspace, build_leaderboard(runs), file, **options)
         page = context.new_page()
         for event in ("pageerror", "dialog"):
             page.on(event, lambda fault: faults.append(fault))

@@ -7,12 +7,14 @@ import pytest
 from scipy import stats
 
 from qa_bench.errors import QABenchError
-from qa_bench.report.comparison import compare, question_records
+from qa_bench.report.comparison import compare, load_side, question_records
 from qa_bench.report.comparison_tables import comparison_record, render_comparison
 from qa_bench.report.leaderboard import LeaderboardOptions, build_leaderboard
 from qa_bench.report.leaderboard_records import leaderboard_records
 from qa_bench.report.leaderboard_tables import leaderboard_tables, render_leaderboard
+from qa_bench.report.selection import Filters, load_runs
 from qa_bench.workspace.hashing import digest
+from qa_bench.workspace.store import save_run
 
 
 @pytest.fixture
@@ -88,6 +90,42 @@ def test_the_mark_for_the_best_is_corrected_over_all_pairs(sit):
     assert [record["at_chance"] for record in four] == [False, False, False, True]
 
 
+def test_a_difference_is_marked_only_if_it_survives_the_correction(sit):
+    """Six wins to none has p = 0.031, and Holm doubles it."""
+    runs = [sit("a", 70), sit("b", 56), sit("lucene", 50), sit("c", 49), sit("d", 30)]
+    [table] = leaderboard_tables(build_leaderboard(runs))
+    assert [row[2].marks for row in table.rows] == ["▲", "", "", "", "▼"]
+    assert "▲ ▼ Significantly above or below lucene (Holm ≤ 0.05)." in table.notes
+    assert "▲" not in shown(runs[2:4])
+
+
+@pytest.mark.parametrize("baseline", ["a", "b"])
+def test_a_row_that_the_two_corrections_judge_differently_is_explained(sit, baseline):
+    runs = [sit("a", 60), sit("b", 54), sit("c", 30), sit("d", 29)]
+    note = "b keeps its \\* because its gap from a has p = 0.062 once all 6 pairs"
+    assert note in shown(runs, baseline=baseline)
+    assert "keeps its" not in shown(runs[:2], baseline=baseline)
+
+
+def test_chance_is_given_for_the_exams_where_it_is_marked(sit, test, make_exam, make_run):
+    coin = make_exam([(f"coin {n}", "xy", "A") for n in range(10)], split="train")
+    guess = make_run(coin, [[1, 1]] * 10, system="a")
+    assert "from chance (50.0)." in shown([sit("a", 90), guess])
+    assert "from chance (50.0 on exam train, 25.0 on exam dev)." in shown([sit("a", 25), guess])
+
+
+@pytest.fixture
+def old(sit):
+    """A run of the system m, made yesterday by other code."""
+    run = sit("m", 30, inputs={"code": "old"})
+    created = run.manifest.created - timedelta(days=1)
+    return replace(run, manifest=run.manifest.model_copy(update={"created": created}))
+
+
+def test_a_setting_that_older_code_lacked_is_no_part_of_a_label(sit, old):
+    assert labels([sit("m", 40, settings={"new": 1}), old]) == ["m", "m older code"]
+
+
 def test_a_score_below_chance_is_marked(sit):
     assert "↓ Below chance (25.0)" in shown([sit("a", 5)])
 
@@ -133,10 +171,8 @@ def test_a_fusion_knows_its_members_index_by_name(sit):
     assert labels([fusion("x", 0), fusion("y", 1)]) == ["fusion index=x", "fusion index=y"]
 
 
-def test_a_label_says_what_sets_its_row_apart(sit):
+def test_a_label_says_what_sets_its_row_apart(sit, old):
     top = {"settings": {"top": 1, "b": 0.5}, "changed": {"top": 1, "b": 0.5}}
-    old = sit("m", 30, inputs={"code": "old"})
-    created = old.manifest.created - timedelta(days=1)
     runs = [
         sit("lucene", 90, settings={"top": 3, "b": 0.5}, changed={"b": 0.5}, index="books"),
         sit("lucene", 80, index="books", **top),
@@ -144,7 +180,7 @@ def test_a_label_says_what_sets_its_row_apart(sit):
         sit("qa", 60, train="big", inputs={"train": "1"}),
         sit("qa", 50, train="small", inputs={"train": "2"}),
         sit("m", 40, name="mine"),
-        replace(old, manifest=old.manifest.model_copy(update={"created": created})),
+        old,
     ]
     assert labels(runs) == [
         "lucene index=books",
@@ -235,14 +271,51 @@ def test_slices_show_their_counts_in_every_form(sit):
         records([sit("a", 55)], by=["subjects"])
 
 
-def test_filters(sit, test):
-    runs = [sit("map-qa", 50), sit("map-qqaa", 40), sit("b", 30), sit("b", 5, test)]
-    assert labels(runs, systems=["map-*"], splits=["validation"]) == ["map-qa", "map-qqaa"]
-    assert labels(runs, datasets=["data/Exam/"], splits=["test"]) == ["b"]
+def test_filters(workspace, sit, test):
+    for run in [sit("map-qa", 50), sit("map-qqaa", 40), sit("b", 30), sit("b", 5, test)]:
+        save_run(workspace, run)
+
+    def chosen(*selectors, **filters):
+        return labels(load_runs(workspace, selectors, Filters(**filters)))
+
+    assert chosen(systems=["map-*"], splits=["validation"]) == ["map-qa", "map-qqaa"]
+    assert chosen(datasets=["data/Exam/"], splits=["test"]) == ["b"]
+    assert chosen("b", "map-qa", splits=["dev"]) == ["map-qa", "b"]
     with pytest.raises(QABenchError, match='Did you mean "map-qa"'):
-        labels(runs, systems=["mapqa"])
+        chosen(systems=["mapqa"])
     with pytest.raises(QABenchError, match="No run fits"):
-        labels(runs, systems=["map-qa"], splits=["test"])
+        chosen(systems=["map-qa"], splits=["test"])
+
+
+def test_a_run_that_is_filtered_out_is_not_read(workspace, sit, test, caplog):
+    save_run(workspace, sit("a", 30))
+    (save_run(workspace, sit("a", 5, test)).path / "answers.jsonl").write_text("damaged")
+    assert len(load_runs(workspace, (), Filters(splits=["dev"]))) == 1
+    assert not caplog.records
+
+
+def test_compare_takes_a_rows_label_with_all_its_seeds(workspace, sit):
+    for seed in (0, 1):
+        save_run(workspace, sit("m", 50, seed=seed, settings={"top": 3}, index="x"))
+        for top in (1, 2):
+            changed = {"settings": {"top": top}, "changed": {"top": top}}
+            save_run(workspace, sit("m", 40, seed=seed, index="x", **changed))
+
+    def tops(label):
+        return [run.manifest.settings["top"] for run in load_side(workspace, label, Filters())]
+
+    assert tops("m") == tops("m top=3") == tops("m index=x") == [3, 3]
+    assert tops("m top=1") == tops("m top=1 index=x") == [1, 1]
+    with pytest.raises(QABenchError, match=r'no row "m top=9". Name one of: .*"m top=2"'):
+        tops("m top=9")
+    with pytest.raises(QABenchError, match=r'more than their seed. Name one of: .*"m top=2"'):
+        compare(load_side(workspace, "m-*", Filters()), sit("b", 10))
+
+
+def test_compare_says_when_wins_are_partial(sit):
+    whole, seeds = sit("a", 60), [sit("m", 50, seed=0), sit("m", 54, seed=1)]
+    assert "part of a mark" in render_comparison(compare(whole, seeds))
+    assert "part of a mark" not in render_comparison(compare(whole, seeds[0]))
 
 
 def test_compare_gives_the_inputs_the_test_and_the_flips(sit):
@@ -254,6 +327,11 @@ def test_compare_gives_the_inputs_the_test_and_the_flips(sit):
     assert [row["id"] for row in won] == [f"q{n}" for n in range(51, 61)]
     assert (won[0]["a_choice"], won[0]["b_choice_text"], won[0]["subject"]) == ("A", "x", "physics")
     assert "A is better: p = 0.00195" in render_comparison(comparison, "markdown")
+
+
+def test_compare_names_a_changed_setting_beside_another_system(sit):
+    a = sit("lucene", 60, settings={"top": 1}, changed={"top": 1})
+    assert compare(a, sit("m", 50)).a.label == "lucene top=1"
 
 
 def test_a_run_cannot_be_told_from_itself(sit):

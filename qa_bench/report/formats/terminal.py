@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rich import box
 from rich.cells import cell_len
@@ -18,6 +18,10 @@ from qa_bench.report.table import Table, one_line, panels
 _GAP = 2
 _NARROWEST_TEXT = 18
 _UNLIMITED = 10**9
+# In a pipe: the longest cell that stays on one line, and the widths that longer ones wrap to.
+_LONGEST_UNWRAPPED = 80
+_NARROWEST_PROSE = 40
+_PIPE_WIDTH = 100
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class _Strip:
 
 
 def render_terminal(tables: Sequence[Table]) -> str:
-    """Fit the terminal, or `COLUMNS`. In a pipe each row is one line, so that `grep` finds it."""
+    """Fit the terminal, or `COLUMNS`. In a pipe only prose wraps, so that `grep` finds a row."""
     on_screen = sys.stdout.isatty()
     limited = on_screen or "COLUMNS" in os.environ
     width = max(shutil.get_terminal_size().columns, 20) if limited else _UNLIMITED
@@ -46,10 +50,14 @@ def render_terminal(tables: Sequence[Table]) -> str:
         if table.title:
             console.print(Text(one_line(table.title), "bold"), overflow="fold")
         strips = [_strip(table, place, width) for place in range(len(table.columns))]
-        for part, panel in enumerate(panels([strip.least for strip in strips], _GAP, width)):
+        room = width
+        if not limited:
+            strips = list(map(_piped, strips))
+            room = max(_PIPE_WIDTH, sum(strip.least + _GAP for strip in strips))
+        for part, panel in enumerate(panels([strip.least for strip in strips], _GAP, room)):
             if part:
                 console.print()
-            console.print(_draw([strips[place] for place in panel], width))
+            console.print(_draw([strips[place] for place in panel], room))
         for note in table.notes:
             console.print(Text(one_line(note), "dim"), overflow="fold")
     return "".join(line.rstrip(" ") + "\n" for line in out.getvalue().splitlines())
@@ -74,6 +82,13 @@ def _strip(table: Table, place: int, width: int) -> _Strip:
         padding = body - cell_len(text) if column.numeric else 0
         drawn.append(Text.assemble(" " * padding, (text, "bold" if cell.strong else ""), suffix))
     return _Strip(Text(header), drawn, column.numeric, natural, min(least, width))
+
+
+def _piped(strip: _Strip) -> _Strip:
+    if strip.numeric or strip.natural <= _LONGEST_UNWRAPPED:
+        return replace(strip, least=strip.natural)
+    # Chinese has no spaces, so there a whole passage passes for one word.
+    return replace(strip, least=min(max(strip.least, _NARROWEST_PROSE), _PIPE_WIDTH))
 
 
 def _widths(panel: list[_Strip], width: int) -> list[int]:

@@ -13,8 +13,9 @@ from qa_bench.report.audit import audit_tables
 from qa_bench.report.formats.json import json_text
 from qa_bench.report.html.browser import LAYOUT, packed_blocks, question_index
 from qa_bench.report.html.sittings import Sitting, sittings
-from qa_bench.report.leaderboard import Leaderboard, LeaderboardOptions, build_leaderboard
-from qa_bench.report.leaderboard_tables import board_table, marks, overview_table
+from qa_bench.report.leaderboard import Leaderboard
+from qa_bench.report.leaderboard_tables import UNTESTED_SLICES, board_table, overview_table
+from qa_bench.report.marks import PARTIAL_WINS, marks
 from qa_bench.report.table import Table, printable
 from qa_bench.run import Run
 from qa_bench.settings import setting_text
@@ -25,18 +26,6 @@ TITLE = "qa-bench report"
 _HERE = Path(__file__).parent
 
 
-def write_report(
-    workspace: Workspace,
-    runs: Sequence[Run],
-    path: Path,
-    options: LeaderboardOptions | None = None,
-    title: str = TITLE,
-    extra_tables: Sequence[Table] = (),
-) -> Path:
-    """Write the report on these runs, with the workspace's audits. `extra_tables` come first."""
-    return write_page(workspace, build_leaderboard(runs, options), path, title, extra_tables)
-
-
 def write_page(
     workspace: Workspace,
     leaderboard: Leaderboard,
@@ -44,7 +33,7 @@ def write_page(
     title: str = TITLE,
     extra_tables: Sequence[Table] = (),
 ) -> Path:
-    """As `write_report`, for runs that are already ranked."""
+    """Write the report, with the workspace's audits. `extra_tables` come first."""
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise QABenchError(f"{path}: a report is one HTML file. Name one, such as report.html.")
     shown, boards = sittings(leaderboard), leaderboard.boards
@@ -90,6 +79,8 @@ def _environment() -> Environment:
         "plots": plots,
         "board_table": board_table,
         "marks": marks,
+        "partial_wins": PARTIAL_WINS,
+        "untested_slices": UNTESTED_SLICES,
         "marked_columns": _marked_columns,
         "run_facts": _run_facts,
         "zip": zip,
