@@ -46,7 +46,7 @@ class SearchSettings(Settings):
 class RankFusionSettings(BM25Settings):
     depth: int = Field(20, ge=1, le=1000)
     """How many passages BM25 and the encoder each find for an option, before they are fused."""
-    rank_constant: float = Field(60, ge=0)
+    rank_constant: float = Field(5, ge=0)
     """A passage earns 1 / (rank_constant + rank) from each of the two."""
 
 
@@ -56,7 +56,8 @@ class DenseSettings(SearchSettings, SolverSettings):
 
 
 class HybridSettings(RankFusionSettings, DenseSettings):
-    pass
+    top: int = Field(10, ge=1, le=1000)
+    """How many of an option's best passages count."""
 
 
 class Dense(Solver):
@@ -78,7 +79,7 @@ class Dense(Solver):
 
 
 class Hybrid(Dense):
-    """As `dense`, over the rank fusion of its passages with BM25's."""
+    """The sum of the ten best scores in a rank fusion of `dense`'s passages with BM25's."""
 
     settings: HybridSettings
 
