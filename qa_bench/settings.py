@@ -60,5 +60,10 @@ def setting_text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list | tuple):
-        return ",".join(map(setting_text, value))
+        return ",".join(_item_text(setting_text(item)) for item in value)
     return str(value)
+
+
+def _item_text(text: str) -> str:
+    """Quoted as in CSV, so that a comma in an item does not split it."""
+    return '"{}"'.format(text.replace('"', '""')) if "," in text or text[:1] == '"' else text

@@ -1,5 +1,6 @@
 """What systems made of other systems share."""
 
+import csv
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,7 +12,12 @@ from qa_bench.systems.runner import Member
 
 
 def _listed(value: Any) -> Any:
-    return value.split(",") if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    try:
+        return next(csv.reader([value.strip().replace("\n", " ")], skipinitialspace=True))
+    except csv.Error as error:
+        raise ValueError(str(error)) from None
 
 
 def _spec(text: str) -> str:

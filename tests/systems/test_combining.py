@@ -1,4 +1,5 @@
 import hashlib
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 import qa_bench as qb
-from qa_bench.systems.fusion import rank_votes
+from qa_bench.settings import setting_text
+from qa_bench.systems.fusion import FusionSettings, rank_votes
 from qa_bench.systems.ranker import fit_ranker
 
 MEMBERS = '''
@@ -128,3 +130,16 @@ def test_all_and_both_win_when_their_referents_are_level(members, make_exam):
     run = qb.run_system("special-options", exam, train=train, settings=settings)
     assert qb.evaluate(run)["accuracy"] == 1
     assert run.scores["q5"].tolist() == [3, 4.5]
+
+
+@given(st.lists(st.text('ab ,"=', min_size=1).map(str.strip).filter(bool), min_size=1))
+def test_members_read_back_as_they_are_written_in_a_command(specs):
+    assert FusionSettings(members=setting_text(specs)).members == tuple(specs)
+
+
+def test_a_fusion_of_a_fusion_is_repeated_by_its_command(cli, workspace):
+    settings = {"members": ["first", "fusion method=rank members=longest,random"], "method": "sum"}
+    fused = qb.run_system("fusion", settings=settings)
+    stored = set(Path("runs").iterdir())
+    cli(*shlex.split(fused.manifest.commands[-1])[1:])
+    assert set(Path("runs").iterdir()) == stored
