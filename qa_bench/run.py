@@ -109,6 +109,11 @@ class Manifest(BaseModel, frozen=True):
     commands: list[str] = []
     """The commands that repeat the run: its index's, then its own."""
 
+    @property
+    def named_members(self) -> dict[str, Any]:
+        """The settings that name members. `inputs` has the members' identities in their place."""
+        return {name: v for name, v in self.settings.items() if name not in self.inputs.settings}
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Run:

@@ -86,7 +86,7 @@ def _inputs(side: Side) -> dict[str, tuple[object, str | None]]:
         "language": (inputs.language, inputs.language),
         "seed": (seeds, None if inputs.seed is None else setting_text(seeds)),
         **{
-            f"--set {name}": (inputs.settings.get(name), setting_text(value))
+            f"--set {name}": (inputs.settings.get(name, value), setting_text(value))
             for name, value in manifest.settings.items()
         },
         "members": (inputs.members, ", ".join(member[:8] for member in inputs.members) or None),

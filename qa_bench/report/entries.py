@@ -77,7 +77,7 @@ def gather(runs: Sequence[Run], ids: Sequence[str]) -> list[Entry]:
     families = defaultdict(list)
     for run in originals:
         families[_family(run.manifest)].append(run)
-    known = {run.manifest.identity: run.manifest.inputs for run in originals}
+    known = {run.manifest.identity: run.manifest for run in originals}
     return [
         Entry(tuple(group), tuple(copy for run in group for copy in originals[run]), tuple(ids))
         for family in families.values()
@@ -111,13 +111,14 @@ def _recipe(inputs: Inputs) -> str:
     return digest(inputs.model_dump(exclude={"exam", "seed", "members", "scores"}))
 
 
-def _by_members(family: list[Run], known: Mapping[str, Inputs]) -> list[list[Run]]:
-    """Part runs whose members differ by more than their seeds, if the members' runs are here."""
-    if any(member not in known for run in family for member in run.manifest.inputs.members):
-        return [family]
+def _by_members(family: list[Run], known: Mapping[str, Manifest]) -> list[list[Run]]:
+    """Part runs whose members differ by more than their seeds; by name, where one is not here."""
+    here = all(member in known for run in family for member in run.manifest.inputs.members)
     parts = defaultdict(list)
     for run in family:
-        parts[tuple(_recipe(known[member]) for member in run.manifest.inputs.members)].append(run)
+        members = (known[member] for member in run.manifest.inputs.members if here)
+        recipes = [(_recipe(member.inputs), member.named_members) for member in members]
+        parts[digest(recipes or run.manifest.named_members)].append(run)
     return list(parts.values())
 
 

@@ -99,7 +99,7 @@ def _sets_apart(setting: str, entry: Entry, kin: Sequence[Entry]) -> bool:
 
     A setting that older code did not have is no change of default.
     """
-    values = [other.manifest.inputs.settings.get(setting) for other in kin]
+    values = [_settings(other).get(setting) for other in kin]
     if setting in entry.manifest.changed:
         return _varies(values)
     return not any(setting in other.manifest.changed for other in kin) and _varies(
@@ -120,7 +120,11 @@ def _several(source: Literal["index", "train"], entries: Sequence[Entry]) -> boo
 
 def _choices(entry: Entry) -> list[object]:
     inputs = entry.manifest.inputs
-    return [entry.manifest.system, inputs.settings, inputs.index, inputs.language]
+    return [entry.manifest.system, _settings(entry), inputs.index, inputs.language]
+
+
+def _settings(entry: Entry) -> dict[str, object]:
+    return {**entry.manifest.inputs.settings, **entry.manifest.named_members}
 
 
 def _setup(entry: Entry, traits: list[str]) -> str:

@@ -143,3 +143,25 @@ def test_a_fusion_of_a_fusion_is_repeated_by_its_command(cli, workspace):
     stored = set(Path("runs").iterdir())
     cli(*shlex.split(fused.manifest.commands[-1])[1:])
     assert set(Path("runs").iterdir()) == stored
+
+
+def test_fusions_are_told_apart_by_their_members_on_every_exam(workspace):
+    runs = [
+        qb.run_system("fusion", split=split, settings={"members": members, "method": "rank"})
+        for members in ("first,longest", "first,random")
+        for split in ("dev", "test")
+    ]
+    table = qb.leaderboard_text(runs)
+    assert "#" not in table
+    assert sorted(qb.leaderboard(runs).label) == [
+        *["fusion members=first,longest"] * 2,
+        *["fusion members=first,random"] * 2,
+    ]
+
+
+def test_fusions_of_other_members_are_not_averaged_as_seeds(workspace):
+    runs = [
+        qb.run_system("fusion", seed=seed, settings={"members": members, "method": "rank"})
+        for seed, members in enumerate(["random,first", "random,longest"])
+    ]
+    assert len(qb.leaderboard(runs)) == 2
