@@ -34,7 +34,9 @@ def load_class(spec: str, group: str) -> type | None:
     }
     name = spec.rpartition(":")[2]
     if spec.endswith(".py"):
-        raise QABenchError(f"Name the class too, as in {file}:{next(iter(classes), 'Class')}.")
+        # A class comes after those that it uses, such as its settings.
+        last = next(reversed(classes), "Class")
+        raise QABenchError(f"Name the class too, as in {file}:{last}.")
     if name not in classes:
         raise unknown(f"class in {file} named", name, classes)
     return classes[name]

@@ -50,6 +50,7 @@ def command(
     from qa_bench.cli.printing import print_run
     from qa_bench.experiment.request import Request, dataset_or_starter
     from qa_bench.experiment.runs import run_request
+    from qa_bench.progress import log
     from qa_bench.settings import parse_assignments
     from qa_bench.workspace.layout import Workspace
 
@@ -69,4 +70,7 @@ def command(
         reuse=reuse,
     )
     run = run_request(Workspace(workspace), request)
+    if index and not run.manifest.index:
+        hint = " Add --set retriever=lucene." if run.manifest.system == "reader" else ""
+        log.info("This run searched no index, so --index was not used.%s", hint)
     print_run(run, as_json, {"cached": run.cached})

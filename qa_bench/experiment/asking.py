@@ -11,6 +11,7 @@ from qa_bench.experiment.job import request_training
 from qa_bench.experiment.members import member_request
 from qa_bench.experiment.request import Request
 from qa_bench.experiment.runs import run_aside
+from qa_bench.progress import log
 from qa_bench.run import Run
 from qa_bench.systems.registry import find_system
 from qa_bench.workspace.layout import Workspace
@@ -44,4 +45,6 @@ def ask(
         settings = {**given, **request.settings}
         asked = replace(request, settings=settings, dataset=exam, train=[train] if train else [])
         runs.append(replace(run_aside(workspace, asked), name=spec))
+    if not shared.train and any(run.manifest.train for run in runs):
+        log.info("Systems that learn used the starter exam. Name your own with --train.")
     return runs

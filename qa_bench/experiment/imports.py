@@ -15,6 +15,7 @@ from qa_bench.data.options import NO_OPTIONS, ReadOptions
 from qa_bench.exam import Exam, Question
 from qa_bench.progress import log
 from qa_bench.run import Inputs, Manifest, Run, Scores
+from qa_bench.systems.registry import BUILT_IN
 from qa_bench.workspace.hashing import digest, digest_all, exam_contents, exam_hash
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.store import default_name, save_run
@@ -47,10 +48,12 @@ def import_run(
     )
     words = ["import", str(file), "--dataset", dataset or exam.name]
     words += [*(["--split", exam.split] if exam.split else []), *options.flags()]
+    system = name or answers.system
     manifest = Manifest(
         identity=digest(inputs.model_dump()),
         inputs=inputs,
-        system=name or answers.system,
+        # It must not pass for the built-in system, which may be the baseline.
+        system=f"imported-{system}" if system.lower() in BUILT_IN else system,
         dataset=exam.name,
         split=exam.split,
         exam_hash=exam_hash(exam),

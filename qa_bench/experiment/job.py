@@ -19,7 +19,7 @@ from qa_bench.language import check_language, warn_of_script
 from qa_bench.progress import log
 from qa_bench.run import Inputs, Manifest
 from qa_bench.settings import Settings, setting_text
-from qa_bench.systems.registry import System, find_system
+from qa_bench.systems.registry import System, find_system, names_system
 from qa_bench.systems.runner import Context, Member, Needs, Provenance, Runner
 from qa_bench.workspace.hashing import digest, exam_contents, exam_hash
 from qa_bench.workspace.layout import Workspace
@@ -88,9 +88,11 @@ class Job:
         index = self.context.opened_index
         members_index = next((member.index for member in self.members if member.index), None)
         members_train = next((member.train for member in self.members if member.train), None)
-        index_commands = [index.command] if index else []
-        index_commands += [command for member in self.members for command in member.commands[:-1]]
-        commands = [*index_commands, command] if (command := self._command(members_train)) else []
+        earlier = [index.command] if index else []
+        for member, manifest in zip(self.context.members, self.members, strict=True):
+            # This job's command runs a member that is a system, but not a stored run.
+            earlier += manifest.commands[:-1] if names_system(member.name) else manifest.commands
+        commands = [*earlier, command] if (command := self._command(members_train)) else []
         caveats = [*self.provenance.caveats, *(c for m in self.members for c in m.caveats)]
         return Manifest(
             identity=self.identity,
@@ -104,6 +106,7 @@ class Job:
             train=self.train.title if self.train else members_train,
             index=index.name if index else members_index,
             named=self.request.name is not None,
+            ranked=not self.members or any(member.ranked for member in self.members),
             repeatable=self.provenance.repeatable and all(m.repeatable for m in self.members),
             caveats=list(dict.fromkeys([*caveats, *self._warnings()])),
             commands=list(dict.fromkeys(command for command in commands if command)),
@@ -134,6 +137,13 @@ class Job:
             shared = sum((q.stem, q.options) in seen for q in self.exam.questions)
             if shared > len(self.exam) / 10:
                 warnings.append(f"It was trained on {shared} of the questions it is scored on.")
+                log.warning("Warning: %s", warnings[-1])
+        for member in self.context.members:
+            if missing := sum(q.id not in member.scores for q in self.exam.questions):
+                warnings.append(
+                    f'Its member "{member.name}" lacks {missing} of the questions, '
+                    "and counts there as a tie of all options."
+                )
                 log.warning("Warning: %s", warnings[-1])
         return warnings
 

@@ -8,10 +8,9 @@ from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
 from qa_bench.experiment.job import Job, request_training
 from qa_bench.experiment.request import Request
-from qa_bench.plugins import class_file
 from qa_bench.run import Manifest, Run, Scores
 from qa_bench.settings import parse_assignments
-from qa_bench.systems.registry import find_system, system_names
+from qa_bench.systems.registry import find_system, names_system
 from qa_bench.systems.runner import Member
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.store import find_run
@@ -25,12 +24,15 @@ def gather_members(
     workspace: Workspace, job: Job, run: Running, run_aside: Running
 ) -> list[tuple[Member, Manifest]]:
     """`run` gives members' scores on the exam, and `run_aside` those on training questions."""
+    specs = job.needs.members
+    # A misspelt name is refused before any member has cost time.
+    stored = {s: _stored_member(workspace, s, job.exam) for s in specs if not names_system(s)}
     members = []
-    for spec in job.needs.members:
+    for spec in specs:
         request = member_request(job.request, spec)
         training = None
         if request is None:
-            member = _stored_member(workspace, spec, job.exam)
+            member = stored[spec]
         else:
             member = run(request)
             if job.needs.member_training and job.train and not _saw_exams(request):
@@ -41,20 +43,24 @@ def gather_members(
 
 def member_request(parent: Request, spec: str) -> Request | None:
     """The request for a member written as `system key=value …`; None if `spec` names a run."""
-    system = spec.split()[0]
-    if system.lower() not in system_names() and not class_file(system):
+    if not names_system(spec):
         return None
     try:
         settings = parse_assignments(shlex.split(spec)[1:])
     except ValueError as error:
         raise QABenchError(f'The member "{spec}" cannot be read: {error}.') from None
-    return replace(parent, system=system, settings=settings, name=None, force=False)
+    return replace(parent, system=spec.split()[0], settings=settings, name=None, force=False)
 
 
 def _stored_member(workspace: Workspace, name: str, exam: Exam) -> Run:
     try:
         run = find_run(workspace, name)
     except QABenchError as error:
+        if "=" in name.split()[0]:
+            raise QABenchError(
+                f'The member "{name}" names no system. Commas go between members, and spaces '
+                'between one member\'s settings: "first, lucene top=1 k1=1.2".'
+            ) from None
         raise QABenchError(
             f"A member is a system (see `qa-bench systems`) or a run. {error}"
         ) from None

@@ -76,6 +76,8 @@ class Board:
     """Row i against row j, for every i and j that differ."""
     pairs_holm: Mapping[tuple[int, int], float]
     """Their p-values, corrected over all pairs."""
+    several_lucenes: bool = False
+    """Whether that is why the best row is the baseline."""
     slices: Mapping[str, Sequence[Slice]] = field(default_factory=dict)
     """By each field that was asked for and that this exam has."""
 
@@ -166,7 +168,8 @@ def _board(heat: Heat, labels: Mapping[Entry, Label], baselines: set[Entry]) -> 
             )
         )
     return Board(
-        heat.exam.title, heat.exam, metric, level, tuple(rows), rows[base], pairs, pairs_holm
+        *(heat.exam.title, heat.exam, metric, level, tuple(rows), rows[base], pairs, pairs_holm),
+        several_lucenes=not named and len(default) > 1,
     )
 
 

@@ -89,6 +89,8 @@ def board_table(board: Board, *, brief: bool = False) -> Table:
         columns |= dict(zip(PAIRED_HEADERS, tests, strict=True))
         corrected = [row.p_holm for row in rows if row.p_holm is not None]
         notes += [*paired_notes(board.baseline.label, corrected), *_two_families(board)]
+        if board.several_lucenes:
+            notes.append("Several rows are Lucene's, so the best row is the baseline by default.")
     if metric == "map":
         columns["P@1"] = [decimal_cell(float(r.entry.outcomes.accuracy.mean())) for r in rows]
     columns["Ties"] = [share_cell(float(row.entry.outcomes.tied.mean())) for row in rows]

@@ -40,9 +40,17 @@ class Encoder:
         from sentence_transformers import SentenceTransformer
 
         with loading(self.model):
-            return SentenceTransformer(
+            network = SentenceTransformer(
                 self.model.name, revision=self.model.commit, model_kwargs={"dtype": "float32"}
             )
+        config = getattr(network.transformers_model, "config", None)
+        # The loader would drop the scoring layer, and pool states that no training made comparable.
+        if any("SequenceClassification" in a for a in getattr(config, "architectures", None) or ()):
+            raise QABenchError(
+                f"{self.model.name} classifies or scores texts, and is no encoder. "
+                "Give a cross-encoder as reranker=NAME."
+            )
+        return network
 
     def queries(self, texts: Sequence[str]) -> Vectors:
         return self._encode(self._network.encode_query, self.query_prefix, texts)

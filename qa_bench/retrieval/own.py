@@ -16,7 +16,10 @@ def retriever_class(spec: str, built_in: Iterable[str]) -> type[Retriever]:
     """The class that `spec` names. `built_in` are the other names that the setting takes."""
     found = load_class(spec, ENTRY_POINTS)
     if found is None:
-        raise unknown("retriever", spec, {*built_in, *entry_point_names(ENTRY_POINTS)})
+        error = unknown("retriever", spec, {*built_in, *entry_point_names(ENTRY_POINTS)})
+        if spec in ("dense", "hybrid"):
+            raise QABenchError(f"{error} To search that way, use --system {spec}.")
+        raise QABenchError(f"{error} Name your own as path/to/file.py:Class.")
     if not issubclass(found, Retriever):
         raise QABenchError(f"{spec} must be a subclass of qa_bench.Retriever.")
     return found

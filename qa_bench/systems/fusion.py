@@ -63,6 +63,8 @@ class Fusion(Runner):
         for member in members:
             if not member.training_scores:
                 log.info("%s has no honest training scores, so it is fused by rank.", member.name)
+        if self.settings.weights and len(self._learnt) == len(members):
+            log.warning("Every weight is learnt, so `weights` is unused. It needs another method.")
         if self._learnt:
             scored = members[self._learnt[0]].training_scores or {}
             questions = [question for question in train.questions if question.id in scored]

@@ -89,6 +89,12 @@ def system_names() -> list[str]:
     return [*BUILT_IN, *sorted(entry_point_names(ENTRY_POINTS) - BUILT_IN.keys())]
 
 
+def names_system(spec: str) -> bool:
+    """Whether a member, as written, is a system with its settings and not a stored run."""
+    word = spec.split()[0]
+    return word.lower() in system_names() or class_file(word) is not None
+
+
 def find_system(system: str | type[Runner] | Runner) -> System:
     """From a name, `path/to/file.py:Class`, a Runner class or a Runner object."""
     if isinstance(system, Runner):
@@ -100,6 +106,8 @@ def find_system(system: str | type[Runner] | Runner) -> System:
         module, _, name = BUILT_IN[system.lower()].partition(":")
         return System(system.lower(), getattr(import_module(f"qa_bench.systems.{module}"), name))
     found = load_class(system, ENTRY_POINTS)
+    if found is None and "=" in system and names_system(system):
+        raise QABenchError(f'"{system}" is a system with settings. Give each with --set.')
     if found is None:
         raise unknown("system", system, system_names())
     return System(found.__name__ if class_file(system) else system, _runner_class(found, system))

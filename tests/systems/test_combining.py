@@ -165,3 +165,42 @@ def test_fusions_of_other_members_are_not_averaged_as_seeds(workspace):
         for seed, members in enumerate(["random,first", "random,longest"])
     ]
     assert len(qb.leaderboard(runs)) == 2
+
+
+def answers(file, count):
+    questions = qb.load_exam().questions[:count]
+    Path(file).write_text("id,answer\n" + "".join(f"{q.id},B\n" for q in questions))
+
+
+def test_a_fusions_commands_make_its_stored_members_first(cli, workspace):
+    answers("mine.csv", None)
+    cli("import", "mine.csv", "--dataset", "starter", "--name", "mine")
+    members = ["mine", qb.run_system("longest").name, "first"]
+    fused = qb.run_system("fusion", settings={"members": members, "method": "sum"})
+    for command in fused.manifest.commands:
+        cli(*shlex.split(command)[1:], "--workspace", "fresh")
+    assert qb.load_run("fusion", workspace="fresh").manifest.identity == fused.manifest.identity
+
+
+def test_wrapping_a_run_keeps_what_it_lacks_in_sight(workspace):
+    answers("half.csv", 50)
+    qb.import_run("half.csv", name="half")
+    wrapped = qb.run_system("special-options", settings={"member": "half"})
+    assert 'member "half" lacks 30 of the questions' in wrapped.manifest.caveats[-1]
+    assert qb.evaluate(wrapped)["mrr"] is None
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [("first,lucene top=1,k1=1.2", "spaces between"), ("first,lngest", 'no run "lngest"')],
+)
+def test_a_mistyped_member_is_refused_before_any_runs(workspace, members, message):
+    with pytest.raises(qb.QABenchError, match=message):
+        qb.run_system("fusion", settings={"members": members})
+    assert not list(Path("runs").glob("*"))
+
+
+def test_weights_that_change_nothing_are_announced(cli, workspace):
+    words = ("run", "--system", "fusion", "--set", "members=first,longest", "--set", "weights=1,9")
+    assert "`weights` is unused" in cli(*words).stderr
+    assert "`weights` is unused" not in cli(*words, "--set", "method=rank").stderr

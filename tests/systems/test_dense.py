@@ -169,6 +169,11 @@ def test_an_encoder_is_no_reranker(run):
         run("dense", reranker=ENCODER)
 
 
+def test_a_reranker_is_no_encoder(run):
+    with pytest.raises(QABenchError, match="is no encoder"):
+        run("dense", model=RERANKER)
+
+
 def test_a_folder_counts_by_its_contents(run, encoder, tmp_path):
     encoder.save(str(tmp_path / "mine"), create_model_card=False)
     first = run("dense", model="mine")
