@@ -21,6 +21,9 @@ _OPTIONS = (
     "--enable-native-access=ALL-UNNAMED",
     "-Dslf4j.internal.verbosity=WARN",
     "-Xrs",  # leaves Ctrl-C to Python
+    # Java cuts Python's own stack to this size. Under its default, deeply nested JSON overflows it
+    # before Python 3.13 raises RecursionError.
+    "-Xss8m",
     "-XX:+UseParallelGC",
     "-Xmn192m",  # the heap then grows with what is kept, not with the machine's memory
     "-XX:-UsePerfData",
