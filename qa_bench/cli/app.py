@@ -1,5 +1,6 @@
 """The `qa-bench` command: its list of commands, and how failures end."""
 
+import gc
 import logging
 import os
 import signal
@@ -146,4 +147,5 @@ def main() -> None:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         setattr(sys, name, stream)
     _enforce_ctrl_c()
+    gc.set_threshold(100_000)  # hits and evidence are millions of small objects with no cycle
     app(prog_name="qa-bench")

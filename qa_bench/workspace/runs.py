@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from qa_bench.exam import Exam, Option, Question
 from qa_bench.run import Manifest, Run
@@ -21,6 +23,9 @@ QRELS = "qrels.trec"
 ANSWERS = "answers.jsonl"
 PREDICTIONS = "predictions.csv"
 TUNED = "tuned"
+
+# Several times as fast as `json.dumps`, which would take longer than a quick system's scoring.
+_RECORD = TypeAdapter(dict[str, Any])
 
 
 def write_run(folder: Path, run: Run) -> None:
@@ -83,7 +88,7 @@ def _answer_lines(run: Run) -> Iterator[str]:
         scores = run.scores.get(record["id"])
         record["scores"] = None if scores is None else [float(score_text(s)) for s in scores]
         record["evidence"] = run.evidence.get(record["id"], {})
-        yield json.dumps(record, ensure_ascii=False) + "\n"
+        yield _RECORD.dump_json(record).decode() + "\n"
 
 
 def _predictions(run: Run) -> Iterator[tuple[str, str]]:
