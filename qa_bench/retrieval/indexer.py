@@ -17,6 +17,8 @@ from qa_bench.workspace.manifests import write_manifest
 
 _BATCH = 2000
 _BUFFER_MB = 128.0
+_COLLECT_EVERY = 50 * _BATCH
+"""Passages. Left alone, Java grows its heap sooner than free the buffers that it has written."""
 _FAILED = "Lucene could not write the index"
 
 
@@ -47,6 +49,8 @@ def write_index(folder: Path, passages: Iterable[Passage], language: str, comman
                     identity.add(batch)
                     count += len(batch)
                     advance(len(batch))
+                    if count % _COLLECT_EVERY == 0:
+                        java("java.lang.System").gc()
             writer.close()
         except BaseException:
             writer.rollback()
