@@ -116,9 +116,12 @@ def _by_members(family: list[Run], known: Mapping[str, Manifest]) -> list[list[R
     here = all(member in known for run in family for member in run.manifest.inputs.members)
     parts = defaultdict(list)
     for run in family:
-        members = (known[member] for member in run.manifest.inputs.members if here)
-        recipes = [(_recipe(member.inputs), member.named_members) for member in members]
-        parts[digest(recipes or run.manifest.named_members)].append(run)
+        if here:
+            members = [known[member] for member in run.manifest.inputs.members]
+            key = digest([(_recipe(member.inputs), member.named_members) for member in members])
+        else:
+            key = digest(run.manifest.named_members)
+        parts[key].append(run)
     return list(parts.values())
 
 

@@ -168,7 +168,14 @@ def _board(heat: Heat, labels: Mapping[Entry, Label], baselines: set[Entry]) -> 
             )
         )
     return Board(
-        *(heat.exam.title, heat.exam, metric, level, tuple(rows), rows[base], pairs, pairs_holm),
+        title=heat.exam.title,
+        exam=heat.exam,
+        metric=metric,
+        chance=level,
+        rows=tuple(rows),
+        baseline=rows[base],
+        pairs=pairs,
+        pairs_holm=pairs_holm,
         several_lucenes=not named and len(default) > 1,
     )
 

@@ -15,7 +15,7 @@ from qa_bench.passage import Passage
 from qa_bench.progress import log, progress
 from qa_bench.retrieval.index import Index, stored_passage
 from qa_bench.retrieval.jvm import java
-from qa_bench.retrieval.models import Model, loading
+from qa_bench.retrieval.models import Model, classifies, loading
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
 from qa_bench.workspace.atomic import write_file
 from qa_bench.workspace.cache import Cache
@@ -43,9 +43,9 @@ class Encoder:
             network = SentenceTransformer(
                 self.model.name, revision=self.model.commit, model_kwargs={"dtype": "float32"}
             )
-        config = getattr(network.transformers_model, "config", None)
+        inner = network.transformers_model  # None for a model of static word vectors
         # The loader would drop the scoring layer, and pool states that no training made comparable.
-        if any("SequenceClassification" in a for a in getattr(config, "architectures", None) or ()):
+        if inner is not None and classifies(inner.config):
             raise QABenchError(
                 f"{self.model.name} classifies or scores texts, and is no encoder. "
                 "Give a cross-encoder as reranker=NAME."

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from qa_bench.errors import QABenchError, require_extra
 from qa_bench.progress import log
@@ -69,6 +70,11 @@ def loading(model: Model) -> Iterator[None]:
         raise
     except Exception as error:
         raise QABenchError(f"{model.name} cannot be loaded: {_first_line(error)}.") from error
+
+
+def classifies(config: Any) -> bool:
+    """Whether a transformers config is of a model with a scoring layer, as a cross-encoder is."""
+    return any("SequenceClassification" in name for name in config.architectures or ())
 
 
 def _first_line(error: Exception) -> str:

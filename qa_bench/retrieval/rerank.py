@@ -6,7 +6,7 @@ import numpy as np
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
-from qa_bench.retrieval.models import Model, loading
+from qa_bench.retrieval.models import Model, classifies, loading
 from qa_bench.retrieval.retriever import Hits, Retriever
 
 
@@ -23,8 +23,7 @@ class Reranker(Retriever):
         with loading(model):
             config = AutoConfig.from_pretrained(model.name, revision=model.commit)
             # The loader would give any other model a scoring layer of random numbers.
-            classifies = any("SequenceClassification" in a for a in config.architectures or ())
-            if not classifies or config.num_labels != 1:
+            if not classifies(config) or config.num_labels != 1:
                 raise QABenchError(
                     f"{model.name} does not score a pair of texts. Name a cross-encoder, such as "
                     "cross-encoder/ms-marco-MiniLM-L6-v2."
