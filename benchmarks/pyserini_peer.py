@@ -12,7 +12,7 @@ from pathlib import Path
 
 from qa_bench.data.datasets import load_exam
 from qa_bench.exam import Exam, Question
-from qa_bench.retrieval.jvm import java, java_list
+from qa_bench.retrieval.lucene.jvm import java, java_list
 from qa_bench.retrieval.retriever import cores
 
 TOP = 3

@@ -9,20 +9,21 @@ from qa_bench.data import datasets
 from qa_bench.data.datasets import STARTER
 from qa_bench.data.options import NO_OPTIONS, ReadOptions
 from qa_bench.errors import QABenchError
+from qa_bench.evaluation import comparison
+from qa_bench.evaluation.leaderboard import Leaderboard, LeaderboardOptions, build_leaderboard
+from qa_bench.evaluation.selection import no_runs
 from qa_bench.evaluation.summary import summarise
 from qa_bench.exam import Exam
-from qa_bench.experiment import imports, indexes
-from qa_bench.experiment.conformance import check_conformance
-from qa_bench.experiment.request import Request
-from qa_bench.experiment.runs import run_request
-from qa_bench.report import comparison
-from qa_bench.report.leaderboard import Leaderboard, LeaderboardOptions, build_leaderboard
-from qa_bench.report.leaderboard_records import flat_table
-from qa_bench.report.leaderboard_tables import render_leaderboard
-from qa_bench.report.selection import no_runs
-from qa_bench.retrieval.index import Index
+from qa_bench.report.tables.leaderboard import render_leaderboard
+from qa_bench.report.tables.leaderboard_records import flat_table
+from qa_bench.retrieval.lucene.index import Index
 from qa_bench.run import Run
+from qa_bench.running import indexes
+from qa_bench.running.execution import run_request
+from qa_bench.running.request import Request
 from qa_bench.systems.runner import Runner
+from qa_bench.tasks import imports
+from qa_bench.tasks.conformance import check_conformance
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.store import find_run, find_runs
 

@@ -1,4 +1,4 @@
-"""The one kind of failure that a user can mend."""
+"""The one kind of failure that a user can fix."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 
 class QABenchError(Exception):
-    """A mistake in the input or the set-up. The message names the cause and the mend."""
+    """A mistake in the input or the set-up. The message names the cause and the fix."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> QABenchError:

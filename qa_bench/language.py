@@ -68,12 +68,12 @@ def warn_of_script(texts: Iterable[str], language: str, what: str) -> str | None
     if foreign.total() <= tolerated * scripts.total():
         return None
     script = foreign.most_common(1)[0][0]
-    mend = "No --language of Lucene's does, but MappSent takes spaCy's codes too."
+    fix = "No --language of Lucene's does, but MappSent takes spaCy's codes too."
     if script in _SCRIPTS:
-        mend = f"Give --language {_SCRIPTS[script].split()[0]} to index and run."
+        fix = f"Give --language {_SCRIPTS[script].split()[0]} to index and run."
     warning = (
         f"Much of {what} is in {'Chinese' if script == 'CJK' else script.title()} script, which "
-        f'the language "{language}" does not handle. {mend}'
+        f'the language "{language}" does not handle. {fix}'
     )
     log.warning("Warning: %s", warning)
     return warning

@@ -38,10 +38,10 @@ def command(
       qa-bench ask "Most tsunamis are caused by" -o earthquakes -o meteorites -o tides
     """
     from qa_bench.cli.printing import print_json, print_tables
-    from qa_bench.experiment.asking import ask, typed_question
-    from qa_bench.experiment.request import Request
-    from qa_bench.report.answers import answer_records, answer_tables
+    from qa_bench.report.tables.answers import answer_records, answer_tables
+    from qa_bench.running.request import Request
     from qa_bench.settings import parse_assignments
+    from qa_bench.tasks.ask import ask, typed_question
     from qa_bench.workspace.layout import Workspace
 
     question = typed_question(stem, options)

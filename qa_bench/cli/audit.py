@@ -20,7 +20,7 @@ Output = Annotated[
 
 
 def command(
-    reading: flag.Reading,
+    reading: flag.ReadFlags,
     dataset: flag.Dataset = None,
     split: flag.Split = None,
     train: flag.Train = None,
@@ -39,11 +39,11 @@ def command(
     """
     from qa_bench.cli.printing import print_json, print_tables
     from qa_bench.errors import QABenchError
-    from qa_bench.experiment.audit import audit_exam
-    from qa_bench.experiment.request import dataset_or_starter
     from qa_bench.progress import log
-    from qa_bench.report.audit import audit_record, export_flags, tables_for
     from qa_bench.report.render import format_name
+    from qa_bench.report.tables.audit import audit_record, export_flags, tables_for
+    from qa_bench.running.request import dataset_or_starter
+    from qa_bench.tasks.audit import audit_exam
     from qa_bench.workspace.audits import audited_runs
     from qa_bench.workspace.layout import Workspace
 

@@ -21,11 +21,11 @@ def command(
       qa-bench clean --remove
     """
     from qa_bench.cli.printing import print_tables
-    from qa_bench.experiment.cleaning import clean, waste_table
+    from qa_bench.tasks.clean import clean, leftover_table
     from qa_bench.workspace.layout import Workspace
 
     root = Workspace(workspace)
     if found := clean(root, remove=remove):
-        print_tables([waste_table(root, found, removed=remove)])
+        print_tables([leftover_table(root, found, removed=remove)])
     else:
         print("There is nothing to clean.")

@@ -31,11 +31,11 @@ def command(
     Example:
       qa-bench compare lucene mappsent-qa --split test --output questions.csv
     """
+    from qa_bench.evaluation.comparison import compare, load_side, question_records
+    from qa_bench.evaluation.selection import Filters
     from qa_bench.progress import log
-    from qa_bench.report.comparison import compare, load_side, question_records
-    from qa_bench.report.comparison_tables import render_comparison
     from qa_bench.report.export import export_records
-    from qa_bench.report.selection import Filters
+    from qa_bench.report.tables.comparison import render_comparison
     from qa_bench.workspace.layout import Workspace
 
     filters = Filters(datasets=datasets or (), splits=splits or ())

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from typer import Argument
 
-from qa_bench.cli.options import Reading, Split
+from qa_bench.cli.options import ReadFlags, Split
 
 
 def command(
-    reading: Reading,
+    reading: ReadFlags,
     dataset: Annotated[
         str, Argument(metavar="FILE", help="An exam's file, its folder, or a known name.")
     ],

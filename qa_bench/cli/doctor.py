@@ -8,7 +8,7 @@ from qa_bench.cli import options as flag
 
 
 def command(workspace: flag.WorkspaceFlag = Path()) -> None:
-    """Check Java, Lucene, the libraries and the workspace, and say how to mend what is wrong.
+    """Check Java, Lucene, the libraries and the workspace, and say how to fix what is wrong.
 
     Exits with 1 if anything is broken. A missing extra is not a fault.
 
@@ -17,8 +17,8 @@ def command(workspace: flag.WorkspaceFlag = Path()) -> None:
       qa-bench doctor
     """
     from qa_bench.cli.printing import print_tables
-    from qa_bench.experiment.doctor import examine
     from qa_bench.report.table import make_table
+    from qa_bench.tasks.doctor import examine
     from qa_bench.workspace.layout import Workspace
 
     findings = list(examine(Workspace(workspace)))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from qa_bench.cli.options import Force, Json, Name, Reading, RunArgument, WorkspaceFlag
+from qa_bench.cli.options import Force, Json, Name, ReadFlags, RunArgument, WorkspaceFlag
 
 Key = Annotated[
     Path | None,
@@ -18,7 +18,7 @@ Key = Annotated[
 
 
 def command(
-    reading: Reading,
+    reading: ReadFlags,
     run: RunArgument,
     as_json: Json = False,
     key: Key = None,
@@ -39,9 +39,9 @@ def command(
 
     found = find_run(Workspace(workspace), run)
     if key is not None:
-        from qa_bench.experiment.imports import attach_key
+        from qa_bench.tasks.imports import attach_key
 
         found = attach_key(Workspace(workspace), found, key, reading.options, name, force)
-    elif name or force or reading != Reading():
+    elif name or force or reading != ReadFlags():
         raise QABenchError("Without --key FILE, evaluate takes only --json and --workspace.")
     print_run(found, as_json)

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument
 
-from qa_bench.cli.options import Dataset, Force, Json, Name, Reading, Split, WorkspaceFlag
+from qa_bench.cli.options import Dataset, Force, Json, Name, ReadFlags, Split, WorkspaceFlag
 
 
 def command(
-    reading: Reading,
+    reading: ReadFlags,
     file: Annotated[
         Path,
         Argument(
@@ -31,8 +31,8 @@ def command(
     """
     from qa_bench.cli.printing import print_run
     from qa_bench.data.datasets import STARTER, load_exam
-    from qa_bench.experiment.imports import import_run
     from qa_bench.progress import log
+    from qa_bench.tasks.imports import import_run
     from qa_bench.workspace.layout import Workspace
 
     if dataset is None:

@@ -9,7 +9,7 @@ from qa_bench.cli import options as flag
 
 
 def command(
-    reading: flag.Reading,
+    reading: flag.ReadFlags,
     paths: Annotated[
         list[Path] | None,
         Argument(
@@ -29,7 +29,7 @@ def command(
     Example:
       qa-bench index textbooks/ --name textbooks
     """
-    from qa_bench.experiment.indexes import IndexRequest, build_index
+    from qa_bench.running.indexes import IndexRequest, build_index
     from qa_bench.settings import parse_assignments
     from qa_bench.workspace.layout import Workspace
 

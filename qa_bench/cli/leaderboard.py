@@ -14,8 +14,8 @@ def command(ranking: Ranking, format: Format = "table") -> None:
     Example:
       qa-bench leaderboard --baseline lucene --by subject --format markdown
     """
-    from qa_bench.report.leaderboard_tables import render_leaderboard
     from qa_bench.report.render import format_name
+    from qa_bench.report.tables.leaderboard import render_leaderboard
 
     format = format_name(format)
     print(render_leaderboard(ranking.load(), format), end="")

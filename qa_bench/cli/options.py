@@ -101,7 +101,7 @@ AnswerAs = Annotated[
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadFlags:
     """The flags that say how to read a file, where its content leaves that open."""
 
     columns: Columns = None

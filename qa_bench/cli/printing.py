@@ -6,8 +6,8 @@ from typing import Any
 from qa_bench.evaluation.summary import summarise
 from qa_bench.report.formats.json import json_text
 from qa_bench.report.render import render
-from qa_bench.report.scorecard import scorecard
 from qa_bench.report.table import Table
+from qa_bench.report.tables.scorecard import scorecard
 from qa_bench.run import Run
 
 

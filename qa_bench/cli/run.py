@@ -9,7 +9,7 @@ from qa_bench.cli import options as flag
 
 
 def command(
-    reading: flag.Reading,
+    reading: flag.ReadFlags,
     system: Annotated[
         str,
         Option(
@@ -48,9 +48,9 @@ def command(
       qa-bench run --system lucene --dataset arc-easy --index textbooks --set top=1
     """
     from qa_bench.cli.printing import print_run
-    from qa_bench.experiment.request import Request, dataset_or_starter
-    from qa_bench.experiment.runs import run_request
     from qa_bench.progress import log
+    from qa_bench.running.execution import run_request
+    from qa_bench.running.request import Request, dataset_or_starter
     from qa_bench.settings import parse_assignments
     from qa_bench.workspace.layout import Workspace
 

@@ -14,9 +14,9 @@ def command(format: Format = "table", workspace: WorkspaceFlag = Path()) -> None
       qa-bench runs
     """
     from qa_bench.cli.printing import print_tables
+    from qa_bench.evaluation.selection import no_runs
     from qa_bench.progress import log
-    from qa_bench.report.run_list import run_list
-    from qa_bench.report.selection import no_runs
+    from qa_bench.report.tables.run_list import run_list
     from qa_bench.workspace.layout import Workspace
 
     table = run_list(Workspace(workspace))

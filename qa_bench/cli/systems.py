@@ -20,6 +20,6 @@ def command(
       qa-bench systems mappsent-qqaa
     """
     from qa_bench.cli.printing import print_tables
-    from qa_bench.experiment.catalogue import system_table, systems_table
+    from qa_bench.tasks.catalogue import system_table, systems_table
 
     print_tables([system_table(name) for name in names] if names else [systems_table()], format)

@@ -12,7 +12,7 @@ from typer import Option
 from qa_bench.cli.options import RunsArgument, WorkspaceFlag
 
 if TYPE_CHECKING:
-    from qa_bench.report.leaderboard import Leaderboard
+    from qa_bench.evaluation.leaderboard import Leaderboard
 
 Format = Annotated[
     str, Option("--format", metavar="FORMAT", help="table, markdown, latex, csv or json.")
@@ -68,8 +68,8 @@ class Ranking:
     workspace: WorkspaceFlag = Path()
 
     def load(self) -> "Leaderboard":
-        from qa_bench.report.leaderboard import LeaderboardOptions, load_leaderboard
-        from qa_bench.report.selection import Filters
+        from qa_bench.evaluation.leaderboard import LeaderboardOptions, load_leaderboard
+        from qa_bench.evaluation.selection import Filters
         from qa_bench.workspace.layout import Workspace
 
         filters = Filters(self.systems or (), self.datasets or (), self.splits or ())

@@ -63,7 +63,7 @@ def _lookup(language: str) -> Pipeline:
     for table, lack in ((lemmas, "are not lemmatised"), (content, "of any part of speech count")):
         if not table:
             log.info(
-                'spaCy\'s tables for "%s" are partial, so words %s. A trained pipeline mends that: '
+                'spaCy\'s tables for "%s" are partial, so words %s. A trained pipeline fixes that: '
                 "--set pipeline=NAME.",
                 language,
                 lack,

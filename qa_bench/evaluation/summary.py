@@ -5,7 +5,7 @@ from typing import Any
 from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.metrics import Values, chance, lead_metric, measure
 from qa_bench.run import Run
-from qa_bench.workspace.runs import PREDICTIONS, QRELS, RUN
+from qa_bench.workspace.run_folder import PREDICTIONS, QRELS, RUN
 from qa_bench.workspace.trec import trec_word
 
 

@@ -1,1 +1,1 @@
-"""One run from start to finish, and a config as a plan of runs."""
+"""A config, its plan and its results."""

@@ -11,10 +11,10 @@ from typing import Any
 
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.experiment.config import Config, SystemSection
-from qa_bench.experiment.indexes import IndexRequest
-from qa_bench.experiment.members import member_request
-from qa_bench.experiment.request import Request
-from qa_bench.experiment.sources import Sitting, Sources
+from qa_bench.experiment.sources import ExamSplit, Sources
+from qa_bench.running.indexes import IndexRequest
+from qa_bench.running.members import member_request
+from qa_bench.running.request import Request
 from qa_bench.settings import setting_text
 from qa_bench.systems.registry import find_system
 from qa_bench.systems.runner import Needs
@@ -28,29 +28,29 @@ class Point:
     """A system with one choice from its grid."""
 
     choice: Mapping[str, Any]
-    requests: Mapping[Sitting, Sequence[Request]]
+    requests: Mapping[ExamSplit, Sequence[Request]]
     """One for each seed, or just one if the system uses no seed."""
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class Sweep:
     """The points of one system among which one is chosen. With no grid there is one point."""
 
     label: str
     section: SystemSection
     points: tuple[Point, ...]
-    tuning: tuple[Sitting, ...]
+    tuning: tuple[ExamSplit, ...]
     """Where every point runs, and the choice is made."""
-    rest: tuple[Sitting, ...]
+    rest: tuple[ExamSplit, ...]
     """Where only the chosen point runs."""
 
     @property
-    def sittings(self) -> tuple[Sitting, ...]:
+    def exam_splits(self) -> tuple[ExamSplit, ...]:
         return self.tuning + self.rest
 
-    def requests(self, point: Point, sittings: Sequence[Sitting]) -> list[Request]:
+    def requests(self, point: Point, exam_splits: Sequence[ExamSplit]) -> list[Request]:
         """Seed by seed, so that runs which can share a fitted Runner follow each other."""
-        by_seed = zip(*(point.requests[sitting] for sitting in sittings), strict=True)
+        by_seed = zip(*(point.requests[exam_split] for exam_split in exam_splits), strict=True)
         return [request for requests in by_seed for request in requests]
 
 
@@ -59,9 +59,9 @@ class Plan:
     config: Config
     indexes: Mapping[str, IndexRequest]
     """Those that its runs need and that it knows how to build, by name."""
-    sittings: tuple[Sitting, ...]
-    contests: tuple[Contest, ...]
-    pool: tuple[Sitting, ...]
+    exam_splits: tuple[ExamSplit, ...]
+    sweeps: tuple[Sweep, ...]
+    pool: tuple[ExamSplit, ...]
     """Those whose questions are also tested together."""
 
     @property
@@ -75,16 +75,16 @@ def make_plan(config: Config, data: Path | None = None) -> Plan:
     planner = _Planner(Sources(config, data))
     if (published := config.values.published) and published.exam:
         with config.at("published", "exam"):
-            planner.sittings([published.exam])
-    contests = [c for number in range(len(config.values.systems)) for c in planner.contests(number)]
-    if not contests:
+            planner.exam_splits([published.exam])
+    sweeps = [c for number in range(len(config.values.systems)) for c in planner.sweeps(number)]
+    if not sweeps:
         raise QABenchError(f"{config.path} has no system for the exams that are there.")
     with config.at("pool"):
         pool = tuple(dict.fromkeys(s for name in config.values.pool for s in planner.final(name)))
-    sittings = planner.sittings([])
+    exam_splits = planner.exam_splits([])
     if config.values.audit:
-        sittings = [replace(s, request=planner.indexed(s.request)) for s in sittings]
-    return Plan(config, planner.indexes, tuple(sittings), tuple(contests), pool)
+        exam_splits = [replace(s, request=planner.indexed(s.request)) for s in exam_splits]
+    return Plan(config, planner.indexes, tuple(exam_splits), tuple(sweeps), pool)
 
 
 def describe(request: Request) -> str:
@@ -98,9 +98,9 @@ class _Planner:
         self.sources, self.config = sources, sources.config
         self.indexes: dict[str, IndexRequest] = {}
         self._corpus = cache(sources.corpus)
-        self._by_exam = sources.sittings
+        self._by_exam = sources.exam_splits
 
-    def sittings(self, exams: Sequence[str]) -> list[Sitting]:
+    def exam_splits(self, exams: Sequence[str]) -> list[ExamSplit]:
         for name in exams:
             if name not in self._by_exam:
                 raise unknown("entry in [exams]", name, self._by_exam)
@@ -108,10 +108,12 @@ class _Planner:
             dict.fromkeys(s for name in exams or self._by_exam for s in self._by_exam[name])
         )
 
-    def final(self, exam: str) -> list[Sitting]:
+    def final(self, exam: str) -> list[ExamSplit]:
         """The exam's test split, or else its dev. None if the exam is left out."""
         order = {"test": 0, "dev": 1}
-        return sorted(self.sittings([exam]), key=lambda s: order.get(s.request.split or "", 2))[:1]
+        return sorted(self.exam_splits([exam]), key=lambda s: order.get(s.request.split or "", 2))[
+            :1
+        ]
 
     def indexed(self, request: Request) -> Request:
         """The request with its index's final name. That index becomes part of the plan."""
@@ -123,26 +125,28 @@ class _Planner:
         self.indexes[corpus.index_name] = corpus
         return replace(request, index=corpus.index_name)
 
-    def contests(self, number: int) -> Iterator[Contest]:
+    def sweeps(self, number: int) -> Iterator[Sweep]:
         section = self.config.values.systems[number]
         with self.config.at("systems", number, "exams"):
-            sittings = self.sittings(section.exams)
+            exam_splits = self.exam_splits(section.exams)
         with self.config.at("systems", number, "published"):
             if section.published and not self.config.values.published:
                 raise QABenchError("Say where these figures are from, in a [published] table.")
         with self.config.at("systems", number, "tune_on"):
-            tune_on = self.sittings(section.tune_on) if section.tune_on else []
+            tune_on = self.exam_splits(section.tune_on) if section.tune_on else []
             if section.tune_on and not (section.grid and tune_on):
                 raise QABenchError("`tune_on` needs a grid, and an exam that is there.")
-        if not sittings:
+        if not exam_splits:
             return
-        points = tuple(self._points(number, list(dict.fromkeys(tune_on + sittings))))
+        points = tuple(self._points(number, list(dict.fromkeys(tune_on + exam_splits))))
         label = section.label or describe(Request(system=section.system, settings=section.settings))
         if len(points) == 1:
-            yield Contest(label, section, points, (), tuple(sittings))
+            yield Sweep(label, section, points, (), tuple(exam_splits))
             return
-        exams = [[s for s in sittings if s.exam == e] for e in {s.exam: 0 for s in sittings}]
-        for judges, group in [(tune_on, sittings)] if tune_on else zip(exams, exams, strict=True):
+        exams = [[s for s in exam_splits if s.exam == e] for e in {s.exam: 0 for s in exam_splits}]
+        for judges, group in (
+            [(tune_on, exam_splits)] if tune_on else zip(exams, exams, strict=True)
+        ):
             tuning = tuple(s for s in judges if s.request.split == "dev")
             if lacking := {s.exam for s in judges} - {s.exam for s in tuning}:
                 with self.config.at("systems", number, "grid"):
@@ -150,11 +154,9 @@ class _Planner:
                         f"A grid is chosen on dev, which is not among the splits of {min(lacking)}."
                         " Add it to `splits`, or name an exam that has one in `tune_on`."
                     )
-            yield Contest(
-                label, section, points, tuning, tuple(s for s in group if s not in tuning)
-            )
+            yield Sweep(label, section, points, tuning, tuple(s for s in group if s not in tuning))
 
-    def _points(self, number: int, sittings: Sequence[Sitting]) -> Iterator[Point]:
+    def _points(self, number: int, exam_splits: Sequence[ExamSplit]) -> Iterator[Point]:
         section, locate = self.config.values.systems[number], self.sources.locate_setting
         with self.config.at("systems", number, "system"):
             name = locate(section.system)
@@ -178,12 +180,12 @@ class _Planner:
                     raise
             point_seeds = seeds if any(each.seed for each in needs) else seeds[:1]
             requests = {}
-            for sitting in sittings:
-                index = section.index or sitting.request.index or self._only_corpus()
-                request = replace(sitting.request, system=name, settings=settings, index=None)
+            for exam_split in exam_splits:
+                index = section.index or exam_split.request.index or self._only_corpus()
+                request = replace(exam_split.request, system=name, settings=settings, index=None)
                 if any(each.index for each in needs):
                     request = self.indexed(replace(request, index=index))
-                requests[sitting] = [replace(request, seed=seed) for seed in point_seeds]
+                requests[exam_split] = [replace(request, seed=seed) for seed in point_seeds]
             yield Point(choice, requests)
 
     def _only_corpus(self) -> str | None:

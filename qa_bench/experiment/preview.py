@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import cache
 
 from qa_bench.errors import QABenchError
-from qa_bench.experiment.indexes import built_index
-from qa_bench.experiment.plan import Contest, Plan
-from qa_bench.experiment.request import Request
-from qa_bench.experiment.runs import reusable_manifest
-from qa_bench.experiment.shelf import Shelf
-from qa_bench.experiment.sources import Sitting
+from qa_bench.experiment.plan import Plan, Sweep
+from qa_bench.experiment.sources import ExamSplit
 from qa_bench.progress import log
 from qa_bench.report.table import Table, Value, make_table
+from qa_bench.running.exam_cache import ExamCache
+from qa_bench.running.execution import reusable_manifest
+from qa_bench.running.indexes import built_index
+from qa_bench.running.request import Request
 from qa_bench.workspace.layout import Workspace
 
 
@@ -23,7 +23,7 @@ def preview_tables(
         name: None if force else built_index(workspace, request)
         for name, request in plan.indexes.items()
     }
-    warn, shelf = cache(log.warning), Shelf()
+    warn, exam_cache = cache(log.warning), ExamCache()
 
     def is_stored(request: Request) -> bool:
         if force or not built.get(request.index or "", True):
@@ -31,18 +31,18 @@ def preview_tables(
         index = built.get(request.index or "")
         request = replace(request, index=index.name if index else request.index, reuse=reuse)
         try:
-            return reusable_manifest(workspace, request, shelf) is not None
+            return reusable_manifest(workspace, request, exam_cache) is not None
         except QABenchError as error:
             warn("%s would fail: %s", str(request.system), str(error))
             return False
 
     rows: list[list[Value]] = []
-    for contest in plan.contests:
-        for sitting, settings, requests in _steps(contest):
+    for sweep in plan.sweeps:
+        for exam_split, settings, requests in _steps(sweep):
             # Which point will be chosen is known only after dev, and so is whether it is stored.
-            known = not contest.tuning or sitting in contest.tuning
+            known = not sweep.tuning or exam_split in sweep.tuning
             stored = sum(map(is_stored, requests)) if known else None
-            rows.append([contest.label, sitting.title, settings, len(requests), stored])
+            rows.append([sweep.label, exam_split.title, settings, len(requests), stored])
     runs = make_table(
         f"Plan of {plan.title}",
         ["System", "Exam", "Settings", "Runs", "Stored"],
@@ -64,10 +64,10 @@ def preview_tables(
     return [indexes, runs] if plan.indexes else [runs]
 
 
-def _steps(contest: Contest) -> Iterator[tuple[Sitting, str, Sequence[Request]]]:
-    grid = f"grid of {len(contest.points):,}: {' × '.join(contest.section.grid)}"
-    for sitting in contest.tuning:
-        yield sitting, grid, [r for point in contest.points for r in point.requests[sitting]]
-    for sitting in contest.rest:
-        settings = "the best on dev" if contest.tuning else "fixed"
-        yield sitting, settings, contest.points[0].requests[sitting]
+def _steps(sweep: Sweep) -> Iterator[tuple[ExamSplit, str, Sequence[Request]]]:
+    grid = f"grid of {len(sweep.points):,}: {' × '.join(sweep.section.grid)}"
+    for exam_split in sweep.tuning:
+        yield exam_split, grid, [r for point in sweep.points for r in point.requests[exam_split]]
+    for exam_split in sweep.rest:
+        settings = "the best on dev" if sweep.tuning else "fixed"
+        yield exam_split, settings, sweep.points[0].requests[exam_split]

@@ -5,35 +5,35 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from qa_bench.evaluation.metrics import METRIC_NAMES, lead_metric, measure
-from qa_bench.experiment.executors import Executor, Outcome, failure
-from qa_bench.experiment.indexes import NameTakenError, build_index
-from qa_bench.experiment.plan import Contest, Plan, Point, describe
-from qa_bench.experiment.request import Request
-from qa_bench.experiment.sources import Sitting
+from qa_bench.experiment.executors.contract import Executor, Outcome, failure
+from qa_bench.experiment.plan import Plan, Point, Sweep, describe
+from qa_bench.experiment.sources import ExamSplit
 from qa_bench.progress import log
-from qa_bench.report.figures import score_text
+from qa_bench.report.tables.figures import score_text
 from qa_bench.run import Run
+from qa_bench.running.indexes import NameTakenError, build_index
+from qa_bench.running.request import Request
 from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.runs import mark_tuned
+from qa_bench.workspace.run_folder import mark_tuned
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """How one contest came out."""
+    """How one sweep came out."""
 
-    contest: Contest
-    runs: Mapping[tuple[Point, Sitting], Sequence[Run]]
+    sweep: Sweep
+    runs: Mapping[tuple[Point, ExamSplit], Sequence[Run]]
     """One for each seed. Absent unless every seed succeeded."""
     chosen: Point | None
 
-    def chosen_runs(self, sitting: Sitting) -> Sequence[Run]:
-        return self.runs.get((self.chosen, sitting), ()) if self.chosen else ()
+    def chosen_runs(self, exam_split: ExamSplit) -> Sequence[Run]:
+        return self.runs.get((self.chosen, exam_split), ()) if self.chosen else ()
 
 
 @dataclass(frozen=True)
 class Results:
     plan: Plan
-    contests: tuple[Result, ...]
+    sweeps: tuple[Result, ...]
     indexes: Mapping[str, str]
     """The name in the workspace of each of the plan's indexes that is ready."""
     failures: tuple[tuple[str, str], ...]
@@ -45,9 +45,9 @@ class Results:
     def runs(self) -> list[Run]:
         """The runs of the chosen points, each once, and without their evidence."""
         runs: dict[str, Run] = {}
-        for result in self.contests:
-            for sitting in result.contest.sittings:
-                for run in result.chosen_runs(sitting):
+        for result in self.sweeps:
+            for exam_split in result.sweep.exam_splits:
+                for run in result.chosen_runs(exam_split):
                     if run.tuned or run.name not in runs:
                         runs[run.name] = run
         return list(runs.values())
@@ -57,26 +57,26 @@ def run_plan(
     workspace: Workspace, plan: Plan, execute: Executor, *, force: bool = False, reuse: bool = False
 ) -> Results:
     """A run that fails is recorded, and the rest go on."""
-    ledger = _Ledger(plan, execute, force=force, reuse=reuse)
-    ledger.build_indexes(workspace)
-    ledger.run(
+    done = _Outcomes(plan, execute, force=force, reuse=reuse)
+    done.build_indexes(workspace)
+    done.run(
         request
-        for contest in plan.contests
-        for point in contest.points
-        for request in contest.requests(point, contest.tuning or contest.rest)
+        for sweep in plan.sweeps
+        for point in sweep.points
+        for request in sweep.requests(point, sweep.tuning or sweep.rest)
     )
-    chosen = {contest: ledger.choose(contest) for contest in plan.contests}
-    ledger.run(
+    chosen = {sweep: done.choose(sweep) for sweep in plan.sweeps}
+    done.run(
         request
-        for contest, point in chosen.items()
-        if point and contest.tuning
-        for request in contest.requests(point, contest.rest)
+        for sweep, point in chosen.items()
+        if point and sweep.tuning
+        for request in sweep.requests(point, sweep.rest)
     )
-    results = (Result(contest, ledger.runs_of(contest), point) for contest, point in chosen.items())
-    runs = [outcome for outcome in ledger.outcomes.values() if isinstance(outcome, Run)]
+    results = (Result(sweep, done.runs_of(sweep), point) for sweep, point in chosen.items())
+    runs = [outcome for outcome in done.outcomes.values() if isinstance(outcome, Run)]
     reused = sum(run.cached for run in runs)
-    failures = tuple(ledger.failures)
-    return Results(plan, tuple(results), ledger.indexes, failures, len(runs) - reused, reused)
+    failures = tuple(done.failures)
+    return Results(plan, tuple(results), done.indexes, failures, len(runs) - reused, reused)
 
 
 def best_point(scores: Mapping[Point, float]) -> Point | None:
@@ -89,17 +89,17 @@ def mean_score(runs: Iterable[Run]) -> float:
     return fmean(float(measure(run).of(lead_metric(run.exam)).mean()) for run in runs)
 
 
-class _Ledger:
+class _Outcomes:
     """What has become of each request so far. One that two systems share runs once."""
 
     def __init__(self, plan: Plan, execute: Executor, *, force: bool, reuse: bool) -> None:
         self._plan, self._execute, self._force, self._reuse = plan, execute, force, reuse
         self._titles = {
-            repr(request): f"{describe(request)} on {sitting.title}"
+            repr(request): f"{describe(request)} on {exam_split.title}"
             + f", seed {request.seed}" * (len(requests) > 1)
-            for contest in plan.contests
-            for point in contest.points
-            for sitting, requests in point.requests.items()
+            for sweep in plan.sweeps
+            for point in sweep.points
+            for exam_split, requests in point.requests.items()
             for request in requests
         }
         self.outcomes: dict[str, Outcome] = {}
@@ -132,31 +132,31 @@ class _Ledger:
         for number, (request, outcome) in enumerate(self._execute(list(pending.values())), 1):
             self._record(keys[id(request)], outcome, f"[{number}/{len(pending)}] ")
 
-    def runs_of(self, contest: Contest) -> dict[tuple[Point, Sitting], list[Run]]:
+    def runs_of(self, sweep: Sweep) -> dict[tuple[Point, ExamSplit], list[Run]]:
         found = {}
-        for point in contest.points:
-            for sitting in contest.sittings:
-                outcomes = [self.outcomes.get(repr(each)) for each in point.requests[sitting]]
+        for point in sweep.points:
+            for exam_split in sweep.exam_splits:
+                outcomes = [self.outcomes.get(repr(each)) for each in point.requests[exam_split]]
                 runs = [outcome for outcome in outcomes if isinstance(outcome, Run)]
                 if len(runs) == len(outcomes):
-                    found[point, sitting] = runs
+                    found[point, exam_split] = runs
         return found
 
-    def choose(self, contest: Contest) -> Point | None:
+    def choose(self, sweep: Sweep) -> Point | None:
         """The best on dev by the mean over seeds, among the points whose runs all succeeded."""
-        if not contest.tuning:
-            return contest.points[0]
-        runs = self.runs_of(contest)
+        if not sweep.tuning:
+            return sweep.points[0]
+        runs = self.runs_of(sweep)
         whole = {
-            point: [run for sitting in contest.tuning for run in runs[point, sitting]]
-            for point in contest.points
-            if all((point, sitting) in runs for sitting in contest.tuning)
+            point: [run for exam_split in sweep.tuning for run in runs[point, exam_split]]
+            for point in sweep.points
+            if all((point, exam_split) in runs for exam_split in sweep.tuning)
         }
         if any(not run.exam.key for runs in whole.values() for run in runs):
-            self._fail(f"The grid of {contest.label}", "Its dev split has no key to choose by.")
+            self._fail(f"The grid of {sweep.label}", "Its dev split has no key to choose by.")
             return None
         point = best_point({point: mean_score(runs) for point, runs in whole.items()})
-        for key in map(repr, contest.requests(point, contest.tuning) if point else ()):
+        for key in map(repr, sweep.requests(point, sweep.tuning) if point else ()):
             run = self.outcomes[key]
             assert isinstance(run, Run) and run.path is not None
             mark_tuned(run.path)

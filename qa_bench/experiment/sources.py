@@ -11,18 +11,18 @@ from qa_bench.data.datasets import STARTER, load_exam, splits_of
 from qa_bench.data.exams.folders import split_named
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.experiment.config import Config, ExamSection
-from qa_bench.experiment.indexes import IndexRequest
-from qa_bench.experiment.request import Request
 from qa_bench.language import check_language
 from qa_bench.plugins import class_file
 from qa_bench.progress import log
+from qa_bench.running.indexes import IndexRequest
+from qa_bench.running.request import Request
 from qa_bench.workspace.layout import folder_name
 
 DATA = "{data}"
 
 
 @dataclass(frozen=True, eq=False)
-class Sitting:
+class ExamSplit:
     """One split of one of the config's exams."""
 
     exam: str
@@ -42,10 +42,10 @@ class Sources:
 
     def __post_init__(self) -> None:
         if self.data is not None and DATA in self.config.text and not self.data.is_dir():
-            raise QABenchError(f"The data folder {self.data} does not exist. Mend --data.")
+            raise QABenchError(f"The data folder {self.data} does not exist. Fix --data.")
 
     @cached_property
-    def sittings(self) -> dict[str, list[Sitting]]:
+    def exam_splits(self) -> dict[str, list[ExamSplit]]:
         """By each exam's name: its own, its stand-in's, or none if it is left out."""
         exams = self._exams
         stand_ins = {exam.otherwise for exam in exams.values()}
@@ -54,7 +54,7 @@ class Sources:
             with self.config.at("exams"):
                 raise QABenchError("The exams stand in for each other in a circle.")
         self._check_data_is_used([name for name in used.values() if name])
-        found = {name: self._sittings(name) for name in dict.fromkeys(used.values()) if name}
+        found = {name: self._exam_splits(name) for name in dict.fromkeys(used.values()) if name}
         if not found:
             raise QABenchError(f"None of the exams in {self.config.path} is there. Give --data.")
         by_name = {name: found.get(used.get(name) or name, []) for name in exams}
@@ -115,15 +115,15 @@ class Sources:
                 if section.otherwise and section.otherwise not in [*sections, STARTER]:
                     raise unknown(f"entry in [{kind}]", section.otherwise, [*sections, STARTER])
                 if not section.otherwise and not getattr(section, "optional", False):
-                    raise QABenchError(self._mend(absent))
+                    raise QABenchError(self._fix(absent))
             if not section.otherwise:
-                log.warning("Left out the exam %s. %s", name, self._mend(absent))
+                log.warning("Left out the exam %s. %s", name, self._fix(absent))
                 return None
             name = section.otherwise
         if tried:
             what = "exam" if kind == "exams" else "corpus"
-            mend = self._mend(*tried.values())
-            log.warning("Using the %s %s in place of %s. %s", what, name, " or ".join(tried), mend)
+            fix = self._fix(*tried.values())
+            log.warning("Using the %s %s in place of %s. %s", what, name, " or ".join(tried), fix)
         return name
 
     def _absent(self, kind: str, name: str) -> str | None:
@@ -138,7 +138,7 @@ class Sources:
     def _is_there(self, path: str) -> bool:
         return (DATA not in path or self.data is not None) and _exists(Path(self.locate(path)))
 
-    def _mend(self, *absent: str) -> str:
+    def _fix(self, *absent: str) -> str:
         if self.data is None and (wanted := [path for path in absent if DATA in path]):
             return f"Give --data FOLDER to use {' or '.join(wanted).replace(DATA, 'FOLDER')}."
         return f"There is no file or folder {' or '.join(map(self.locate, absent))}."
@@ -153,7 +153,7 @@ class Sources:
                 f"files in a folder within it, named {' or '.join(wanted)}."
             )
 
-    def _sittings(self, name: str) -> list[Sitting]:
+    def _exam_splits(self, name: str) -> list[ExamSplit]:
         exam = self._exams.get(name, ExamSection())
         with self.config.at("exams", name):
             dataset = self.locate(exam.dataset or name)
@@ -167,7 +167,7 @@ class Sources:
                 reading=exam.reading,
             )
         with self.config.at("exams", name, "splits"):
-            return [Sitting(name, replace(request, split=s)) for s in _splits(request, exam)]
+            return [ExamSplit(name, replace(request, split=s)) for s in _splits(request, exam)]
 
 
 def _splits(request: Request, exam: ExamSection) -> list[str | None]:

@@ -7,23 +7,23 @@ import numpy as np
 
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.intervals import score_interval
+from qa_bench.evaluation.leaderboard import Leaderboard
 from qa_bench.evaluation.metrics import METRIC_NAMES, Values, lead_metric, measure
 from qa_bench.evaluation.significance import holm, paired
 from qa_bench.experiment.config import Publication
 from qa_bench.experiment.results import Result, Results, mean_score
-from qa_bench.experiment.sources import Sitting
-from qa_bench.report.figures import counted, score_cell, score_text
-from qa_bench.report.leaderboard import Leaderboard
-from qa_bench.report.marks import PAIRED_HEADERS, TUNED_NOTE, paired_cells, paired_notes
+from qa_bench.experiment.sources import ExamSplit
 from qa_bench.report.table import NOTHING, Cell, Table, Value, make_table
+from qa_bench.report.tables.figures import counted, score_cell, score_text
+from qa_bench.report.tables.marks import PAIRED_HEADERS, TUNED_NOTE, paired_cells, paired_notes
 from qa_bench.run import Run
 from qa_bench.settings import setting_text
 
 
-def grid_table(result: Result, sitting: Sitting) -> Table | None:
+def grid_table(result: Result, exam_split: ExamSplit) -> Table | None:
     """Each point's score on dev, in the config's order, and paired with the first point's."""
-    contest = result.contest
-    runs = {p: result.runs[p, sitting] for p in contest.points if (p, sitting) in result.runs}
+    sweep = result.sweep
+    runs = {p: result.runs[p, exam_split] for p in sweep.points if (p, exam_split) in result.runs}
     if not runs or not (exam := next(iter(runs.values()))[0].exam).key:
         return None
     metric, seeds = lead_metric(exam), max(map(len, runs.values()))
@@ -33,7 +33,7 @@ def grid_table(result: Result, sitting: Sitting) -> Table | None:
     corrected = dict(zip(tests, holm([test.p for test in tests.values()]), strict=True))
 
     rows = []
-    for point in contest.points:
+    for point in sweep.points:
         row: list[Cell | Value] = [_setting(value) for value in point.choice.values()]
         score = _score(runs[point]) if point in runs else Cell(None, "failed")
         chosen = point is result.chosen
@@ -52,16 +52,16 @@ def grid_table(result: Result, sitting: Sitting) -> Table | None:
     if seeds > 1:
         headers.append("Seed SD")
         notes.append(f"Scores are the mean of {seeds} seeds.")
-    if len(contest.tuning) > 1:
-        notes.append(f"Chosen by the mean over {', '.join(s.title for s in contest.tuning)}.")
-    title = f"{contest.label} on {sitting.title}: {counted(len(exam), 'question')}"
+    if len(sweep.tuning) > 1:
+        notes.append(f"Chosen by the mean over {', '.join(s.title for s in sweep.tuning)}.")
+    title = f"{sweep.label} on {exam_split.title}: {counted(len(exam), 'question')}"
     return make_table(title, [*headers, "Choice"], rows, notes)
 
 
 def pooled_table(results: Results, leaderboard: Leaderboard) -> Table:
     """Each system on the questions of all the pooled exams, each question counting alike."""
     pool = results.plan.pool
-    runs = {r: [r.chosen_runs(sitting) for sitting in pool] for r in results.contests}
+    runs = {r: [r.chosen_runs(exam_split) for exam_split in pool] for r in results.sweeps}
     runs = {result: each for result, each in runs.items() if all(each)}
     if not runs:
         raise QABenchError("No system has a run on every pooled exam.")
@@ -81,7 +81,7 @@ def pooled_table(results: Results, leaderboard: Leaderboard) -> Table:
         own = values[result]
         tuned = any(seeds[0].tuned for seeds in runs[result])
         score = score_cell(float(own.mean()), metric, score_interval(own, metric))
-        row: list[Cell | Value] = [result.contest.label, replace(score, marks="†" * tuned)]
+        row: list[Cell | Value] = [result.sweep.label, replace(score, marks="†" * tuned)]
         if result is base:
             rows.append([*row, Cell(None, "baseline"), None, None])
         else:
@@ -91,14 +91,14 @@ def pooled_table(results: Results, leaderboard: Leaderboard) -> Table:
         f"{', '.join(s.title for s in pool)}, pooled: {counted(len(values[base]), 'question')}",
         ["System", f"{METRIC_NAMES[metric]} (95% CI)", *PAIRED_HEADERS],
         rows,
-        [*paired_notes(base.contest.label, list(corrected.values())), *dict.fromkeys(notes)],
+        [*paired_notes(base.sweep.label, list(corrected.values())), *dict.fromkeys(notes)],
     )
 
 
 def published_tables(results: Results) -> Iterator[Table]:
     """For each exam, a row per system, with the published figures beside ours."""
     if publication := results.plan.config.values.published:
-        for exam in dict.fromkeys(sitting.exam for sitting in results.plan.sittings):
+        for exam in dict.fromkeys(exam_split.exam for exam_split in results.plan.exam_splits):
             if table := _published_table(results, publication, exam):
                 yield table
 
@@ -106,8 +106,8 @@ def published_tables(results: Results) -> Iterator[Table]:
 def _published_table(results: Results, publication: Publication, exam: str) -> Table | None:
     ours = [
         (result, {s.request.split or "": result.chosen_runs(s) for s in own})
-        for result in results.contests
-        if (own := [s for s in result.contest.sittings if s.exam == exam])
+        for result in results.sweeps
+        if (own := [s for s in result.sweep.exam_splits if s.exam == exam])
     ]
     exams = {split: runs[0].exam for _, each in ours for split, runs in each.items() if runs}
     if not exams:
@@ -117,7 +117,7 @@ def _published_table(results: Results, publication: Publication, exam: str) -> T
     notes = [f"‡ {other_data}"] if other_data else []
     rows = []
     for result, by_split in ours:
-        label, figures = result.contest.label, result.contest.section.published
+        label, figures = result.sweep.label, result.sweep.section.published
         row: list[Cell | Value] = [label]
         row += [_score(runs) if (runs := by_split.get(split)) else None for split in exams]
         marks = "‡" * bool(other_data) + "§" * bool(figures and figures.caveat)
@@ -154,7 +154,7 @@ def _other_data(publication: Publication, exam: str, sizes: dict[str, int]) -> s
 
 
 def _notes(result: Result, runs: Sequence[Run]) -> Iterator[str]:
-    label, run = result.contest.label, runs[0]
+    label, run = result.sweep.label, runs[0]
     if run.tuned:
         yield TUNED_NOTE
     if run.manifest.index:

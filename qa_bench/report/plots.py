@@ -11,12 +11,12 @@ from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from qa_bench.evaluation.intervals import ALPHA
+from qa_bench.evaluation.leaderboard import Board, Row
 from qa_bench.evaluation.slices import WEAK_POINTS, Slice, standard_slices
 from qa_bench.progress import log
-from qa_bench.report.figures import counted, p_cell, score_text
-from qa_bench.report.leaderboard import Board, Row
-from qa_bench.report.marks import MEANINGS, marks
 from qa_bench.report.table import NOTHING, one_line
+from qa_bench.report.tables.figures import counted, p_cell, score_text
+from qa_bench.report.tables.marks import MEANINGS, marks
 from qa_bench.workspace.atomic import write_file
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ _MOST_SLICES = 200
 
 @dataclass(frozen=True)
 class Tile:
-    """A cell of a heat map. `shade` runs from -1 (worse) to 1 (better)."""
+    """A cell of a run_group map. `shade` runs from -1 (worse) to 1 (better)."""
 
     text: str
     detail: str = ""

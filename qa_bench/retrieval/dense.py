@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qa_bench.errors import QABenchError
+from qa_bench.models.pretrained import Model, classifies, loading
 from qa_bench.passage import Passage
 from qa_bench.progress import log, progress
-from qa_bench.retrieval.index import Index, stored_passage
-from qa_bench.retrieval.jvm import java
-from qa_bench.retrieval.models import Model, classifies, loading
+from qa_bench.retrieval.lucene.index import Index, stored_passage
+from qa_bench.retrieval.lucene.jvm import java
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
 from qa_bench.workspace.atomic import write_file
 from qa_bench.workspace.cache import Cache

@@ -6,7 +6,7 @@ from typing import Any
 
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.plugins import entry_point_names, load_class
-from qa_bench.retrieval.index import Index
+from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
 
 ENTRY_POINTS = "qa_bench.retrievers"

@@ -6,7 +6,7 @@ import numpy as np
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
-from qa_bench.retrieval.models import Model, classifies, loading
+from qa_bench.models.pretrained import Model, classifies, loading
 from qa_bench.retrieval.retriever import Hits, Retriever
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import ClassVar, NamedTuple
 
 from qa_bench.exam import Question
-from qa_bench.retrieval.index import Index
+from qa_bench.retrieval.lucene.index import Index
 
 
 class Hit(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from qa_bench.models.pretrained import find_model
 from qa_bench.retrieval.dense import DenseRetriever, Encoder
 from qa_bench.retrieval.hybrid import HybridRetriever
-from qa_bench.retrieval.models import find_model
 from qa_bench.retrieval.rerank import Reranker
 from qa_bench.retrieval.retriever import Retriever
 from qa_bench.settings import Settings

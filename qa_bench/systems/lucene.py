@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from qa_bench.plugins import class_file
-from qa_bench.retrieval.lucene import LuceneRetriever
+from qa_bench.retrieval.lucene.searcher import LuceneRetriever
 from qa_bench.retrieval.own import OwnRetriever, retriever_class
 from qa_bench.retrieval.retriever import Retriever
 from qa_bench.settings import Settings
@@ -29,7 +29,7 @@ class BM25Settings(Settings):
 def open_bm25(settings: BM25Settings, context: Context) -> Retriever:
     if settings.engine == "pyserini":
         return LuceneRetriever(context.index, settings.k1, settings.b)
-    from qa_bench.retrieval.bm25 import SharedBM25
+    from qa_bench.retrieval.postings.bm25 import SharedBM25
 
     return SharedBM25(context.index, context.cache, settings.k1, settings.b)
 

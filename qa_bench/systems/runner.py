@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 from numpy.typing import NDArray
 
 from qa_bench.exam import Exam, Question
-from qa_bench.retrieval.index import Index
+from qa_bench.retrieval.lucene.index import Index
 from qa_bench.run import Scored, Scores
 from qa_bench.settings import Settings
 from qa_bench.workspace.cache import Cache

@@ -11,7 +11,7 @@ from qa_bench.run import Run
 from qa_bench.workspace.atomic import write_file
 from qa_bench.workspace.layout import Workspace, folder_name
 from qa_bench.workspace.manifests import read_versioned, versioned_json
-from qa_bench.workspace.runs import read_run
+from qa_bench.workspace.run_folder import read_run
 from qa_bench.workspace.store import stored_manifests
 
 FORMAT = 1

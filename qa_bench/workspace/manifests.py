@@ -47,7 +47,7 @@ def read_manifest(folder: Path, version: int) -> dict[str, Any]:
 
 @contextmanager
 def reading(kind: str, folder: Path) -> Iterator[None]:
-    """Turn whatever goes wrong while reading a stored thing into a message with its mend."""
+    """Turn whatever goes wrong while reading a stored thing into a message with its fix."""
     try:
         yield
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

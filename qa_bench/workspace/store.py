@@ -14,7 +14,7 @@ from qa_bench.run import Manifest, Run
 from qa_bench.workspace.atomic import atomic_folder, restore
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.manifests import MANIFEST, DamagedError
-from qa_bench.workspace.runs import read_run, read_run_manifest, write_run
+from qa_bench.workspace.run_folder import read_run, read_run_manifest, write_run
 
 
 def default_name(manifest: Manifest) -> str:

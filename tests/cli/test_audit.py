@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from qa_bench.report.audit import audit_record, audit_tables
+from qa_bench.report.tables.audit import audit_record, audit_tables
 from qa_bench.workspace.audits import Audit
 from qa_bench.workspace.store import find_runs
 

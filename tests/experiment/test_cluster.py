@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from qa_bench.experiment.executors import open_executor
-from qa_bench.experiment.request import Request
-from qa_bench.experiment.worker import environment, worker_fault
+from qa_bench.experiment.executors.choice import open_executor
+from qa_bench.experiment.executors.worker import environment, worker_fault
+from qa_bench.running.request import Request
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.store import find_runs
 
@@ -181,7 +181,7 @@ def test_a_fault_is_tried_again_and_a_mistake_fails_its_own_run(cli, cluster, st
 @needs_dask
 def test_workers_of_another_environment_are_refused_at_the_start(cli, cluster, study, monkeypatch):
     monkeypatch.setattr(
-        "qa_bench.experiment.cluster.environment", lambda: environment() | {"numpy": "0"}
+        "qa_bench.experiment.executors.cluster.environment", lambda: environment() | {"numpy": "0"}
     )
     errors = cli(*study('"lucene"'), "--scheduler", cluster[0], status=2).stderr
     assert "and this command has 0" in errors and not Path("indexes").exists()
@@ -270,7 +270,7 @@ def test_a_worker_killed_in_mid_run_changes_no_score(cli, cluster, study):
 
 @needs_dask
 def test_without_a_scheduler_workers_are_spawned_on_loopback_and_end(workspace, monkeypatch):
-    monkeypatch.setattr("qa_bench.experiment.cluster._MOST_LOCAL_WORKERS", 1)
+    monkeypatch.setattr("qa_bench.experiment.executors.cluster._MOST_LOCAL_WORKERS", 1)
     before = set(psutil.Process().children())
     with open_executor(workspace, "dask") as execute:
         new = set(psutil.Process().children()) - before

@@ -25,7 +25,7 @@ def plan_of(text, data=None):
 
 
 def titles(plan):
-    return [sitting.title for sitting in plan.sittings]
+    return [exam_split.title for exam_split in plan.exam_splits]
 
 
 def lay_out(folder, *names):
@@ -101,7 +101,7 @@ def test_any_config_gives_a_plan_or_a_message(tmp_path_factory, before, after):
     file = tmp_path_factory.mktemp("config") / "c.toml"
     file.write_text("\n".join([*before, FIRST, *after]))
     try:
-        assert make_plan(read_config(file)).contests
+        assert make_plan(read_config(file)).sweeps
     except QABenchError as error:
         assert "c.toml" in str(error)
 
@@ -125,8 +125,8 @@ def test_paths_are_beside_the_config_but_a_bare_setting_is_no_path(workspace):
     Path("study/c.toml").write_text(
         '[exams.quiz]\n[[systems]]\nsystem = "mappsent-qa"\ngrid.vectors = ["train", "words.vec"]'
     )
-    (contest,) = make_plan(read_config("study/c.toml")).contests
-    requests = [contest.requests(point, contest.tuning)[0] for point in contest.points]
+    (sweep,) = make_plan(read_config("study/c.toml")).sweeps
+    requests = [sweep.requests(point, sweep.tuning)[0] for point in sweep.points]
     assert [r.settings["vectors"] for r in requests] == ["train", "study/words.vec"]
     assert requests[0].dataset == "study/quiz"
 
@@ -145,7 +145,7 @@ def test_each_exam_has_its_own_splits(workspace):
 def test_only_systems_that_use_a_seed_or_an_index_get_them(workspace):
     fusion = '[[systems]]\nsystem = "fusion"\nsettings.members = ["first", "{}"]\n'
     plan = plan_of("seeds = [4, 5]\n" + FIRST + fusion.format("random") + fusion.format("lucene"))
-    asked = [c.requests(c.points[0], c.rest[:1]) for c in plan.contests]
+    asked = [c.requests(c.points[0], c.rest[:1]) for c in plan.sweeps]
     assert [[(r.seed, r.index) for r in requests] for requests in asked] == [
         [(4, None)],
         [(4, None), (5, None)],
@@ -157,7 +157,7 @@ def test_only_systems_that_use_a_seed_or_an_index_get_them(workspace):
 def test_paper_takes_the_best_data_that_is_there(workspace):
     def chosen(data):
         plan = make_plan(read_config("paper"), data)
-        return plan.sittings[0].exam, list(plan.indexes)
+        return plan.exam_splits[0].exam, list(plan.indexes)
 
     data = Path("data")
     assert chosen(None) == ("starter", ["starter"])
@@ -182,7 +182,7 @@ def test_demo_has_every_system_that_needs_no_extra():
 @pytest.mark.parametrize("name", sorted(shipped_configs().keys() - {"demo"}))
 def test_shipped_configs_fit_the_real_data(workspace, real_data, name):
     plan = make_plan(read_config(name), real_data)
-    assert all(str(s.request.dataset).startswith(str(real_data)) for s in plan.sittings)
+    assert all(str(s.request.dataset).startswith(str(real_data)) for s in plan.exam_splits)
 
 
 def test_the_manual_names_every_key_and_its_examples_are_valid(workspace):

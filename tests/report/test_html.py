@@ -10,12 +10,12 @@ from scipy.stats import binomtest
 
 from qa_bench.data.corpus.reading import STARTER_CORPUS
 from qa_bench.errors import QABenchError
+from qa_bench.evaluation.leaderboard import build_leaderboard
 from qa_bench.report.html.page import write_page
 from qa_bench.report.html.terms import matching_terms, terms
-from qa_bench.report.leaderboard import build_leaderboard
 from qa_bench.report.table import make_table
-from qa_bench.retrieval.analysis import analyzer
-from qa_bench.retrieval.jvm import java
+from qa_bench.retrieval.lucene.analysis import analyzer
+from qa_bench.retrieval.lucene.jvm import java
 from qa_bench.workspace.store import save_run
 
 RIGHT, WRONG = [1, 0], [0, 1]

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from qa_bench.evaluation.leaderboard import build_leaderboard
 from qa_bench.exam import Exam, Option, Question
 from qa_bench.report.html.page import write_page
-from qa_bench.report.leaderboard import build_leaderboard
 from qa_bench.report.table import make_table
 from qa_bench.workspace.audits import Audit, Flag, save_audit
 

@@ -7,12 +7,12 @@ import pytest
 from scipy import stats
 
 from qa_bench.errors import QABenchError
-from qa_bench.report.comparison import compare, load_side, question_records
-from qa_bench.report.comparison_tables import comparison_record, render_comparison
-from qa_bench.report.leaderboard import LeaderboardOptions, build_leaderboard
-from qa_bench.report.leaderboard_records import leaderboard_records
-from qa_bench.report.leaderboard_tables import leaderboard_tables, render_leaderboard
-from qa_bench.report.selection import Filters, load_runs
+from qa_bench.evaluation.comparison import compare, load_side, question_records
+from qa_bench.evaluation.leaderboard import LeaderboardOptions, build_leaderboard
+from qa_bench.evaluation.selection import Filters, load_runs
+from qa_bench.report.tables.comparison import comparison_record, render_comparison
+from qa_bench.report.tables.leaderboard import leaderboard_tables, render_leaderboard
+from qa_bench.report.tables.leaderboard_records import leaderboard_records
 from qa_bench.workspace.hashing import digest
 from qa_bench.workspace.store import save_run
 
@@ -204,8 +204,8 @@ def test_dev_and_test_stand_side_by_side(sit, test):
 
 
 def test_a_sample_or_another_key_is_never_in_the_same_ranking(sit, dev):
-    mended = replace(dev, key={**dev.key, "q1": frozenset("B")})
-    runs = [sit("a", 50), sit("b", 20, dev.sample(20)), sit("c", 50, mended)]
+    fixed = replace(dev, key={**dev.key, "q1": frozenset("B")})
+    runs = [sit("a", 50), sit("b", 20, dev.sample(20)), sit("c", 50, fixed)]
     leaderboard = build_leaderboard(runs)
     assert [len(board.rows) for board in leaderboard.boards] == [1, 1, 1]
     assert len({column.name for column in leaderboard_tables(leaderboard)[0].columns}) == 4

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from lxml import etree
 from pypdf import PdfReader
 
-from qa_bench.report.leaderboard import build_leaderboard
+from qa_bench.evaluation.leaderboard import build_leaderboard
 from qa_bench.report.plots import export_plots, score_ticks
 
 AWKWARD = ["$x^$ or $5", r"\input{x}_%", "</svg><img>"]

@@ -14,13 +14,13 @@ from qa_bench.errors import QABenchError
 from qa_bench.exam import Option, Question
 from qa_bench.language import LUCENE_LANGUAGES
 from qa_bench.passage import Passage
-from qa_bench.retrieval.analysis import analyzer
-from qa_bench.retrieval.bm25 import MOST_TERMS, SharedBM25
-from qa_bench.retrieval.index import open_index
-from qa_bench.retrieval.indexer import write_index
-from qa_bench.retrieval.jvm import java, java_path
-from qa_bench.retrieval.loops import call, execute
-from qa_bench.retrieval.lucene import LuceneRetriever
+from qa_bench.retrieval.lucene.analysis import analyzer
+from qa_bench.retrieval.lucene.index import open_index
+from qa_bench.retrieval.lucene.indexer import write_index
+from qa_bench.retrieval.lucene.jvm import java, java_path
+from qa_bench.retrieval.lucene.loops import call, execute
+from qa_bench.retrieval.lucene.searcher import LuceneRetriever
+from qa_bench.retrieval.postings.bm25 import MOST_TERMS, SharedBM25
 from qa_bench.workspace.cache import Cache
 
 WORDS = ["the", "of", "cell", "cells", "Cell's", "energy", "light", "water", "3.5", "kg", "H2O"]

@@ -5,7 +5,7 @@ import sys
 
 SCRIPT = """
 import json
-from qa_bench.retrieval.jvm import java
+from qa_bench.retrieval.lucene.jvm import java
 java("java.lang.String")
 try:
     json.loads("[" * 10**5)

@@ -15,10 +15,10 @@ from torch.nn import Identity
 
 from qa_bench import errors
 from qa_bench.errors import QABenchError
-from qa_bench.experiment.request import Request
-from qa_bench.experiment.runs import run_request
 from qa_bench.retrieval import dense
-from qa_bench.retrieval.jvm import java
+from qa_bench.retrieval.lucene.jvm import java
+from qa_bench.running.execution import run_request
+from qa_bench.running.request import Request
 from qa_bench.systems.dense import ENCODER
 
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"

@@ -9,15 +9,15 @@ from qa_bench.data.datasets import load_exam
 from qa_bench.data.options import NO_OPTIONS
 from qa_bench.exam import Option, Question
 from qa_bench.passage import Passage
-from qa_bench.retrieval.index import open_index
-from qa_bench.retrieval.indexer import write_index
-from qa_bench.retrieval.lucene import LuceneRetriever
-from qa_bench.retrieval.sentences import open_sentences
-from qa_bench.systems.ir_plus import IRPlus, IRPlusSettings
-from qa_bench.systems.lexical import weights
-from qa_bench.systems.lexical.links import FEATURES
-from qa_bench.systems.lexical.matching import MEASURES
-from qa_bench.systems.lexical.precedents import PRECEDENTS
+from qa_bench.retrieval.lucene.index import open_index
+from qa_bench.retrieval.lucene.indexer import write_index
+from qa_bench.retrieval.lucene.searcher import LuceneRetriever
+from qa_bench.retrieval.postings.sentences import open_sentences
+from qa_bench.systems.ir_plus import weights
+from qa_bench.systems.ir_plus.links import FEATURES
+from qa_bench.systems.ir_plus.matching import MEASURES
+from qa_bench.systems.ir_plus.precedents import PRECEDENTS
+from qa_bench.systems.ir_plus.system import IRPlus, IRPlusSettings
 from qa_bench.systems.runner import Context
 from qa_bench.workspace.cache import Cache
 
@@ -79,7 +79,7 @@ def test_measures_match_lucene_and_a_case_worked_out_by_hand(system, context):
     assert chlorophyll["sentence both top 1"] > 0 == granite["passage sum top 1"]
     assert chlorophyll["proximity top 1"] > roots["proximity top 1"] > 0
     # Both terms come in the same two passages, so they have the same topicality.
-    term = links.reading.stem[0]
+    term = links.asked.stem[0]
     topicality = system.linker.weights[term] / system.linker.postings.idf()[term]
     best = LuceneRetriever(context.index).search(["leaves chlorophyll"], 1)[0][0]
     assert chlorophyll["passage sum top 1"] == pytest.approx(topicality * best.score, abs=1e-3)

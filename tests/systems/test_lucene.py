@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import qa_bench as qb
-from qa_bench.retrieval.jvm import java
+from qa_bench.retrieval.lucene.jvm import java
 
 CHINESE = Path(__file__).parents[1] / "fixtures" / "chinese"
 

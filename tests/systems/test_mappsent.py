@@ -98,7 +98,7 @@ def test_several_workers_are_marked_as_not_repeatable(workspace):
     assert not qb.run_system("mappsent-qa", settings={"workers": 2}).manifest.repeatable
 
 
-def test_too_little_text_names_the_mend(workspace, train):
+def test_too_little_text_names_the_fix(workspace, train):
     with pytest.raises(qb.QABenchError, match="min_count=1"):
         qb.run_system("mappsent-qa", train=train)
 

@@ -9,9 +9,9 @@ pytest.importorskip("sentence_transformers", reason="needs the neural extra")
 
 from qa_bench.data.datasets import load_exam
 from qa_bench.errors import QABenchError
-from qa_bench.experiment.request import Request
-from qa_bench.experiment.runs import run_request
-from qa_bench.systems.reader import Reader, ReaderSettings
+from qa_bench.running.execution import run_request
+from qa_bench.running.request import Request
+from qa_bench.systems.reader.system import Reader, ReaderSettings
 
 T5 = "google/flan-t5-small"
 CAUSAL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -158,13 +158,13 @@ def _misfit(
     draft = misfits[name][0]
     answer = ", ".join(_items(draft))
     start = f"{path}, {draft.place}: the answer {quoted(answer)} is not"
-    mend = "Correct it."
+    fix = "Correct it."
     if any(read(draft) is not None for read in readings.values()):
-        mend = "Write all of the file's answers in one way."
+        fix = "Write all of the file's answers in one way."
     elif len(misfits[name]) == len(drafts) > 1 and not _has_digit(draft):
-        mend = "Correct it. If the options are only the wrong ones, add --columns distractors=…"
+        fix = "Correct it. If the options are only the wrong ones, add --columns distractors=…"
     if name == "text":
-        return QABenchError(f"{start} the text of any of its options. {mend}")
+        return QABenchError(f"{start} the text of any of its options. {fix}")
     if name != "label" and not _follows_labels(draft):
         base = int(name[-1])
         last = len(draft.slots or draft.options) - 1 + base
@@ -173,9 +173,9 @@ def _misfit(
             "where the numbers start with --answer-base."
         )
     if answer.isdecimal() and not draft.labelled and options.answer_base is None:
-        mend = "Correct it, or say where the numbers start with --answer-base."
+        fix = "Correct it, or say where the numbers start with --answer-base."
     labels = ", ".join(quoted(option.label)[1:-1] for option in draft.options[:26])
-    return QABenchError(f"{start} one of {labels}. {mend}")
+    return QABenchError(f"{start} one of {labels}. {fix}")
 
 
 def _ambiguity(draft: Draft, path: Path | str, meanings: dict[str, Labels]) -> QABenchError:

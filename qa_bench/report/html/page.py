@@ -8,15 +8,16 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from qa_bench.errors import QABenchError
-from qa_bench.report import figures, plots
-from qa_bench.report.audit import audit_tables
+from qa_bench.evaluation.leaderboard import Leaderboard
+from qa_bench.report import plots
 from qa_bench.report.formats.json import json_text
 from qa_bench.report.html.browser import LAYOUT, packed_blocks, question_index
-from qa_bench.report.html.sittings import Sitting, sittings
-from qa_bench.report.leaderboard import Leaderboard
-from qa_bench.report.leaderboard_tables import UNTESTED_SLICES, board_table, overview_table
-from qa_bench.report.marks import PARTIAL_WINS, marks
+from qa_bench.report.html.views import ExamView, views
 from qa_bench.report.table import Table, printable
+from qa_bench.report.tables import figures
+from qa_bench.report.tables.audit import audit_tables
+from qa_bench.report.tables.leaderboard import UNTESTED_SLICES, board_table, overview_table
+from qa_bench.report.tables.marks import PARTIAL_WINS, marks
 from qa_bench.run import Run
 from qa_bench.settings import setting_text
 from qa_bench.workspace.atomic import write_file
@@ -36,7 +37,7 @@ def write_page(
     """Write the report, with the workspace's audits. `extra_tables` come first."""
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise QABenchError(f"{path}: a report is one HTML file. Name one, such as report.html.")
-    shown, boards = sittings(leaderboard), leaderboard.boards
+    shown, boards = views(leaderboard), leaderboard.boards
     if not shown:
         raise QABenchError("There are no runs to report on.")
     page = (
@@ -44,11 +45,11 @@ def write_page(
         .get_template("templates/page.html")
         .render(
             title=title,
-            sittings=shown,
+            views=shown,
             first=max(shown, key=_fullness),
             overview=[*([overview_table(boards)] if len(boards) > 1 else []), *extra_tables],
-            audits={sitting: audit_tables(workspace, sitting.runs) for sitting in shown},
-            indexes={sitting: question_index(workspace, sitting) for sitting in shown},
+            audits={view: audit_tables(workspace, view.runs) for view in shown},
+            indexes={view: question_index(workspace, view) for view in shown},
             blocks=packed_blocks(shown),
         )
     )
@@ -56,9 +57,9 @@ def write_page(
     return path
 
 
-def _fullness(sitting: Sitting) -> tuple[bool, int, bool]:
+def _fullness(view: ExamView) -> tuple[bool, int, bool]:
     """The page opens on the exam that most systems sat, and on test rather than dev."""
-    return bool(sitting.board), len(sitting.candidates), sitting.exam.split == "test"
+    return bool(view.board), len(view.systems), view.exam.split == "test"
 
 
 def _environment() -> Environment:

@@ -73,7 +73,7 @@ def test_a_copy_of_a_file_is_refused_for_its_ids(write, read):
         read(*paths)
 
 
-def test_a_repeated_id_names_both_lines_and_a_mend_that_works(write, read):
+def test_a_repeated_id_names_both_lines_and_a_fix_that_works(write, read):
     path = write("c.jsonl", records(("p", "one"), ("q", "two"), ("p", "three")))
     with pytest.raises(QABenchError, match=r'line 3: the id "p" .* line 1\..* ids=numbered'):
         read(path)

@@ -1,0 +1,164 @@
+"""Two systems on one exam, question by question."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from qa_bench.errors import QABenchError
+from qa_bench.evaluation.entries import Entry, gather
+from qa_bench.evaluation.labels import choices_text, fitting, label_entries
+from qa_bench.evaluation.metrics import Metric, Values, chosen
+from qa_bench.evaluation.selection import Filters, RunGroup, load_runs, run_groups
+from qa_bench.evaluation.significance import Paired, detectable_gap, differences, paired
+from qa_bench.exam import Exam, Question
+from qa_bench.progress import log
+from qa_bench.run import Run
+from qa_bench.workspace.layout import Workspace
+from qa_bench.workspace.store import stored_manifests
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    label: str
+    entry: Entry
+    values: Values
+    """The mean over seeds for each question, in the order of the comparison's exam."""
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    exam: Exam
+    metric: Metric
+    a: Side
+    b: Side
+    test: Paired
+    """A less B."""
+    detectable: float | None
+    """The smallest true gap that this pair could show with 80% power."""
+
+
+def load_side(workspace: Workspace, asked: str, filters: Filters) -> list[Run]:
+    """The runs that a selector picks or, on each exam, those of the row with that label."""
+    stored = {unquote(folder.name): m.system for folder, m in stored_manifests(workspace)}
+    systems = [system for system in stored.values() if f"{asked} ".startswith(f"{system} ")]
+    if asked in stored or not systems:
+        return load_runs(workspace, [asked], filters)
+    runs = load_runs(workspace, [max(systems, key=len)], filters)
+    exams = [
+        gather(run_group.runs, run_group.ids)
+        for run_group in run_groups([run for run in runs if run.exam.key])
+    ]
+    rows = [entry for entries in exams for entry in fitting(asked, entries)]
+    picked = [run for entry in rows for run in entry.runs + entry.copies]
+    if exams and not picked:
+        raise QABenchError(f'There is no row "{asked}". Name one of: {choices_text(exams[0])}.')
+    return picked or runs
+
+
+def compare(a: Run | Sequence[Run], b: Run | Sequence[Run], *, common: bool = False) -> Comparison:
+    """Compare two runs, or two systems' runs, whose seeds are then averaged.
+
+    If they meet on several exams of which one is dev, they are compared on that.
+    """
+    sides = [[side] if isinstance(side, Run) else list(side) for side in (a, b)]
+    run_group = _meeting(sides, common)
+    first, second = (_entry(side, run_group) for side in sides)
+    metric = run_group.metric if first.manifest.ranked and second.manifest.ranked else "accuracy"
+    labels = label_entries([[first, second]])
+    one, other = (
+        Side(f"{labels[e].text} {labels[e].unsaid}".rstrip(), e, e.outcomes.of(metric))
+        for e in (first, second)
+    )
+    test, detectable = paired(one.values, other.values), detectable_gap(one.values, other.values)
+    return Comparison(run_group.exam, metric, one, other, test, detectable)
+
+
+def question_records(comparison: Comparison) -> list[dict[str, str | int | float | bool | None]]:
+    """A flat record per question. `winner` is "a", "b" or "neither"; metadata comes last."""
+    exam, a, b = comparison.exam, comparison.a, comparison.b
+    fields = dict.fromkeys(field for known in exam.metadata.values() for field in known)
+    gaps = differences(a.values, b.values).tolist()
+    choices = {"a": _choices(a.entry), "b": _choices(b.entry)}
+    records = []
+    for place, question in enumerate(exam.questions):
+        right, gap = exam.right(question), gaps[place]
+        record: dict[str, str | int | float | bool | None] = {
+            "id": question.id,
+            "stem": question.stem,
+            "answer": " ".join(option.label for option in right),
+            "answer_text": " | ".join(option.text for option in right),
+            "winner": "a" if gap > 0 else "b" if gap < 0 else "neither",
+            "difference": gap + 0.0,
+        }
+        for name, side in (("a", a), ("b", b)):
+            labels, texts = _choice_text(choices[name][question.id], question)
+            record[f"{name}_score"] = float(side.values[place])
+            record |= {f"{name}_choice": labels, f"{name}_choice_text": texts}
+        for field in fields:
+            column = f"metadata.{field}" if field in record else field
+            record[column] = exam.metadata.get(question.id, {}).get(field)
+        records.append(record)
+    return records
+
+
+def _choices(entry: Entry) -> dict[str, list[tuple[str, ...]]]:
+    """By question id, each seed's top labels. Runs may hold the options in different orders."""
+    choices = defaultdict(list)
+    for run in entry.runs:
+        for question in run.exam.questions:
+            choices[question.id].append(tuple(sorted(chosen(run, question))))
+    return choices
+
+
+def _choice_text(picks: list[tuple[str, ...]], question: Question) -> tuple[str, str]:
+    """The labels, with "=" between tied ones and "," between seeds, and the options' texts."""
+    picked = {label for pick in picks for label in pick}
+    labels = ", ".join("=".join(pick) for pick in (picks if len(set(picks)) > 1 else picks[:1]))
+    return labels, " | ".join(o.text for o in question.options if o.label in picked)
+
+
+def _meeting(sides: list[list[Run]], common: bool) -> RunGroup:
+    """The exam that both sides sat."""
+    for side in sides:
+        if not any(run.exam.key for run in side):
+            raise QABenchError(
+                f"{side[0].name} has no key, so it has no score to compare. Give it one with "
+                f"`qa-bench evaluate {side[0].name} --key FILE`."
+            )
+    keyed = [run for side in sides for run in side if run.exam.key]
+    shared = [
+        run_group
+        for run_group in run_groups(keyed, common=common)
+        if all(any(run in run_group.runs for run in side) for side in sides)
+    ]
+    if not shared:
+        first, second = (" and ".join(dict.fromkeys(map(_exam_text, side))) for side in sides)
+        fix = "They share too few to compare." if common else "--common uses those they share."
+        raise QABenchError(
+            f"The runs are not on the same questions and key: A is on {first}, and B on {second}. "
+            + fix
+        )
+    if len(shared) == 1:
+        return shared[0]
+    dev = [run_group for run_group in shared if run_group.exam.split == "dev"]
+    exams = ", ".join(_exam_text(run_group.runs[0]) for run_group in shared)
+    if len(dev) != 1:
+        raise QABenchError(
+            f"Both have runs on {exams}. Choose with --dataset and --split, or name two runs."
+        )
+    log.info("Both have runs on %s. Comparing on dev; --split chooses another.", exams)
+    return dev[0]
+
+
+def _exam_text(run: Run) -> str:
+    return f"{run.exam.title} (n={len(run.exam):,})"
+
+
+def _entry(side: list[Run], run_group: RunGroup) -> Entry:
+    entries = gather([run for run in side if run in run_group.runs], run_group.ids)
+    if len(entries) > 1:
+        raise QABenchError(
+            f"These runs differ by more than their seed. Name one of: {choices_text(entries)}."
+        )
+    return entries[0]

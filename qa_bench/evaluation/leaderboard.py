@@ -1,0 +1,239 @@
+"""Systems ranked on each exam, with what can and cannot be concluded from the ranking."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from itertools import combinations
+from pathlib import Path
+
+from qa_bench.errors import QABenchError, unknown
+from qa_bench.evaluation.entries import Entry, gather
+from qa_bench.evaluation.intervals import ALPHA, Interval, score_interval
+from qa_bench.evaluation.labels import Label, choices_text, label_entries
+from qa_bench.evaluation.metrics import Metric, Values, chance
+from qa_bench.evaluation.selection import Filters, RunGroup, load_runs, run_groups
+from qa_bench.evaluation.significance import Paired, holm, paired
+from qa_bench.evaluation.slices import Slice, slice_by, slice_fields
+from qa_bench.exam import Exam
+from qa_bench.run import Run
+from qa_bench.workspace.layout import Workspace
+from qa_bench.workspace.store import find_runs
+
+DEFAULT_BASELINE = "lucene"
+
+
+@dataclass(frozen=True)
+class LeaderboardOptions:
+    baseline: str | None = None
+    """A run's name or folder, a glob of names, a row's label or a system's name."""
+    by: Sequence[str] = ()
+    """Metadata fields or weak points to slice by."""
+    common: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """An entry in its place on a board. Its figures are of the board's metric."""
+
+    label: str
+    setup: str
+    """Equal for the rows of different boards that are one system, set up one way."""
+    unsaid: str
+    """Changed settings that the label leaves out."""
+    entry: Entry
+    values: Values
+    """The mean over seeds for each of the board's questions, in the order of its exam."""
+    interval: Interval
+    versus: Paired | None
+    """Against the baseline; None for the baseline itself."""
+    p_holm: float | None
+    with_best: bool
+    """Whether it is the best, or cannot be told from it."""
+    at_chance: bool
+    below_chance: bool
+
+    @property
+    def runs(self) -> tuple[Run, ...]:
+        return self.entry.runs
+
+    @property
+    def score(self) -> float:
+        return float(self.values.mean())
+
+
+@dataclass(frozen=True, eq=False)
+class Board:
+    """The ranking on one set of questions, best first."""
+
+    title: str
+    exam: Exam
+    metric: Metric
+    chance: float
+    rows: tuple[Row, ...]
+    baseline: Row
+    pairs: Mapping[tuple[int, int], Paired]
+    """Row i against row j, for every i and j that differ."""
+    pairs_holm: Mapping[tuple[int, int], float]
+    """Their p-values, corrected over all pairs."""
+    several_lucenes: bool = False
+    """Whether that is why the best row is the baseline."""
+    slices: Mapping[str, Sequence[Slice]] = field(default_factory=dict)
+    """By each field that was asked for and that this exam has."""
+
+
+@dataclass(frozen=True, eq=False)
+class Leaderboard:
+    boards: tuple[Board, ...]
+    unranked: tuple[Run, ...] = ()
+    """Runs without a key, and bare answers to an exam that is ranked by MAP."""
+
+
+def load_leaderboard(
+    workspace: Workspace, selectors: Sequence[str], filters: Filters, options: LeaderboardOptions
+) -> Leaderboard:
+    """The leaderboard of stored runs. The baseline need not be among those chosen."""
+    chosen = load_runs(workspace, selectors, filters)
+    name = options.baseline
+    # A label starts with its system's name, and picks among the rows that are there.
+    if name and not any(
+        _is_called(r, name) or name.startswith(f"{r.manifest.system} ") for r in chosen
+    ):
+        exams = {(r.manifest.exam_hash, r.exam.title) for r in chosen}
+        chosen += [
+            run
+            for run in find_runs(workspace, [name])
+            if any(
+                run.manifest.exam_hash == hash_ or (options.common and run.exam.title == title)
+                for hash_, title in exams
+            )
+        ]
+    return build_leaderboard(chosen, options)
+
+
+def build_leaderboard(
+    runs: Sequence[Run], options: LeaderboardOptions | None = None
+) -> Leaderboard:
+    """One board for each exam that the runs were made on."""
+    options = options or LeaderboardOptions()
+    unranked = [run for run in runs if not run.exam.key]
+    entries: dict[RunGroup, list[Entry]] = {}
+    for run_group in run_groups([run for run in runs if run.exam.key], common=options.common):
+        rankable = run_group.rankable
+        unranked += [run for run in run_group.runs if run not in rankable]
+        entries[run_group] = gather(rankable, run_group.ids)
+    labels = label_entries(list(entries.values()))
+    baselines = _baselines(options.baseline, list(entries.values()), labels)
+    boards = [
+        _board(run_group, {entry: labels[entry] for entry in group}, baselines)
+        for run_group, group in entries.items()
+    ]
+    return Leaderboard(tuple(_sliced(_titled(boards), options.by)), tuple(unranked))
+
+
+def _board(run_group: RunGroup, labels: Mapping[Entry, Label], baselines: set[Entry]) -> Board:
+    metric = run_group.metric
+    entries = sorted(
+        labels, key=lambda e: (-round(float(e.outcomes.of(metric).mean()), 12), labels[e].text)
+    )
+    values = [entry.outcomes.of(metric) for entry in entries]
+    pairs = {(i, j): paired(values[i], values[j]) for i, j in combinations(range(len(values)), 2)}
+    pairs_holm = dict(zip(pairs, holm([pair.p for pair in pairs.values()]), strict=True))
+    pairs |= {(j, i): pair.reversed() for (i, j), pair in pairs.items()}
+    pairs_holm |= {(j, i): p for (i, j), p in pairs_holm.items()}
+
+    default = [entry for entry in entries if entry.manifest.system == DEFAULT_BASELINE]
+    named = [entry for entry in entries if entry in baselines]
+    base = entries.index((named or (default if len(default) == 1 else entries))[0])
+    others = [place for place in range(len(entries)) if place != base]
+    p_holm = dict(zip(others, holm([pairs[place, base].p for place in others]), strict=True))
+    level = float(chance(replace(run_group.runs[0], exam=run_group.exam)).of(metric).mean())
+
+    rows = []
+    for place, entry in enumerate(entries):
+        interval = score_interval(values[place], metric)
+        rows.append(
+            Row(
+                label=labels[entry].text,
+                setup=labels[entry].setup,
+                unsaid=labels[entry].unsaid,
+                entry=entry,
+                values=values[place],
+                interval=interval,
+                versus=pairs.get((place, base)),
+                p_holm=p_holm.get(place),
+                with_best=place == 0 or pairs_holm[0, place] > ALPHA,
+                at_chance=interval.holds(level),
+                below_chance=interval.high < level,
+            )
+        )
+    return Board(
+        title=run_group.exam.title,
+        exam=run_group.exam,
+        metric=metric,
+        chance=level,
+        rows=tuple(rows),
+        baseline=rows[base],
+        pairs=pairs,
+        pairs_holm=pairs_holm,
+        several_lucenes=not named and len(default) > 1,
+    )
+
+
+def _is_called(run: Run, name: str) -> bool:
+    return (
+        name in (run.name, run.manifest.system)
+        or fnmatchcase(run.name, name)
+        or (run.path is not None and run.path.resolve() == Path(name).resolve())
+    )
+
+
+def _baselines(
+    name: str | None, exams: Sequence[Sequence[Entry]], labels: Mapping[Entry, Label]
+) -> set[Entry]:
+    """The entry that the name picks on each exam. A dev run also picks its like on test."""
+    if name is None or not labels:
+        return set()
+    picked = set()
+    for entries in exams:
+        found = (
+            [e for e in entries if any(run.name == name for run in e.runs + e.copies)]
+            or [e for e in entries if labels[e].text == name]
+            or [e for e in entries if any(_is_called(run, name) for run in e.runs + e.copies)]
+        )
+        if len(found) > 1:
+            choices = choices_text(found)
+            raise QABenchError(
+                f'--baseline "{name}" fits {len(found)} rows. Name one of: {choices}.'
+            )
+        picked |= set(found)
+    if not picked:
+        raise QABenchError(
+            f'--baseline "{name}" is not a run on the same questions as these. Name one of: '
+            f"{', '.join(entry.runs[0].name for entry in labels)}."
+        )
+    setups = {labels[entry].setup for entry in picked}
+    unpicked = (entry for entries in exams if picked.isdisjoint(entries) for entry in entries)
+    return picked | {entry for entry in unpicked if labels[entry].setup in setups}
+
+
+def _titled(boards: Sequence[Board]) -> list[Board]:
+    """Tell apart two exams of one name and size, such as before and after a key was fixed."""
+    uses = Counter((board.title, len(board.exam)) for board in boards)
+    return [
+        replace(board, title=f"{board.title} #{board.baseline.entry.manifest.exam_hash[:6]}")
+        if uses[board.title, len(board.exam)] > 1
+        else board
+        for board in boards
+    ]
+
+
+def _sliced(boards: Sequence[Board], fields: Sequence[str]) -> list[Board]:
+    found = [{name: slice_by(board.exam, name) for name in fields} for board in boards]
+    for name in fields:
+        if boards and not any(slices[name] for slices in found):
+            raise unknown("field", name, {f for board in boards for f in slice_fields(board.exam)})
+    return [
+        replace(board, slices={parts[0].field: parts for parts in slices.values() if parts})
+        for board, slices in zip(boards, found, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""Pretrained models: finding them, loading them and asking them."""

@@ -1,0 +1,51 @@
+"""The settings of a local model and of an endpoint. Reading them loads neither."""
+
+from typing import Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator
+
+from qa_bench.models.language.prompts import Style
+from qa_bench.settings import Settings
+
+
+class LocalSettings(Settings):
+    prompt: Style = "letter"
+    """`letter` lists the options and scores their letters. `text` scores each option's own text."""
+    normalise: Literal["none", "tokens", "characters"] = "none"
+    """With `prompt=text`: the length by which an option's log-probability is divided."""
+    precision: Literal["float32", "bfloat16", "int8"] = "float32"
+    """A local model's arithmetic. `bfloat16` suits a GPU; `int8` is quicker on an x86 CPU."""
+
+
+class EndpointSettings(Settings):
+    endpoint: str = ""
+    """The address of an OpenAI-compatible API, such as `http://127.0.0.1:8080/v1`."""
+    scoring: Literal["logprobs", "reply"] = "logprobs"
+    """Score an endpoint by the letters' log-probabilities, or by the letter that it replies."""
+    key_variable: str = Field("OPENAI_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]*$")
+    """The name of the environment variable that holds the endpoint's key."""
+    reply_tokens: int = Field(16, ge=1)
+    """The longest reply. A model that thinks before it answers needs far more."""
+    concurrency: int = Field(4, ge=1, le=256)
+    """How many requests may be open at once."""
+    retries: int = Field(6, ge=0, le=100)
+    """How often to try again after a rate limit, a server error or a lost connection."""
+    timeout: float = Field(120, gt=0, le=86_400)
+    """The seconds to wait for each reply."""
+
+    @field_validator("endpoint")
+    @classmethod
+    def _plain_address(cls, address: str) -> str:
+        if not address:
+            return address
+        parts = urlsplit(address)
+        plain = address.isprintable() and " " not in address and parts.port != 0
+        if parts.scheme not in ("http", "https") or not parts.hostname or not plain:
+            raise ValueError("Write a whole address, as in http://127.0.0.1:8080/v1")
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise ValueError(
+                "The address is stored with the run, so it takes no password and no query. "
+                "Put the key in the environment variable OPENAI_API_KEY"
+            )
+        return address.rstrip("/").removesuffix("/chat/completions")

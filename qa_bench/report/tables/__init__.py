@@ -1,0 +1,1 @@
+"""Figures laid out as tables, whatever their format."""

@@ -1,0 +1,111 @@
+"""A leaderboard for programs: an object per row, and the same as one flat table."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from qa_bench.evaluation.intervals import score_interval
+from qa_bench.evaluation.leaderboard import Board, Leaderboard, Row
+from qa_bench.evaluation.slices import Slice
+from qa_bench.evaluation.summary import summarise
+from qa_bench.report.table import Table, Value, record_table
+from qa_bench.run import Run
+
+_AVERAGED = ("accuracy", "ties", "accuracy_worst", "accuracy_best", "mrr", "map")
+_OF_A_ROW = (
+    "rank baseline delta delta_ci p p_holm wins losses with_best at_chance seeds seed_scores "
+    "seed_sd"
+)
+_FLAT = (
+    "label system dataset split questions metric accuracy ci mrr map ties baseline delta delta_ci "
+    "p p_holm with_best at_chance chance tuned missing seeds seed_sd seconds caveats name"
+)
+
+
+def leaderboard_records(leaderboard: Leaderboard) -> list[dict[str, Any]]:
+    """Exam by exam, best first, then the runs that cannot be ranked.
+
+    A row of several seeds has the mean of their figures, and the name and files of the first.
+    """
+    ranked = [_record(board, row) for board in leaderboard.boards for row in board.rows]
+    return ranked + [_unranked(run) for run in leaderboard.unranked]
+
+
+def flat_table(leaderboard: Leaderboard) -> Table:
+    """The records under one header, for a spreadsheet or a data frame."""
+    return record_table([dict(_flatten(record)) for record in leaderboard_records(leaderboard)])
+
+
+def _record(board: Board, row: Row) -> dict[str, Any]:
+    entry, versus = row.entry, row.versus
+    seeds = [summarise(replace(run, exam=run.exam.subset(entry.ids))) for run in row.runs]
+    scores = entry.seed_scores(board.metric)
+    return {
+        "label": row.label,
+        **seeds[0],
+        **_means(seeds, _AVERAGED),
+        "trec": _means([seed["trec"] for seed in seeds]),
+        "seconds": _means([seed["seconds"] for seed in seeds]),
+        "missing": entry.missing,
+        "metric": board.metric,
+        "ci": list(row.interval),
+        "chance": board.chance,
+        "tuned": entry.tuned,
+        "caveats": entry.caveats,
+        "runs": [run.name for run in entry.runs + entry.copies],
+        "rank": 1 + sum(other.score > row.score + 1e-12 for other in board.rows),
+        "baseline": board.baseline.runs[0].name,
+        "delta": versus and versus.delta,
+        "delta_ci": versus and list(versus.interval),
+        "p": versus and versus.p,
+        "p_holm": row.p_holm,
+        "wins": versus and versus.wins,
+        "losses": versus and versus.losses,
+        "with_best": row.with_best,
+        "at_chance": row.at_chance,
+        "seeds": [seed["seed"] for seed in seeds if seed["seed"] is not None],
+        "seed_scores": scores.tolist(),
+        "seed_sd": float(scores.std(ddof=1)) if len(scores) > 1 else None,
+        "slices": {
+            field: {part.name: _slice_record(board, row, part) for part in parts}
+            for field, parts in board.slices.items()
+        },
+    }
+
+
+def _unranked(run: Run) -> dict[str, Any]:
+    nulls = dict.fromkeys(_OF_A_ROW.split())
+    return {"label": run.name, **summarise(run), "runs": [run.name], **nulls, "slices": {}}
+
+
+def _slice_record(board: Board, row: Row, part: Slice) -> dict[str, Any]:
+    values = row.values[part.places]
+    return {
+        "questions": len(part),
+        board.metric: float(values.mean()) if len(part) else None,
+        "ci": list(score_interval(values, board.metric)) if len(part) else None,
+    }
+
+
+def _means(objects: list[dict[str, Any]], names: tuple[str, ...] = ()) -> dict[str, float | None]:
+    columns = {name: [fields[name] for fields in objects] for name in names or objects[0]}
+    return {name: None if None in c else float(np.mean(c)) for name, c in columns.items()}
+
+
+def _flatten(record: Mapping[str, Any]) -> Iterator[tuple[str, Value]]:
+    for name in _FLAT.split():
+        value = record[name]
+        if name.endswith("ci"):
+            yield from zip((f"{name}_low", f"{name}_high"), value or (None, None), strict=True)
+        elif name == "seconds":
+            yield name, sum(value.values()) or None  # an imported run was not timed
+        elif name in ("seeds", "caveats"):
+            yield name, " ".join(map(str, value or ()))
+        else:
+            yield name, value
+    for field, parts in record["slices"].items():
+        for part, figures in parts.items():
+            yield f"{field}={part}", figures[record["metric"]]
+            yield f"{field}={part} questions", figures["questions"]

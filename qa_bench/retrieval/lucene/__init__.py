@@ -1,0 +1,1 @@
+"""Lucene's indexes, analyzers and searcher. All of Java is in this folder."""

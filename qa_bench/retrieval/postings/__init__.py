@@ -1,0 +1,1 @@
+"""A Lucene index as arrays, and BM25 over them."""

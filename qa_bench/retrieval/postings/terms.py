@@ -1,0 +1,135 @@
+"""Text as the numbers of an index's terms, exactly as Lucene's analyzer makes them."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import accumulate, pairwise
+from pathlib import Path
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qa_bench.retrieval.lucene.analysis import analyzer
+from qa_bench.retrieval.lucene.export import FIELD
+from qa_bench.retrieval.lucene.jvm import anserini_jar, java, java_errors, java_list
+from qa_bench.retrieval.lucene.loops import Output, Variable, call, each, execute, repeat
+from qa_bench.retrieval.postings.arrays import Postings
+from qa_bench.retrieval.postings.kernels import find_terms
+
+UNKNOWN = -1
+
+# These choose where words end from the whole sentence. All others start afresh after a space.
+_READ_ACROSS_SPACES = ("ja", "th")
+_REMEMBERED_WORDS = 300_000
+_STORED_WORDS_BYTES = 2_000_000
+_analysing = Lock()
+
+
+class Texts(NamedTuple):
+    """Text `i` is `terms[ends[i] : ends[i + 1]]`. A term that the index lacks is `UNKNOWN`."""
+
+    terms: NDArray[np.int32]
+    ends: NDArray[np.int64]
+
+
+class Vocabulary:
+    """Remembers each word's terms in the cache, so that an exam seen before needs no Java."""
+
+    def __init__(self, postings: Postings, analyzer_name: str, *, keep: bool = True) -> None:
+        """Without `keep`, it starts afresh and remembers words only in memory."""
+        self._postings, self._analyzer_name, self._keep = postings, analyzer_name, keep
+        self.word_by_word = analyzer_name not in _READ_ACROSS_SPACES
+        """Whether the terms of `a + " " + b` are always those of `a`, then those of `b`."""
+        self._file = postings.folder / f"words-{anserini_jar().stem}.jsonl"
+        self._words = _read_words(self._file) if keep else {}
+
+    def analyse(self, texts: Sequence[str]) -> Texts:
+        """In one call to Lucene: for text that will not come again."""
+        with _analysing, java_errors("Lucene could not analyse the text"):
+            tokens, token_ends, text_ends = _analysis(self._analyzer_name).run(texts)
+        terms = find_terms(tokens, token_ends, self._postings.terms, self._postings.term_ends)
+        return Texts(terms, text_ends)
+
+    def look_up(self, texts: Sequence[str]) -> Texts:
+        """The same, asking Lucene only about words that are new."""
+        if not self.word_by_word:
+            return self.analyse(texts)
+        if len(self._words) > _REMEMBERED_WORDS:
+            self._words = {}
+        if new := list(set(" ".join(texts).split(" ")).difference(self._words)):
+            self._learn(new)
+        known = self._words.__getitem__
+        packed = [b"".join(map(known, text.split(" "))) for text in texts]
+        ends = np.fromiter(accumulate(map(len, packed), initial=0), np.int64) // 4
+        return Texts(np.frombuffer(b"".join(packed), np.int32).copy(), ends)
+
+    def _learn(self, words: list[str]) -> None:
+        terms, ends = self.analyse(words)
+        record = (words, terms.tobytes().hex(), ends.tolist())
+        self._words.update(_unpack(*record))
+        if not self._keep:
+            return
+        # Only ever a short cut, so a cache that is full or read-only can do without it.
+        with suppress(OSError), self._file.open("ab", buffering=0) as file:
+            if file.tell() < _STORED_WORDS_BYTES:
+                file.write(f"\n{json.dumps(record)}".encode())
+
+
+def _read_words(file: Path) -> dict[str, bytes]:
+    words: dict[str, bytes] = {}
+    for line in file.read_bytes().splitlines() if file.exists() else ():
+        with suppress(ValueError):  # a line that a kill cut short
+            words.update(_unpack(*json.loads(line)))
+    return words
+
+
+def _unpack(words: list[str], terms: str, ends: list[int]) -> dict[str, bytes]:
+    packed = bytes.fromhex(terms)
+    return {w: packed[4 * a : 4 * b] for w, (a, b) in zip(words, pairwise(ends), strict=True)}
+
+
+class _Analysis:
+    """A loop in the JVM that writes out the tokens of a list of texts."""
+
+    def __init__(self, analyzer_name: str) -> None:
+        lucene = "org.apache.lucene.analysis"
+        self._texts, text, stream = Variable(), Variable(), Variable()
+        self._outputs = tokens, token_ends, text_ends = Output(), Output(), Output()
+        open_stream = f"{lucene}.Analyzer.tokenStream(java.lang.String, java.lang.String)"
+        get_attribute = "org.apache.lucene.util.AttributeSource.getAttribute(java.lang.Class)"
+        attribute = java(f"{lucene}.tokenattributes.CharTermAttribute")._class
+        self._loop = each(
+            self._texts.value,
+            text,
+            stream.set(call(open_stream, analyzer(analyzer_name), FIELD, text.value)),
+            call(f"{lucene}.TokenStream.reset()", stream.value),
+            repeat(
+                call(f"{lucene}.TokenStream.incrementToken()", stream.value),
+                tokens.write_text(call(get_attribute, stream.value, attribute)),
+                token_ends.write_long(tokens.size),
+            ),
+            call(f"{lucene}.TokenStream.end()", stream.value),
+            call(f"{lucene}.TokenStream.close()", stream.value),
+            text_ends.write_long(token_ends.size),
+        )
+
+    def run(
+        self, texts: Sequence[str]
+    ) -> tuple[NDArray[np.uint8], NDArray[np.int64], NDArray[np.int64]]:
+        """The tokens' bytes, where each token ends in them, and where each text's tokens end."""
+        self._texts.cell.set(java_list(list(texts)))
+        try:
+            execute(self._loop)
+        finally:
+            tokens, token_ends, text_ends = (output.take() for output in self._outputs)
+        return (
+            np.frombuffer(tokens, np.uint8),
+            np.frombuffer(bytes(8) + token_ends, "<i8"),
+            np.frombuffer(bytes(8) + text_ends, "<i8") // 8,
+        )
+
+
+_analysis = cache(_Analysis)

@@ -1,0 +1,203 @@
+"""A request with everything resolved: ready to be looked up by identity, or scored."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from qa_bench.data.datasets import (
+    STARTER,
+    load_exam,
+    load_train_argument,
+    load_training,
+    merge_exams,
+)
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Exam
+from qa_bench.language import check_language, warn_of_script
+from qa_bench.progress import log
+from qa_bench.run import Inputs, Manifest
+from qa_bench.running.identity import code_hash, settings_by_content, versions
+from qa_bench.running.indexes import resolve_index
+from qa_bench.running.request import Request
+from qa_bench.settings import Settings, setting_text
+from qa_bench.systems.registry import System, find_system, names_system
+from qa_bench.systems.runner import Context, Member, Needs, Provenance, Runner
+from qa_bench.workspace.hashing import digest, exam_contents, exam_hash
+from qa_bench.workspace.layout import Workspace
+
+
+@dataclass(frozen=True)
+class Job:
+    request: Request
+    system: System
+    settings: Settings
+    exam: Exam
+    train: Exam | None
+    context: Context
+    members: tuple[Manifest, ...] = ()
+
+    @cached_property
+    def needs(self) -> Needs:
+        return self.system.needs(self.settings)
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return self.system.provenance(self.settings)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        index = self.context.opened_index
+        return Inputs(
+            system=self.system.name,
+            exam=exam_contents(self.exam),
+            train=exam_contents(self.train) if self.train else self._of_members("train"),
+            index=index.identity if index else self._of_members("index"),
+            language=self.context.language if self.needs.language else None,
+            settings=settings_by_content(self.settings, self.provenance),
+            seed=self.context.seed if self.needs.seed or self._member_seeded else None,
+            members=[member.identity for member in self.members],
+            code=code_hash(self.system.runner),
+            versions=versions(self.provenance, self.context.language),
+        )
+
+    @cached_property
+    def identity(self) -> str:
+        """For a system with unseen inputs, its run's identity takes in its scores as well."""
+        return digest(self.inputs.model_dump())
+
+    def _of_members(self, name: str) -> str | None:
+        """Members' inputs count as the job's own, so that a table can say how two jobs differ."""
+        return next(filter(None, (getattr(member.inputs, name) for member in self.members)), None)
+
+    @property
+    def _member_seeded(self) -> bool:
+        return any(member.inputs.seed == self.context.seed for member in self.members)
+
+    def with_members(self, members: list[tuple[Member, Manifest]]) -> "Job":
+        context = replace(self.context, members=tuple(member for member, _ in members))
+        return replace(self, context=context, members=tuple(manifest for _, manifest in members))
+
+    def fitted_runner(self) -> Runner:
+        runner = self.system.build(self.settings, self.context)
+        if self.train:
+            runner.fit(self.train)
+        return runner
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        """All that is known before scoring."""
+        index = self.context.opened_index
+        members_index = next((member.index for member in self.members if member.index), None)
+        members_train = next((member.train for member in self.members if member.train), None)
+        earlier = [index.command] if index else []
+        for member, manifest in zip(self.context.members, self.members, strict=True):
+            # This job's command runs a member that is a system, but not a stored run.
+            earlier += manifest.commands[:-1] if names_system(member.name) else manifest.commands
+        commands = [*earlier, command] if (command := self._command(members_train)) else []
+        caveats = [*self.provenance.caveats, *(c for m in self.members for c in m.caveats)]
+        return Manifest(
+            identity=self.identity,
+            inputs=self.inputs,
+            system=self.system.name,
+            dataset=self.exam.name,
+            split=self.exam.split,
+            exam_hash=exam_hash(self.exam),
+            settings=self.settings.model_dump(mode="json"),
+            changed=self.settings.changed(),
+            train=self.train.title if self.train else members_train,
+            index=index.name if index else members_index,
+            named=self.request.name is not None,
+            ranked=not self.members or any(member.ranked for member in self.members),
+            repeatable=self.provenance.repeatable and all(m.repeatable for m in self.members),
+            caveats=list(dict.fromkeys([*caveats, *self._warnings()])),
+            commands=list(dict.fromkeys(command for command in commands if command)),
+        )
+
+    def _command(self, members_train: str | None) -> str | None:
+        request, index = self.request, self.context.opened_index
+        names = [index.name] if index else [m.index for m in self.members if m.index]
+        return request.command(
+            [
+                ("--split", self.exam.split),
+                *(("--train", train) for train in request.train if self.train or members_train),
+                ("--index", (request.index or names[0]) if names else None),
+                ("--language", None if self.context.language == "en" else self.context.language),
+                *(("--set", f"{k}={setting_text(v)}") for k, v in self.settings.changed().items()),
+                ("--seed", self.inputs.seed),
+            ]
+        )
+
+    def _warnings(self) -> list[str]:
+        warnings = []
+        if self.needs.language or self.needs.index:
+            stems = (question.stem for question in self.exam.questions)
+            if warning := warn_of_script(stems, self.context.language, "the exam"):
+                warnings.append(warning)
+        if self.train:
+            seen = {(question.stem, question.options) for question in self.train.questions}
+            shared = sum((q.stem, q.options) in seen for q in self.exam.questions)
+            if shared > len(self.exam) / 10:
+                warnings.append(f"It was trained on {shared} of the questions it is scored on.")
+                log.warning("Warning: %s", warnings[-1])
+        for member in self.context.members:
+            if missing := sum(q.id not in member.scores for q in self.exam.questions):
+                warnings.append(
+                    f'Its member "{member.name}" lacks {missing} of the questions, '
+                    "and counts there as a tie of all options."
+                )
+                log.warning("Warning: %s", warnings[-1])
+        return warnings
+
+
+def resolve(workspace: Workspace, request: Request) -> Job:
+    """Check the request and load its inputs, all but its members' scores."""
+    system = find_system(request.system)
+    settings = system.settings(dict(request.settings))
+    needs = system.needs(settings)
+    language = check_language(request.language) if request.language else None
+    exam = request_exam(request)
+    train = request_training(request) if needs.train else None
+    if needs.train is True and train is None:
+        raise QABenchError(
+            f"{system.name} learns from a training exam, and {exam.name} brings none. Name one "
+            "with --train, or give --dataset a folder that has a train file."
+        )
+    index = None
+    if needs.index:
+        starter = exam.name == STARTER
+        index = resolve_index(workspace, request.index, starter=starter, language=language)
+    context = Context(
+        cache=workspace.cache,
+        seed=request.seed,
+        language=language or (index.language if index else "en"),
+        opened_index=index,
+    )
+    return Job(request, system, settings, exam, train, context)
+
+
+def request_exam(request: Request) -> Exam:
+    exam = request.dataset
+    if isinstance(exam, Exam):
+        exam.check()
+    else:
+        exam = load_exam(exam, request.split, request.reading)
+    if request.limit is not None and request.limit < 1:
+        raise QABenchError("--limit must be 1 or more.")
+    return exam.sample(request.limit) if request.limit else exam
+
+
+def request_training(request: Request) -> Exam | None:
+    """The exams that `--train` names, merged, or else the dataset's own training split."""
+    if request.train:
+        exams = [
+            exam if isinstance(exam, Exam) else load_train_argument(exam, request.reading)
+            for exam in request.train
+        ]
+    elif isinstance(request.dataset, Exam):
+        return None
+    else:
+        exams = [own] if (own := load_training(request.dataset, request.reading)) else []
+    for exam in exams:
+        exam.check()
+        if not exam.key:
+            raise QABenchError(f"The training exam {exam.title} has no key to learn from.")
+    return merge_exams(exams) if len(exams) > 1 else next(iter(exams), None)

@@ -1,0 +1,124 @@
+"""Scoring a whole job, going on from the last finished batch of an interrupted one."""
+
+import json
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+
+from qa_bench.progress import log, progress
+from qa_bench.run import Run, Seconds
+from qa_bench.running.batches import (
+    Batch,
+    Scorer,
+    batch_json,
+    batch_numbers,
+    batch_questions,
+)
+from qa_bench.running.indexes import check_unchanged
+from qa_bench.running.job import Job
+from qa_bench.workspace.atomic import remove_folder, write_file
+from qa_bench.workspace.hashing import digest
+from qa_bench.workspace.layout import Workspace
+from qa_bench.workspace.store import default_name
+
+FORMAT = 1
+UNFINISHED = "unfinished"
+
+
+def unfinished_folder(job: Job) -> Path:
+    """Where the job's finished batches wait until its run is saved. Its lock guards the job."""
+    return job.context.cache.root / UNFINISHED / job.identity[:32]
+
+
+def score_job(workspace: Workspace, job: Job, scorer: Scorer) -> Run:
+    """The job's run, not yet saved. Hold the lock of `unfinished_folder(job)`."""
+    batches = _finished_batches(job)
+    resumed = bool(batches)
+    if resumed and job.provenance.opaque and not job.request.reuse:
+        # Its unseen inputs may have changed since, so it must first give one batch's scores again.
+        number = min(batches)
+        (again,) = scorer(job, [number])
+        if again.scores != batches[number].scores:
+            log.info("%s now scores otherwise than before, so it starts afresh.", job.system.name)
+            discard_batches(job)
+            batches, resumed = {number: _keep(job, again)}, False
+    done = sum(len(batch.scores) for batch in batches.values())
+    if resumed:
+        log.info("Going on from an interrupted run, which scored %s questions.", f"{done:,}")
+    if remaining := [number for number in batch_numbers(job) if number not in batches]:
+        with progress(job.system.name, len(job.exam) - done, "questions") as advance:
+            for batch in scorer(job, remaining):
+                if job.context.opened_index:
+                    check_unchanged(workspace, job.context.opened_index)
+                batches[batch.number] = _keep(job, batch)
+                advance(len(batch.scores))
+    return _assemble(job, [batches[number] for number in batch_numbers(job)])
+
+
+def discard_batches(job: Job) -> None:
+    remove_folder(unfinished_folder(job))
+
+
+def _keep(job: Job, batch: Batch) -> Batch:
+    """Write the batch, and return it as it would be read, so that resuming changes nothing."""
+    for entry in batch.cache:
+        job.context.cache.use(entry)
+    body = batch_json(job.system.name, batch).encode()
+    write_file(_batch_file(job, batch.number), _heading(job, batch.number, body) + b"\n" + body)
+    return Batch(**json.loads(body))
+
+
+def _finished_batches(job: Job) -> dict[int, Batch]:
+    """One that is damaged, or of another format, is scored again."""
+    batches = {}
+    for number in batch_numbers(job):
+        with suppress(OSError):
+            heading, _, body = _batch_file(job, number).read_bytes().partition(b"\n")
+            if heading == _heading(job, number, body):
+                batches[number] = Batch(**json.loads(body))
+    return batches
+
+
+def _batch_file(job: Job, number: int) -> Path:
+    return unfinished_folder(job) / f"{number}.jsonl"
+
+
+def _heading(job: Job, number: int, body: bytes) -> bytes:
+    size = job.system.runner.batch_size
+    fields = {"format": FORMAT, "first": number * size, "size": size, "crc32": crc32(body)}
+    return json.dumps(fields).encode()
+
+
+def _assemble(job: Job, batches: list[Batch]) -> Run:
+    scores, evidence = {}, {}
+    counts: Counter[str] = Counter()
+    for batch in batches:
+        counts.update(batch.counts)
+        questions = batch_questions(job, batch.number)
+        for question, row, shown in zip(questions, batch.scores, batch.evidence, strict=True):
+            scores[question.id] = np.array(row, np.float32)
+            evidence[question.id] = shown
+    # A system's time includes its members': that is what its answers cost.
+    seconds = Seconds(
+        fit=max(batch.fit_seconds for batch in batches) + sum(m.seconds.fit for m in job.members),
+        score=sum(b.score_seconds for b in batches) + sum(m.seconds.score for m in job.members),
+    )
+    used = job.context.cache.used.union(
+        *(b.cache for b in batches), *(m.cache for m in job.members)
+    )
+    inputs = job.inputs
+    if job.provenance.opaque:
+        inputs = inputs.model_copy(update={"scores": digest([b.scores for b in batches])})
+    manifest = job.manifest.model_copy(
+        update={
+            "identity": digest(inputs.model_dump()),
+            "inputs": inputs,
+            "counts": dict(counts),
+            "seconds": seconds,
+            "cache": sorted(used),
+        }
+    )
+    return Run(job.request.name or default_name(manifest), manifest, job.exam, scores, evidence)

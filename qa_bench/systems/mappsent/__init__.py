@@ -1,0 +1,1 @@
+"""The paper's MappSent systems, and `mappsent-plus`."""

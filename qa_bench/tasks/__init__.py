@@ -1,0 +1,1 @@
+"""What one command does: ask, audit, import, doctor, clean."""

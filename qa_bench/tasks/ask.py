@@ -1,0 +1,50 @@
+"""One question put to several systems, without leaving a run behind."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from string import ascii_uppercase
+
+from qa_bench.data.datasets import STARTER
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Exam, Option, Question
+from qa_bench.progress import log
+from qa_bench.run import Run
+from qa_bench.running.execution import run_aside
+from qa_bench.running.job import request_training
+from qa_bench.running.members import member_request
+from qa_bench.running.request import Request
+from qa_bench.systems.registry import find_system
+from qa_bench.workspace.layout import Workspace
+
+
+def typed_question(stem: str, options: Sequence[str]) -> Question:
+    if not 2 <= len(options) <= len(ascii_uppercase):
+        raise QABenchError("Give from 2 to 26 options, each with -o.")
+    if not all(text.strip() for text in (stem, *options)):
+        raise QABenchError("The stem and each option need some text.")
+    return Question("question", stem, tuple(map(Option, ascii_uppercase, options)))
+
+
+def ask(
+    workspace: Workspace, question: Question, systems: Sequence[str], shared: Request
+) -> list[Run]:
+    """A run of one question for each system, written as `name key=value …`.
+
+    Each takes those of `shared.settings` that it has, and learns from `shared`'s training exam.
+    """
+    requests = [member_request(shared, spec) or replace(shared, system=spec) for spec in systems]
+    takes = [find_system(request.system).settings_model.model_fields for request in requests]
+    unclaimed = {name for name in shared.settings if not any(name in fields for fields in takes)}
+    # With no index of the user's own, an exam called "starter" gets the starter's.
+    own = any(folder.name != STARTER for folder in workspace.finished(workspace.indexes))
+    exam = Exam("question" if own else STARTER, "", (question,))
+    train = request_training(shared)
+    runs = []
+    for spec, request, fields in zip(systems, requests, takes, strict=True):
+        given = {k: v for k, v in shared.settings.items() if k in fields or k in unclaimed}
+        settings = {**given, **request.settings}
+        asked = replace(request, settings=settings, dataset=exam, train=[train] if train else [])
+        runs.append(replace(run_aside(workspace, asked), name=spec))
+    if not shared.train and any(run.manifest.train for run in runs):
+        log.info("Systems that learn used the starter exam. Name your own with --train.")
+    return runs

@@ -1,0 +1,136 @@
+"""Gathering what an audit needs: the exam's other splits, options-only's scores, and passages."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from qa_bench.data.datasets import STARTER, load_exam, load_train_argument, merge_exams, splits_of
+from qa_bench.data.options import NO_OPTIONS, ReadOptions
+from qa_bench.evaluation.audit import corpus, duplicates, shortcuts
+from qa_bench.evaluation.audit.text import answer_text
+from qa_bench.exam import Exam
+from qa_bench.language import check_language, warn_of_script
+from qa_bench.passage import Passage
+from qa_bench.progress import progress
+from qa_bench.retrieval.lucene.analysis import term_set
+from qa_bench.retrieval.lucene.index import Index
+from qa_bench.retrieval.lucene.searcher import LuceneRetriever
+from qa_bench.running.execution import run_aside
+from qa_bench.running.indexes import resolve_index
+from qa_bench.running.request import Request
+from qa_bench.workspace.audits import Audit, Finding, Flag, Shortcut, save_audit
+from qa_bench.workspace.hashing import exam_hash
+from qa_bench.workspace.layout import Workspace
+
+_FEWEST_TO_HALVE = 20
+_BATCH = 200
+
+
+def audit_exam(
+    workspace: Workspace,
+    dataset: str | Path = STARTER,
+    split: str | None = None,
+    index: str | None = None,
+    *,
+    train: Sequence[str | Path] = (),
+    language: str | None = None,
+    reading: ReadOptions = NO_OPTIONS,
+) -> Audit:
+    """Run every check that the inputs allow, say which they do not, and save the result."""
+    exam = load_exam(dataset, split, reading)
+    notes: list[str] = []
+    opened = _index(workspace, exam, index, language and check_language(language), notes)
+    given = [load_train_argument(name, reading) for name in train]
+    splits = [
+        load_exam(dataset, s, reading) for s in splits_of(dataset, reading) if s != exam.split
+    ]
+    others = list({exam_hash(other): other for other in [*splits, *given]}.values())
+
+    judged: list[Finding] = ["duplicate", "near-duplicate", "repeated-option"]
+    flags = duplicates.duplicates_within(exam) + duplicates.repeated_options(exam)
+    if others:
+        judged += ["duplicate-across", "near-duplicate-across"]
+        flags += duplicates.duplicates_across(exam, others)
+    else:
+        notes.append("No other split was searched for duplicates. Name one with --train.")
+    checked = dict.fromkeys(judged, len(exam))
+
+    found = []
+    if exam.key:
+        training = given or [other for other in splits if other.split == "train"]
+        found = [shortcuts.position_skew(exam), shortcuts.length_skew(exam)]
+        found += _options_only(workspace, exam, training, notes)
+    else:
+        notes.append("The exam has no key, so skew, options-only and coverage were not checked.")
+    if opened:
+        flags += _corpus_flags(exam, opened, checked)
+        stems = (question.stem for question in exam.questions)
+        notes += filter(None, [warn_of_script(stems, opened.language, "the exam")])
+
+    audit = Audit(
+        exam_hash=exam_hash(exam),
+        dataset=exam.name,
+        split=exam.split,
+        questions=len(exam),
+        shortcuts=found,
+        checked=checked,
+        flags=flags,
+        others=[other.title for other in others],
+        index=opened.name if opened else None,
+        notes=notes,
+    )
+    save_audit(workspace, audit)
+    return audit
+
+
+def _index(
+    workspace: Workspace, exam: Exam, name: str | None, language: str | None, notes: list[str]
+) -> Index | None:
+    """The index that a run would use. Where a run would have to be told, the audit goes without."""
+    own = [folder for folder in workspace.finished(workspace.indexes) if folder.name != STARTER]
+    if name is None and exam.name != STARTER and len(own) != 1:
+        notes.append("No corpus was searched for copies or coverage. Name one with --index.")
+        return None
+    return resolve_index(workspace, name, starter=exam.name == STARTER, language=language)
+
+
+def _options_only(
+    workspace: Workspace, exam: Exam, training: Sequence[Exam], notes: list[str]
+) -> list[Shortcut]:
+    """Trained on other questions than it is scored on.
+
+    With no training exam it takes half of this one. Folds would use every question, but each
+    fold's model would hold the others' keys, and the test would find too much.
+    """
+    training = [other for other in training if other.key and exam_hash(other) != exam_hash(exam)]
+    if training:
+        train = merge_exams(training) if len(training) > 1 else training[0]
+        rule = f"trained on {train.title}"
+    elif len(exam) >= _FEWEST_TO_HALVE:
+        train, rule = exam.sample(len(exam) // 2), "trained on the other half"
+        exam = exam.subset({q.id for q in exam.questions} - {q.id for q in train.questions})
+    else:
+        notes.append("There are too few questions to train options-only on. Give --train.")
+        return []
+    run = run_aside(workspace, Request(system="options-only", dataset=exam, train=[train]))
+    return [shortcuts.options_only(exam, run.scores, rule)]
+
+
+def _corpus_flags(exam: Exam, index: Index, checked: dict[Finding, int]) -> list[Flag]:
+    """Look at the passages that `lucene` finds for each stem with its right answer."""
+    retriever, terms, flags = LuceneRetriever(index), partial(term_set, index.analyzer_name), []
+    with progress("Searching the corpus", len(exam), "questions") as advance:
+        for start in range(0, len(exam), _BATCH):
+            batch = exam.questions[start : start + _BATCH]
+            queries = [f"{q.stem} {answer_text(exam, q)}" for q in batch]
+            for question, hits in zip(batch, retriever.search(queries, corpus.TOP), strict=True):
+                passages = [Passage(hit.id, hit.text, hit.source) for hit in hits]
+                flags.append(corpus.copied(exam, question, passages, terms))
+                flags.append(corpus.uncovered(exam, question, passages, terms))
+            advance(len(batch))
+    checked["in-corpus"] = len(exam)
+    if exam.key:
+        checked["uncovered"] = sum(
+            bool(corpus.answer_terms(exam, q, terms)) for q in exam.questions
+        )
+    return [flag for flag in flags if flag]

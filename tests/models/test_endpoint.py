@@ -1,0 +1,276 @@
+"""`reader` against llama.cpp's server, and against a server that fails on purpose."""
+
+import json
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Event, Thread
+
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+
+pytest.importorskip("openai", reason="needs the neural extra")
+
+from qa_bench.errors import QABenchError
+from qa_bench.running.execution import run_request
+from qa_bench.running.request import Request
+
+KEY = "sk-test-0123456789"
+LOGITS = {"A": 9.0, "B": 10.0, "C": 12.0, "D": 8.0}
+TOKENS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), *LOGITS]
+FIRST_LOGITS = np.array([LOGITS.get(token, 0.0) for token in TOKENS])
+
+
+@pytest.fixture
+def ask(workspace, make_exam, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+
+    def run(address, questions=1, reuse=False, **settings):
+        rows = [(f"Which is {n}?", ["w", "x", "y", "z"], "C") for n in range(questions)]
+        settings = {"endpoint": address, "model": "tiny", **settings}
+        request = Request(system="reader", dataset=make_exam(rows), settings=settings, reuse=reuse)
+        return run_request(workspace, request)
+
+    return run
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def write_gguf(path):
+    """A Llama with known logits: FIRST_LOGITS after any token but C, and the end mark after C."""
+    gguf = pytest.importorskip("gguf", reason="needs the test extra")
+    dims = 32
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_context_length(512)
+    writer.add_embedding_length(dims)
+    writer.add_feed_forward_length(dims)
+    writer.add_block_count(1)
+    writer.add_head_count(1)
+    writer.add_layer_norm_rms_eps(1e-9)
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(TOKENS)
+    writer.add_token_scores([0.0] * len(TOKENS))
+    writer.add_token_types([2, 3, 3, *[6] * 256, *[1] * len(LOGITS)])
+    embeddings = np.eye(dims, dtype=np.float32)[[int(token == "C") for token in TOKENS]]
+    output = np.zeros((len(TOKENS), dims), np.float32)
+    output[:, 0] = FIRST_LOGITS / np.sqrt(dims)
+    output[TOKENS.index("</s>"), 1] = 5
+    writer.add_tensor("token_embd.weight", embeddings)
+    writer.add_tensor("output.weight", output)
+    for name in ("output_norm", "blk.0.attn_norm", "blk.0.ffn_norm"):
+        writer.add_tensor(f"{name}.weight", np.ones(dims, np.float32))
+    for name in ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"):
+        writer.add_tensor(f"blk.0.{name}.weight", np.zeros((dims, dims), np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+@pytest.fixture(scope="module")
+def llama(tmp_path_factory):
+    if shutil.which("llama-server") is None:
+        pytest.skip("needs llama-server on PATH, from conda-forge's llama.cpp")
+    folder, port = tmp_path_factory.mktemp("llama"), free_port()
+    write_gguf(folder / "tiny.gguf")
+    words = f"--offline --host 127.0.0.1 --port {port} --threads 1 --parallel 1 --ctx-size 512"
+    words += f" --chat-template chatml --api-key {KEY} --model tiny.gguf --log-file log"
+    with subprocess.Popen(["llama-server", *words.split()], cwd=folder) as server:
+        try:
+            for _ in range(1200):
+                assert server.poll() is None, (folder / "log").read_text()
+                with suppress(OSError):
+                    connection = HTTPConnection("127.0.0.1", port)
+                    connection.request("GET", "/health")
+                    if connection.getresponse().status == 200:
+                        break
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            server.kill()
+
+
+def test_a_real_server_gives_the_models_own_log_probabilities(ask, llama):
+    run = ask(llama, questions=3)
+    for scores in run.scores.values():
+        assert scores == pytest.approx(log_softmax(FIRST_LOGITS)[-4:], abs=1e-3)
+    assert run.evidence["q1"] == {"reply": "C"}
+    assert run.manifest.counts == {}
+
+
+def test_a_real_server_scored_by_its_reply(ask, llama):
+    assert ask(llama, scoring="reply").scores["q1"].tolist() == [0, 0, 1, 0]
+
+
+def test_a_real_server_refuses_a_wrong_key(ask, llama, monkeypatch):
+    monkeypatch.setenv("OTHER_KEY", "sk-wrong-0123456789")
+    with pytest.raises(QABenchError, match=r"401.*OTHER_KEY"):
+        ask(llama, key_variable="OTHER_KEY")
+
+
+def test_a_question_too_long_for_a_real_server_is_counted(llama, workspace, make_exam, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    exam = make_exam([("Why? " * 500, ["w", "x", "y"], "C"), ("Why?", ["w", "x", "y"], "C")])
+    settings = {"endpoint": llama, "model": "tiny"}
+    run = run_request(workspace, Request(system="reader", dataset=exam, settings=settings))
+    assert run.manifest.counts == {"refused questions": 1}
+    assert (run.scores["q1"].tolist(), run.scores["q2"].argmax()) == ([0, 0, 0], 2)
+
+
+def completion(*steps):
+    """A reply made of tokens, each given with its alternatives, the likeliest being said."""
+    content = [
+        {
+            "token": max(step, key=step.get),
+            "top_logprobs": [{"token": token, "logprob": value} for token, value in step.items()],
+        }
+        for step in steps
+    ]
+    message = {"content": "".join(step["token"] for step in content)}
+    return 200, {"choices": [{"message": message, "logprobs": {"content": content}}]}
+
+
+GOOD = completion({"C": -0.1, "A": -3.0, "B": -4.0, "D": -5.0})
+DROP, HANG = "drop the connection", "never answer"
+
+
+class Faulty(BaseHTTPRequestHandler):
+    """Plays the server's script, one entry a request, and then repeats the last entry."""
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append((self.headers["Authorization"], body))
+        script = self.server.script
+        entry = script.pop(0) if len(script) > 1 else script[0]
+        if entry == HANG:
+            self.server.over.wait()
+        if entry in (DROP, HANG):
+            return
+        status, content = entry
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Retry-After-Ms", "1")
+        self.send_header("Location", "/moved")
+        self.end_headers()
+        self.wfile.write(content if isinstance(content, bytes) else json.dumps(content).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def faulty():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Faulty) as server:
+        server.requests, server.over = [], Event()
+        server.address = f"http://127.0.0.1:{server.server_port}/v1"
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.over.set()
+        server.shutdown()
+
+
+def test_rate_limits_errors_and_lost_connections_are_retried_and_counted(ask, faulty):
+    faulty.script = [DROP, (429, {}), (503, b"<html>"), (429, {}), GOOD]
+    run = ask(faulty.address, questions=6)
+    assert run.manifest.counts == {"retries": 4, "rate limits": 2}
+    assert [scores.argmax() for scores in run.scores.values()] == [2] * 6
+
+
+@pytest.mark.parametrize("body", [b"<html>", b"", b"[]", {"choices": []}, {"choices": [{}]}])
+def test_a_malformed_response_is_a_counted_tie(ask, faulty, body):
+    faulty.script = [(200, body)]
+    run = ask(faulty.address)
+    assert run.manifest.counts == {"malformed responses": 1}
+    assert run.scores["q1"].tolist() == [0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("scoring", ["reply", "logprobs"])
+@pytest.mark.parametrize("reply", [completion({"Sorry": -0.1}), completion()])
+def test_a_reply_with_no_letter_is_a_counted_tie(ask, faulty, scoring, reply):
+    faulty.script = [reply]
+    run = ask(faulty.address, scoring=scoring)
+    assert run.manifest.counts == {"unparseable replies": 1}
+    assert len(set(run.scores["q1"])) == 1
+
+
+def test_log_probabilities_are_read_where_the_reply_gives_its_letter(ask, faulty):
+    answer = {" B": np.log(0.5), "B": np.log(0.2), " C": np.log(0.1), " a": np.log(0.05)}
+    faulty.script = [completion({"The": -0.1, "A": -3.0}, {" answer is": -0.1}, answer)]
+    unlisted = np.log(0.05) - 1
+    expected = [unlisted, np.log(0.7), np.log(0.1), unlisted]
+    assert ask(faulty.address).scores["q1"] == pytest.approx(expected)
+
+
+def test_a_server_without_log_probabilities_is_never_scored_by_reply_unasked(ask, faulty):
+    faulty.script = [(200, {"choices": [{"message": {"content": "B"}}]})]
+    with pytest.raises(QABenchError, match="scoring=reply"):
+        ask(faulty.address)
+    assert ask(faulty.address, scoring="reply").scores["q1"].tolist() == [0, 1, 0, 0]
+    assert "logprobs" not in faulty.requests[-1][1]
+
+
+@pytest.mark.parametrize(
+    ("entry", "message", "requests"),
+    [
+        ((429, {}), "429.*concurrency", 2),
+        ((500, b"oops"), "500.*oops.*--reuse", 2),
+        ((404, {"error": {"message": "no such model"}}), "no such model.*/v1", 1),
+        ((400, {"error": {"code": [], "type": {}}}), "400", 1),
+        ((307, {}), "307", 1),
+        (DROP, "cannot be reached", 2),
+    ],
+)
+def test_a_lasting_failure_stops_the_run_with_its_cause(ask, faulty, entry, message, requests):
+    faulty.script = [entry]
+    with pytest.raises(QABenchError, match=message):
+        ask(faulty.address, retries=1)
+    assert len(faulty.requests) == requests
+
+
+def test_a_silent_server_times_out(ask, faulty):
+    faulty.script = [HANG]
+    with pytest.raises(QABenchError, match=r"did not answer within 0\.2 s"):
+        ask(faulty.address, retries=0, timeout=0.2)
+
+
+def test_a_failed_run_goes_on_without_asking_again(ask, faulty):
+    faulty.script = [*[GOOD] * 100, (500, {}), GOOD]
+    with pytest.raises(QABenchError):
+        ask(faulty.address, questions=101, retries=0)
+    assert len(ask(faulty.address, questions=101, retries=0, reuse=True).scores) == 101
+    assert len(faulty.requests) == 102
+
+
+def test_the_key_is_sent_but_never_stored_or_shown(ask, faulty, tmp_path):
+    faulty.script = [completion({f"Your key is {KEY}": 0.0}), (401, {"error": f"Bad key {KEY}"})]
+    run = ask(faulty.address)
+    assert faulty.requests[0][0] == f"Bearer {KEY}"
+    assert run.evidence["q1"]["reply"] == "Your key is [key]"
+    assert not any(KEY.encode() in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
+    with pytest.raises(QABenchError, match=r"Bad key \[key\]"):
+        ask(faulty.address)
+
+
+def test_no_key_is_needed_and_the_environment_gives_no_address(ask, faulty, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{faulty.server_port}/other")
+    faulty.script = [GOOD]
+    assert ask(faulty.address).scores["q1"].argmax() == 2
+    with pytest.raises(QABenchError, match="needs an endpoint"):
+        ask("", scoring="reply")
+    assert len(faulty.requests) == 1
+
+
+def test_a_run_of_an_endpoint_is_not_reused_unasked(ask, faulty):
+    faulty.script = [GOOD]
+    assert not ask(faulty.address).manifest.repeatable
+    ask(faulty.address)
+    assert len(faulty.requests) == 2
