@@ -1,9 +1,8 @@
 """`qa-bench leaderboard`."""
 
-from qa_bench.cli.table_options import Format, Ranking, without_collection
+from qa_bench.cli.table_options import Format, Ranking
 
 
-@without_collection()
 def command(ranking: Ranking, format: Format = "table") -> None:
     """Rank runs, with intervals and paired tests.
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from qa_bench.cli.table_options import Ranking, without_collection
+from qa_bench.cli.table_options import Ranking
 
 Output = Annotated[
     Path | None,
@@ -28,7 +28,6 @@ Plots = Annotated[
 Title = Annotated[str, Option("--title", metavar="TEXT", help="The page's heading.")]
 
 
-@without_collection()
 def command(
     ranking: Ranking, output: Output = None, plots: Plots = None, title: Title = "qa-bench report"
 ) -> None:

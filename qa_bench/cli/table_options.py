@@ -1,8 +1,5 @@
 """Flags of the commands that compare stored runs."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -75,14 +72,3 @@ class Ranking:
         filters = Filters(self.systems or (), self.datasets or (), self.splits or ())
         options = LeaderboardOptions(self.baseline, self.by or (), self.common)
         return load_leaderboard(Workspace(self.workspace), self.runs or (), filters, options)
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """Evidence is millions of small objects with no cycle, and seeking one is slow."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()  # or the first collection would walk them all, just before the exit
-        gc.enable()

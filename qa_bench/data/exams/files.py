@@ -1,9 +1,7 @@
 """One exam file, whose format is told from its content."""
 
-import gc
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -31,19 +29,6 @@ SAVED_DATASET = "state.json"
 """The file that marks a folder as one split, written by `save_to_disk`."""
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """A large exam is a million objects, none of them garbage; searching them slows the read."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
-
-
-@_without_collection()
 def read_exam(path: Path, options: ReadOptions) -> Exam:
     """The exam in a file or `save_to_disk` folder, with no name or split yet."""
     if module := module_for(path):
