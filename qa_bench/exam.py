@@ -23,10 +23,20 @@ class Question:
     id: str
     stem: str
     options: tuple[Option, ...]
+    context: str = ""
+    """The reading passage that the question is about, if it has one."""
 
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(option.label for option in self.options)
+
+
+@dataclass(frozen=True, slots=True)
+class Gold:
+    """One piece of a question's gold evidence: a passage's id, or else its text."""
+
+    id: str = ""
+    text: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,7 +44,8 @@ class Exam:
     """Questions, with their right labels (`key`) and `metadata` by question id.
 
     A key covers every question, and may give it several right labels, or none. `split` is empty
-    for a file that names none. `text` is unlabelled text for training word vectors.
+    for a file that names none. `text` is unlabelled text for training word vectors. `evidence`
+    is the gold evidence of those questions that have any.
     """
 
     name: str
@@ -43,6 +54,7 @@ class Exam:
     key: Mapping[str, frozenset[str]] | None = None
     metadata: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     text: tuple[str, ...] = ()
+    evidence: Mapping[str, tuple[Gold, ...]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.questions)
@@ -88,6 +100,7 @@ class Exam:
             questions=tuple(question for question in self.questions if question.id in wanted),
             key=self.key and {id_: labels for id_, labels in self.key.items() if id_ in wanted},
             metadata={id_: fields for id_, fields in self.metadata.items() if id_ in wanted},
+            evidence={id_: gold for id_, gold in self.evidence.items() if id_ in wanted},
         )
 
     def sample(self, limit: int) -> Self:
@@ -98,10 +111,15 @@ class Exam:
     def records(self) -> Iterator[dict[str, Any]]:
         """The canonical form, one JSON object per question. Without a key, `answers` is null."""
         for question in self.questions:
-            yield {
+            record: dict[str, Any] = {
                 "id": question.id,
                 "stem": question.stem,
                 "options": [{"label": o.label, "text": o.text} for o in question.options],
                 "answers": [o.label for o in self.right(question)] if self.key else None,
                 "metadata": dict(self.metadata.get(question.id, {})),
             }
+            if question.context:
+                record["context"] = question.context
+            if gold := self.evidence.get(question.id):
+                record["evidence"] = [{"id": g.id} if g.id else {"text": g.text} for g in gold]
+            yield record

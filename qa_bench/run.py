@@ -96,6 +96,10 @@ class Manifest(BaseModel, frozen=True):
     index: str | None = None
     named: bool = False
     """Whether the user chose the run's name."""
+    label: str | None = None
+    """What the user wants its row to be called."""
+    sets: bool = False
+    """Whether the options that share a question's best score are its answer as a set, not a tie."""
     ranked: bool = True
     """False for bare answers, which give no MRR or MAP."""
     repeatable: bool = True

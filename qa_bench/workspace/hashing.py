@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from qa_bench.exam import Exam
@@ -31,8 +32,8 @@ def digest_path(path: Path) -> str:
 
 
 def exam_contents(exam: Exam) -> str:
-    """The hash of all that an exam holds, in order, but not of its name."""
-    return digest([digest_all(exam.records()), digest_all(exam.text)])
+    """The hash of all that an exam holds, in order, but for its name and its gold evidence."""
+    return digest([digest_all(replace(exam, evidence={}).records()), digest_all(exam.text)])
 
 
 def exam_hash(exam: Exam) -> str:
@@ -44,6 +45,7 @@ def exam_hash(exam: Exam) -> str:
                 question.stem,
                 sorted((option.label, option.text) for option in question.options),
                 sorted(exam.key[question.id]) if exam.key else None,
+                *([question.context] if question.context else []),
             )
             for question in exam.questions
         )

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import numpy as np
 from pydantic import TypeAdapter
 
-from qa_bench.exam import Exam, Option, Question
+from qa_bench.exam import Exam, Gold, Option, Question
 from qa_bench.run import Manifest, Run
 from qa_bench.workspace.atomic import write_file
 from qa_bench.workspace.hashing import digest_path
@@ -61,11 +61,14 @@ def read_run(folder: Path) -> Run:
         manifest.dataset,
         manifest.split,
         tuple(
-            Question(r["id"], r["stem"], tuple(Option(**option) for option in r["options"]))
+            Question(
+                r["id"], r["stem"], tuple(Option(**o) for o in r["options"]), r.get("context", "")
+            )
             for r in records
         ),
         {r["id"]: frozenset(r["answers"]) for r in records} if keyed else None,
         {r["id"]: r["metadata"] for r in records if r["metadata"]},
+        evidence={r["id"]: tuple(Gold(**g) for g in r["gold"]) for r in records if "gold" in r},
     )
     return Run(
         unquote(folder.resolve().name),
@@ -87,6 +90,8 @@ def _answer_lines(run: Run) -> Iterator[str]:
     for record in run.exam.records():
         scores = run.scores.get(record["id"])
         record["scores"] = None if scores is None else [float(score_text(s)) for s in scores]
+        if "evidence" in record:  # here that name is for the system's own
+            record["gold"] = record.pop("evidence")
         record["evidence"] = run.evidence.get(record["id"], {})
         yield _RECORD.dump_json(record).decode() + "\n"
 
