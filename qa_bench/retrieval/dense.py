@@ -12,10 +12,8 @@ from numpy.typing import NDArray
 
 from qa_bench.errors import QABenchError
 from qa_bench.models.pretrained import Model, classifies, loading
-from qa_bench.passage import Passage
 from qa_bench.progress import log, progress
-from qa_bench.retrieval.lucene.index import Index, stored_passage
-from qa_bench.retrieval.lucene.jvm import java
+from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
 from qa_bench.workspace.atomic import write_file
 from qa_bench.workspace.cache import Cache
@@ -76,11 +74,9 @@ class DenseRetriever(Retriever):
     def __init__(self, index: Index, cache: Cache, encoder: Encoder) -> None:
         super().__init__(index)
         self._encoder = encoder
-        self._documents = _live_documents(index)
-        self._stored = index.reader.storedFields()
         key = [index.identity, encoder.model.contents, encoder.passage_prefix, SHARD]
         folder = cache.path("passage-vectors", key)
-        self._shards = [folder / f"{n}.npy" for n in range(-(-len(self._documents) // SHARD))]
+        self._shards = [folder / f"{n}.npy" for n in range(-(-len(self.index) // SHARD))]
         self._queries = cache.path("query-vectors", [encoder.model.contents, encoder.query_prefix])
         with cache.lock(folder):
             self._encode_missing()
@@ -91,7 +87,8 @@ class DenseRetriever(Retriever):
         # Equal queries share one vector, so that equal options tie exactly.
         rows = {query: row for row, query in enumerate(dict.fromkeys(queries))}
         places, scores = nearest(self._query_vectors(list(rows)), self._vectors(), k)
-        passages = {place: self._passage(place) for place in np.unique(places).tolist()}
+        wanted = np.unique(places).tolist()
+        passages = dict(zip(wanted, self.index.passages(wanted), strict=True))
         hits = [
             [
                 Hit(passages[place].id, passages[place].text, score, passages[place].source)
@@ -111,11 +108,8 @@ class DenseRetriever(Retriever):
     def _vectors(self) -> Iterator[Vectors]:
         return (np.load(file) for file in self._shards)
 
-    def _passage(self, place: int) -> Passage:
-        return stored_passage(self._stored.document(self._documents[place]))
-
     def _encode_missing(self) -> None:
-        places = range(len(self._documents))
+        places = range(len(self.index))
         shards = {file: places[n * SHARD : (n + 1) * SHARD] for n, file in enumerate(self._shards)}
         missing = {file: shard for file, shard in shards.items() if not _whole(file, len(shard))}
         if not missing:
@@ -127,7 +121,7 @@ class DenseRetriever(Retriever):
         )
         with progress("Encoding", count, "passages") as advance:
             for file, shard in missing.items():
-                texts = [self._passage(place).text for place in shard]
+                texts = [passage.text for passage in self.index.passages(shard)]
                 if not any(texts):
                     raise QABenchError(
                         f"The index {self.index.name} does not store its passages' text. "
@@ -166,10 +160,3 @@ def _whole(file: Path, rows: int) -> bool:
         return len(np.load(file, mmap_mode="r")) == rows
     except (OSError, ValueError, EOFError):
         return False
-
-
-def _live_documents(index: Index) -> Sequence[int]:
-    """Lucene's number for each passage. Other people's indexes may have deletions."""
-    numbers = range(index.reader.maxDoc())
-    live = java("org.apache.lucene.index.MultiBits").getLiveDocs(index.reader)
-    return numbers if live is None else [number for number in numbers if live.get(number)]

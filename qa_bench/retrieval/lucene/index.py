@@ -1,7 +1,7 @@
 """An opened index: ours, with a manifest, or one that Pyserini or Anserini built."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -54,13 +54,18 @@ class Index:
         except QABenchError as error:
             raise QABenchError(f"{error}\n{_fix(str(error))}") from error
 
-    def passages(self) -> Iterator[Passage]:
-        """Every passage, in the order of Lucene's document numbers."""
-        stored = self.reader.storedFields()
+    @cached_property
+    def numbers(self) -> Sequence[int]:
+        """Lucene's number for each passage. Other people's indexes may have deletions."""
+        numbers = range(self.reader.maxDoc())
         live = java("org.apache.lucene.index.MultiBits").getLiveDocs(self.reader)
-        for number in range(self.reader.maxDoc()):
-            if live is None or live.get(number):
-                yield stored_passage(stored.document(number))
+        return numbers if live is None else [number for number in numbers if live.get(number)]
+
+    def passages(self, places: Iterable[int] | None = None) -> Iterator[Passage]:
+        """Every passage, in the index's order, or those at these places in that order."""
+        stored, numbers = self.reader.storedFields(), self.numbers
+        for number in numbers if places is None else map(numbers.__getitem__, places):
+            yield stored_passage(stored.document(number))
 
 
 def stored_passage(document: Any) -> Passage:

@@ -3,19 +3,15 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import accumulate, pairwise
 from pathlib import Path
-from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qa_bench.retrieval.lucene.analysis import analyzer
-from qa_bench.retrieval.lucene.export import FIELD
-from qa_bench.retrieval.lucene.jvm import anserini_jar, java, java_errors, java_list
-from qa_bench.retrieval.lucene.loops import Output, Variable, call, each, execute, repeat
+from qa_bench.retrieval.lucene.installation import anserini_jar
+from qa_bench.retrieval.lucene.tokens import packed_tokens
 from qa_bench.retrieval.postings.arrays import Postings
 from qa_bench.retrieval.postings.kernels import find_terms
 
@@ -25,7 +21,6 @@ UNKNOWN = -1
 _READ_ACROSS_SPACES = ("ja", "th")
 _REMEMBERED_WORDS = 300_000
 _STORED_WORDS_BYTES = 2_000_000
-_analysing = Lock()
 
 
 class Texts(NamedTuple):
@@ -48,8 +43,7 @@ class Vocabulary:
 
     def analyse(self, texts: Sequence[str]) -> Texts:
         """In one call to Lucene: for text that will not come again."""
-        with _analysing, java_errors("Lucene could not analyse the text"):
-            tokens, token_ends, text_ends = _analysis(self._analyzer_name).run(texts)
+        tokens, token_ends, text_ends = packed_tokens(self._analyzer_name, texts)
         terms = find_terms(tokens, token_ends, self._postings.terms, self._postings.term_ends)
         return Texts(terms, text_ends)
 
@@ -89,47 +83,3 @@ def _read_words(file: Path) -> dict[str, bytes]:
 def _unpack(words: list[str], terms: str, ends: list[int]) -> dict[str, bytes]:
     packed = bytes.fromhex(terms)
     return {w: packed[4 * a : 4 * b] for w, (a, b) in zip(words, pairwise(ends), strict=True)}
-
-
-class _Analysis:
-    """A loop in the JVM that writes out the tokens of a list of texts."""
-
-    def __init__(self, analyzer_name: str) -> None:
-        lucene = "org.apache.lucene.analysis"
-        self._texts, text, stream = Variable(), Variable(), Variable()
-        self._outputs = tokens, token_ends, text_ends = Output(), Output(), Output()
-        open_stream = f"{lucene}.Analyzer.tokenStream(java.lang.String, java.lang.String)"
-        get_attribute = "org.apache.lucene.util.AttributeSource.getAttribute(java.lang.Class)"
-        attribute = java(f"{lucene}.tokenattributes.CharTermAttribute")._class
-        self._loop = each(
-            self._texts.value,
-            text,
-            stream.set(call(open_stream, analyzer(analyzer_name), FIELD, text.value)),
-            call(f"{lucene}.TokenStream.reset()", stream.value),
-            repeat(
-                call(f"{lucene}.TokenStream.incrementToken()", stream.value),
-                tokens.write_text(call(get_attribute, stream.value, attribute)),
-                token_ends.write_long(tokens.size),
-            ),
-            call(f"{lucene}.TokenStream.end()", stream.value),
-            call(f"{lucene}.TokenStream.close()", stream.value),
-            text_ends.write_long(token_ends.size),
-        )
-
-    def run(
-        self, texts: Sequence[str]
-    ) -> tuple[NDArray[np.uint8], NDArray[np.int64], NDArray[np.int64]]:
-        """The tokens' bytes, where each token ends in them, and where each text's tokens end."""
-        self._texts.cell.set(java_list(list(texts)))
-        try:
-            execute(self._loop)
-        finally:
-            tokens, token_ends, text_ends = (output.take() for output in self._outputs)
-        return (
-            np.frombuffer(tokens, np.uint8),
-            np.frombuffer(bytes(8) + token_ends, "<i8"),
-            np.frombuffer(bytes(8) + text_ends, "<i8") // 8,
-        )
-
-
-_analysis = cache(_Analysis)
