@@ -1,18 +1,21 @@
-"""From a file to its text: gzip, encodings and the limits on both."""
+"""From a file to its text: compression, encodings and the limits on both."""
 
+import bz2
 import codecs
 import gzip
 import io
 import json
+import lzma
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 from charset_normalizer import from_bytes
 
+from qa_bench.data.kinds import START, binary_kind
 from qa_bench.data.limits import FREE_EXPANSION, MAX_EXPANSION, MAX_LINE
 from qa_bench.errors import QABenchError
 from qa_bench.progress import log
@@ -25,6 +28,11 @@ _ENCODINGS = {
     "cp1252": "Windows-1252",
     "gb18030": "GB18030",
 }
+_COMPRESSIONS: dict[str, tuple[bytes, Callable[[BinaryIO], Any]]] = {
+    "gzip": (rb"\x1f\x8b", gzip.open),
+    "bzip2": (rb"BZh[1-9]1AY&SY", bz2.open),
+    "xz": (rb"\xfd7zXZ\0", lzma.open),
+}
 _CHUNK = 1 << 20
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
 _RAISED = str.maketrans("0123456789+-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻")
@@ -34,21 +42,22 @@ JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _:
 
 
 class _Unpacked(io.RawIOBase):
-    """A gzip file's content, refused once it has outgrown the bytes that it came from."""
+    """A compressed file's content, refused once it has outgrown the bytes that it came from."""
 
-    def __init__(self, packed: BinaryIO, path: Path) -> None:
-        self._packed, self._path = packed, path
-        self._stream = gzip.GzipFile(fileobj=packed)
+    def __init__(self, packed: BinaryIO, path: Path, compression: str) -> None:
+        self._packed, self._path, self._compression = packed, path, compression
+        self._stream = _COMPRESSIONS[compression][1](packed)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         try:
-            count = self._stream.readinto(buffer)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            count: int = self._stream.readinto(buffer)
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise QABenchError(
-                f"{self._path}: the gzip file is damaged ({error}). Get a fresh copy."
+                f"{self._path}: the {self._compression} file is damaged ({error}). "
+                "Get a fresh copy."
             ) from error
         check_expansion(self._path, self._packed.tell(), self._stream.tell())
         return count
@@ -59,11 +68,18 @@ class _Unpacked(io.RawIOBase):
 
 
 def open_bytes(path: Path) -> BinaryIO:
-    """The file's bytes, unpacked if they are gzip, whatever its name. Use it in a `with`."""
+    """The file's bytes, unpacked if they are compressed, whatever its name. Use it in a `with`."""
     stream = path.open("rb")
-    if stream.peek(2)[:2] == b"\x1f\x8b":
-        return io.BufferedReader(_Unpacked(stream, path), 1 << 16)
+    for compression, (signature, _) in _COMPRESSIONS.items():
+        if re.match(signature, stream.peek(10)):
+            return io.BufferedReader(_Unpacked(stream, path, compression), 1 << 16)
     return stream
+
+
+def kind_of(path: Path) -> str | None:
+    """What the file is, such as "a Word file". None if it may be text."""
+    with open_bytes(path) as stream:
+        return binary_kind(path, stream.read(START))
 
 
 def check_expansion(path: Path, packed: int, unpacked: int) -> None:
@@ -88,6 +104,8 @@ def check_encoding(encoding: str) -> None:
 @contextmanager
 def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
     """The file as a stream of text, without its byte-order mark and with "\\n" ending each line."""
+    if path.is_file() and (kind := kind_of(path)):
+        raise QABenchError(f"{path} is {kind}, not text. Save what it holds as plain text.")
     encoding = encoding or _detect(path)
     check_encoding(encoding)
     codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding

@@ -7,11 +7,13 @@ MAX_CELL = 1_000_000
 MAX_OPTIONS = 1_000
 MAX_COLUMNS = 2_000
 MAX_NESTING = 32
-"""Levels of JSON or XML."""
+"""Levels of JSON or XML, or of folders in an archive."""
 MAX_EXAM = 500_000_000
 """Bytes in one exam file, and characters in the text that it unpacks to."""
 FREE_EXPANSION = 100_000_000
 """Bytes that any archive may unpack to. A larger one may grow `MAX_EXPANSION`-fold."""
 MAX_EXPANSION = 100
+MAX_MEMBERS = 100_000
+"""Files and folders in an archive."""
 MAX_SCORE = 3.4e38
 """An imported score must fit a 32-bit float."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ from qa_bench.data.corpus.settings import CorpusSettings
 from qa_bench.data.decoding import JSON, lines, open_text, storable
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
+from qa_bench.passage import Passage
 
+_DEFAULTS = CorpusSettings()
 _EXAMPLE = '{"id": "p1", "contents": "Plants need light."}'
 
 
@@ -19,20 +22,34 @@ def read_json(path: Path, settings: CorpusSettings, options: ReadOptions) -> Ite
     for place, value in _values(path, options):
         if not isinstance(value, dict):
             raise QABenchError(f"{path}, {place}: a record is a JSON object, such as {_EXAMPLE}.")
-        fields = find_fields(tuple(value))
-        if fields.text is None:
+        if find_fields(tuple(value)).text is None:
             found = ", ".join(list(value)[:10])[:200] or "no fields"
             raise QABenchError(
                 f'{path}, {place}: the record has no "contents" or "text" field (it has {found}). '
                 f"Write each as {_EXAMPLE}."
             )
-        text, id_, title = (_field(value, name, path, place) for name in fields)
-        if settings.titles is True or (settings.titles == "auto" and fields[:2] == ("text", "_id")):
-            text = titled(title, text)
-        yield Record(text, place, id_.strip(), title.strip())
+        yield _record(value, settings, path, place)
 
 
-def _field(record: dict[str, Any], name: str | None, path: Path, place: str) -> str:
+def raw_passage(id: str, raw: str) -> Passage:
+    """The passage that a prebuilt index stores raw: a JSON record, or else the text itself."""
+    with suppress(ValueError, RecursionError, QABenchError):
+        value = JSON.decode(raw)
+        if isinstance(value, dict) and find_fields(tuple(value)).text:
+            record = _record(value, _DEFAULTS, id, "")
+            return Passage(id, record.text, record.title)
+    return Passage(id, raw)
+
+
+def _record(value: dict[str, Any], settings: CorpusSettings, path: object, place: str) -> Record:
+    fields = find_fields(tuple(value))
+    text, id_, title = (_field(value, name, path, place) for name in fields)
+    if settings.titles is True or (settings.titles == "auto" and fields[:2] == ("text", "_id")):
+        text = titled(title, text)
+    return Record(text, place, id_.strip(), title.strip())
+
+
+def _field(record: dict[str, Any], name: str | None, path: object, place: str) -> str:
     value = None if name is None else record[name]
     if value is None:
         return ""

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qa_bench.data.corpus.jsonl import raw_passage
 from qa_bench.errors import QABenchError
 from qa_bench.passage import Passage
 
@@ -151,3 +152,17 @@ def test_the_real_corpora_have_their_published_counts(real_data, read):
     facts = read(real_data / "openbookqa" / "openbook.txt")
     assert len(facts) == 1_326
     assert not any(fact.text.startswith('"') for fact in facts)
+
+
+@pytest.mark.parametrize(
+    ("raw", "text", "source"),
+    [
+        ('{\n  "id" : "7",\n  "contents" : "Ice floats."\n}', "Ice floats.", ""),
+        ('{"pid": "7", "passage": "Ice floats.", "spans": "(0,9)"}', "Ice floats.", ""),
+        ('{"docid": "7", "title": "Ice", "segment": "It floats."}', "It floats.", "Ice"),
+        ('{"_id": "7", "title": "Ice", "text": "It floats."}', "Ice\nIt floats.", "Ice"),
+        *((raw, raw, "") for raw in ["Ice floats.", "{ice}", "12", '{"a": 1}', '{"text": []}', ""]),
+    ],
+)
+def test_what_a_prebuilt_index_stores_raw_is_read_as_a_record(raw, text, source):
+    assert raw_passage("p", raw) == Passage("p", text, source)
