@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from qa_bench.data.catalogue import CATALOGUE, STARTER, PublicExam, public_exam
+from qa_bench.data.evidence import with_found_evidence
 from qa_bench.data.exams.draft import LayoutError
 from qa_bench.data.exams.files import SAVED_DATASET, read_exam
 from qa_bench.data.exams.folders import (
@@ -13,7 +14,9 @@ from qa_bench.data.exams.folders import (
     exam_name,
     find_sources,
     passed_over,
+    qrels_beside,
     split_named,
+    split_qrels,
 )
 from qa_bench.data.exams.hub import load_public
 from qa_bench.data.exams.merging import as_subject, merge_exams, read_parts
@@ -88,6 +91,7 @@ def split_of(path: Path) -> str:
 @dataclass(frozen=True)
 class _Files:
     name: str
+    path: Path
     sources: list[Source]
     options: ReadOptions
     lone: bool = False
@@ -106,7 +110,10 @@ class _Files:
 
     def load(self, word: str) -> Exam:
         subjects: dict[str, list[Exam]] = {}
+        qrels = self._qrels(word)
         for source, exam in self._read(word).items():
+            if not qrels and (own := qrels_beside(source.path)):
+                exam = with_found_evidence(exam, own)
             subjects.setdefault(source.subject, []).append(exam)
         by_subject = any(len({s.subject for s in self._chosen(w)}) > 1 for w in ["", *self.splits])
         merged = merge_exams(
@@ -117,7 +124,15 @@ class _Files:
                 for subject, parts in subjects.items()
             ]
         )
-        return replace(merged, name=self.name, split=word and split_named(word))
+        exam = replace(merged, name=self.name, split=word and split_named(word))
+        return with_found_evidence(exam, qrels) if qrels else exam
+
+    def _qrels(self, word: str) -> Path | None:
+        """The split's qrels: `valid.qrels` serves dev, unless there is a `valid` set as well."""
+        spelt = {source.word for source in self._chosen(word)}
+        others = {source.word for source in self.sources} - spelt
+        found = (q for q in split_qrels(self.path) if word and q.split == split_named(word))
+        return next((q.path for q in found if q.word not in others), None)
 
     def _read(self, word: str) -> dict[Source, Exam]:
         def read(source: Source, options: ReadOptions) -> Exam:
@@ -163,13 +178,15 @@ class _Named:
 
 def _open(dataset: str | Path, options: ReadOptions) -> _Files | _Named:
     if dataset == STARTER:
-        return _Files(STARTER, find_sources(_STARTER_FOLDER, NO_OPTIONS), NO_OPTIONS)
+        sources = find_sources(_STARTER_FOLDER, NO_OPTIONS)
+        return _Files(STARTER, _STARTER_FOLDER, sources, NO_OPTIONS)
     path = Path(dataset).expanduser() if str(dataset).startswith("~/") else Path(dataset)
     if path.is_file() or (path / SAVED_DATASET).is_file():
-        return _Files(exam_name(path), [describe(path)], options, lone=True)
+        return _Files(exam_name(path), path, [describe(path)], options, lone=True)
     if dataset and path.is_dir():
         sources = find_sources(path, options)
-        return _Files(exam_name(path), sources, options, ignored=(*passed_over(path, sources),))
+        ignored = tuple(passed_over(path, sources))
+        return _Files(exam_name(path), path, sources, options, ignored=ignored)
     if path.exists() and dataset:
         raise QABenchError(f"{path} is a pipe or a device. Save the exam to a file first.")
     name = str(dataset).lower()

@@ -17,7 +17,12 @@ _ROLES = {
     "answers": "answer",
     "key": "answer",
     "subject": "subject",
+    "context": "context",
+    "passage": "context",
+    "evidence": "evidence",
 }
+OPTIONAL_ROLES = ("context", "evidence")
+"""Those that `--columns` clears when it gives them no header."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +50,8 @@ class ReadOptions:
         named: dict[str, list[str]] = {}
         # A header may hold a comma, so only one that stands before another "role=" separates.
         for pair in (p for typed in self.columns for p in re.split(r",(?=\s*\w+\s*=)", typed)):
-            word, _, headers = (part.strip() for part in pair.partition("="))
-            if not headers:
+            word, equals, headers = (part.strip() for part in pair.partition("="))
+            if not (headers or (equals and _ROLES.get(word.lower()) in OPTIONAL_ROLES)):
                 raise QABenchError(
                     f'--columns takes ROLE=HEADER pairs, not "{pair}". '
                     "For example: --columns 'stem=Frage,options=W|X|Y|Z,answer=Lösung'."
@@ -54,8 +59,9 @@ class ReadOptions:
             if word.lower() not in _ROLES:
                 raise unknown("--columns role", word, set(_ROLES.values()))
             role = _ROLES[word.lower()]
-            named.setdefault(role, []).extend(header.strip() for header in headers.split("|"))
-            if len(named[role]) > 1 and role not in ("options", "distractors"):
+            names = headers.split("|") if headers else []
+            named.setdefault(role, []).extend(name.strip() for name in names)
+            if len(named[role]) > 1 and role not in ("options", "distractors", "evidence"):
                 raise QABenchError(f'--columns gives "{role}" more than one header. Name just one.')
         return named
 

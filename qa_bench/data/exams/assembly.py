@@ -43,9 +43,13 @@ def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) ->
     return Exam(
         "",
         "",
-        tuple(Question(id_, d.stem, d.options) for id_, d in zip(by_id, drafts, strict=True)),
+        tuple(
+            Question(id_, d.stem, d.options, d.context)
+            for id_, d in zip(by_id, drafts, strict=True)
+        ),
         dict(zip(by_id, read_key(drafts, path, options), strict=True)) if keyed else None,
         {id_: draft.metadata for id_, draft in by_id.items() if draft.metadata},
+        evidence={id_: draft.evidence for id_, draft in by_id.items() if draft.evidence},
     )
 
 

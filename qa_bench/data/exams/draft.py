@@ -6,7 +6,7 @@ from pathlib import Path
 from string import ascii_uppercase
 
 from qa_bench.errors import QABenchError
-from qa_bench.exam import Option
+from qa_bench.exam import Gold, Option
 
 Answer = str | tuple[str, ...] | None
 """A cell as it was typed, the items of a list, or nothing."""
@@ -29,6 +29,8 @@ class Draft:
     """Whether it is in a published layout, whose key gives labels."""
     base: int | None = None
     """The digit for the first option, if its layout has a custom."""
+    context: str = ""
+    evidence: tuple[Gold, ...] = ()
 
 
 class FlawError(Exception):

@@ -136,6 +136,22 @@ def passed_over(folder: Path, sources: list[Source]) -> list[Path]:
     ]
 
 
+def qrels_beside(path: Path) -> Path | None:
+    """The qrels that are named as this exam file is."""
+    files = (path.parent / f"{_stem(path)}.qrels{ending}" for ending in ("", ".gz"))
+    return next((file for file in files if file.is_file()), None)
+
+
+def split_qrels(path: Path) -> list[Source]:
+    """The `<split>.qrels` of an exam's folder, or of the folder that this file is a split of."""
+    if path.is_file() or _rank(path) is not None:
+        if exam_name(path) != _folder_name(path.resolve().parent):
+            return []
+        path = path.resolve().parent
+    found = (describe(file) for file in _entries(path) if extension(file) == ".qrels")
+    return [source for source in found if source.word and not source.subject]
+
+
 def _sources_in(folder: Path, options: ReadOptions) -> list[Source]:
     found = [describe(path) for path in _entries(folder) if _rank(path) is not None]
     for sub in (describe(path) for path in _entries(folder) if _rank(path) is None):

@@ -9,7 +9,7 @@ from itertools import count, takewhile
 from string import ascii_lowercase
 
 from qa_bench.data.exams.draft import FlawError, letter, quoted
-from qa_bench.data.options import ReadOptions
+from qa_bench.data.options import OPTIONAL_ROLES, ReadOptions
 
 # By role, as `word` spells them. Where a file has several, the earliest here takes the role.
 _NAMES = {
@@ -31,6 +31,7 @@ _OPTION = re.compile(
     r"((?:answer)?(?:option|choice)|answer|ans|opt?|alternative|ending|选项|)([a-z]|\d{1,3})"
 )
 _DISTRACTOR = re.compile(r"(distractor|(wrong|incorrect)(answer|option|choice)?)(s|\d+)?")
+_EVIDENCE = re.compile(r"fact\d+|support|(gold)?evidence")
 _REPEATS_THE_QUESTION = {"completequestion", "formattedquestion"}
 _HUB_MMLU = {"question", "subject", "choices", "answer"}
 
@@ -50,6 +51,8 @@ class Layout:
     metadata: dict[str, int]
     known: bool
     base: int | None
+    evidence: tuple[int, ...]
+    """Columns of gold evidence, which are metadata too."""
     separators: str = "\n|;"
     """What may stand between the options of the shared column, likeliest first."""
 
@@ -72,7 +75,7 @@ def find_column(headers: Sequence[str], role: str, options: ReadOptions) -> int 
 def find_layout(headers: Sequence[str], options: ReadOptions) -> Layout:
     """The layout that these headers spell. Raises `FlawError` if they are not an exam's."""
     named = _named(headers, options)
-    taken = {column for columns in named.values() for column in columns}
+    taken = {column for role in named.keys() - {"evidence"} for column in named[role]}
     free = {i: word(header) for i, header in enumerate(headers) if i not in taken}
     words = set(free.values())
     columns, distractors = named.get("options", []), named.get("distractors", [])
@@ -96,18 +99,24 @@ def find_layout(headers: Sequence[str], options: ReadOptions) -> Layout:
             metadata[f"{header} {column + 1}" if header in metadata else header] = column
     known = "answerkey" in words or words >= {"correctanswer", "answera"} or words == _HUB_MMLU
     base = 0 if words == _HUB_MMLU else None
-    return Layout(stem, id_, answer, by_label, shared, tuple(distractors), metadata, known, base)
+    evidence = tuple(named.get("evidence", [i for i in free if _EVIDENCE.fullmatch(free[i])]))
+    return Layout(
+        stem, id_, answer, by_label, shared, tuple(distractors), metadata, known, base, evidence
+    )
 
 
 def _named(headers: Sequence[str], options: ReadOptions) -> dict[str, list[int]]:
     words = [word(header) for header in headers] if options.columns else []
     named: dict[str, list[int]] = {}
     for role, names in options.headers().items():
+        named[role] = []
         for name in names:
             if word(name) not in words:
+                if role in OPTIONAL_ROLES and word(name) == "none":
+                    continue
                 raise FlawError(f"--columns names {quoted(name)}, which is not a column")
             column = headers.index(name) if name in headers else words.index(word(name))
-            named.setdefault(role, []).append(column)
+            named[role].append(column)
     return named
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from qa_bench.data.exams.keys import UnknownBaseError
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
-from qa_bench.exam import Exam, Question
+from qa_bench.exam import Exam
 
 Part = TypeVar("Part")
 
@@ -61,6 +61,7 @@ def merge_exams(exams: Sequence[Exam]) -> Exam:
         None if keyless else {i: right for exam in exams for i, right in (exam.key or {}).items()},
         {id_: fields for exam in exams for id_, fields in exam.metadata.items()},
         tuple(line for exam in exams for line in exam.text),
+        {id_: gold for exam in exams for id_, gold in exam.evidence.items()},
     )
 
 
@@ -73,7 +74,8 @@ def as_subject(exam: Exam, subject: str) -> Exam:
 def prefixed(exam: Exam, prefix: str) -> Exam:
     return replace(
         exam,
-        questions=tuple(Question(f"{prefix}/{q.id}", q.stem, q.options) for q in exam.questions),
+        questions=tuple(replace(q, id=f"{prefix}/{q.id}") for q in exam.questions),
         key=exam.key and {f"{prefix}/{id_}": labels for id_, labels in exam.key.items()},
         metadata={f"{prefix}/{id_}": fields for id_, fields in exam.metadata.items()},
+        evidence={f"{prefix}/{id_}": gold for id_, gold in exam.evidence.items()},
     )

@@ -1,7 +1,7 @@
 """From one row of a table, or one JSON or Arrow record, to a draft question."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,12 @@ from qa_bench.data.exams.inline import split_cell, split_stem
 from qa_bench.data.exams.keys import plain
 from qa_bench.data.limits import MAX_CELL, MAX_OPTIONS
 from qa_bench.data.options import ReadOptions
-from qa_bench.exam import Option
+from qa_bench.exam import Gold, Option
 
 Record = tuple[str, Any]
 """A place in a file, and the value there."""
 
-_CANONICAL = {"id", "stem", "options", "answers", "metadata"}
+_CANONICAL = {"id", "stem", "options", "answers", "metadata", "context", "evidence"}
 
 
 def draft_records(
@@ -71,6 +71,7 @@ def draft_row(place: str, values: Sequence[Any], layout: Layout) -> Draft:
         labelled,
         layout.known or bool(layout.distractors),
         layout.base,
+        evidence=_gold([values[i] for i in layout.evidence], _text),
     )
 
 
@@ -127,7 +128,20 @@ def _canonical(place: str, record: dict[str, Any]) -> Draft:
         },
         labelled=True,
         known=True,
+        context=_exact(record.get("context")),
+        evidence=_gold([record.get("evidence")], _exact),
     )
+
+
+def _gold(cells: Iterable[Any], text_of: Callable[[Any], str]) -> tuple[Gold, ...]:
+    """Each cell is a text, {"id": …} or {"text": …}, or a list of those."""
+    found = []
+    for item in (item for cell in cells for item in (cell if isinstance(cell, list) else [cell])):
+        fields = item if isinstance(item, dict) else {"text": item}
+        id_, text = (fields.get(name) for name in ("id", "text"))
+        if not isinstance(id_, dict | list) and not isinstance(text, dict | list):
+            found.append(Gold(id=text_of(id_)) if text_of(id_) else Gold(text=text_of(text)))
+    return tuple(gold for gold in dict.fromkeys(found) if gold.id or gold.text)
 
 
 def _flattened(record: dict[str, Any]) -> dict[str, Any]:
