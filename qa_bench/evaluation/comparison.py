@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from qa_bench.errors import QABenchError
+from qa_bench.evaluation.clusters import Clusters
 from qa_bench.evaluation.entries import Entry, gather
 from qa_bench.evaluation.labels import choices_text, fitting, label_entries
-from qa_bench.evaluation.metrics import Metric, Values, chosen
+from qa_bench.evaluation.metrics import Metric, Values, chosen, gives_sets, has_metric, lead_metric
 from qa_bench.evaluation.selection import Filters, RunGroup, load_runs, run_groups
-from qa_bench.evaluation.significance import Paired, detectable_gap, differences, paired
+from qa_bench.evaluation.significance import Paired, differences, paired
 from qa_bench.exam import Exam, Question
 from qa_bench.progress import log
 from qa_bench.run import Run
@@ -34,14 +35,16 @@ class Comparison:
     b: Side
     test: Paired
     """A less B."""
-    detectable: float | None
-    """The smallest true gap that this pair could show with 80% power."""
+    clusters: Clusters
 
 
 def load_side(workspace: Workspace, asked: str, filters: Filters) -> list[Run]:
     """The runs that a selector picks or, on each exam, those of the row with that label."""
-    stored = {unquote(folder.name): m.system for folder, m in stored_manifests(workspace)}
-    systems = [system for system in stored.values() if f"{asked} ".startswith(f"{system} ")]
+    stored = {unquote(folder.name): manifest for folder, manifest in stored_manifests(workspace)}
+    labelled = [name for name, manifest in stored.items() if manifest.label == asked]
+    if labelled and asked not in stored:
+        return load_runs(workspace, labelled, filters)
+    systems = [m.system for m in stored.values() if f"{asked} ".startswith(f"{m.system} ")]
     if asked in stored or not systems:
         return load_runs(workspace, [asked], filters)
     runs = load_runs(workspace, [max(systems, key=len)], filters)
@@ -64,14 +67,21 @@ def compare(a: Run | Sequence[Run], b: Run | Sequence[Run], *, common: bool = Fa
     sides = [[side] if isinstance(side, Run) else list(side) for side in (a, b)]
     run_group = _meeting(sides, common)
     first, second = (_entry(side, run_group) for side in sides)
-    metric = run_group.metric if first.manifest.ranked and second.manifest.ranked else "accuracy"
+    runs = first.runs + second.runs
+    metric = lead_metric(runs)
+    if lacking := [run for run in runs if not has_metric(run, metric)]:
+        metric = lead_metric(lacking)
     labels = label_entries([[first, second]])
     one, other = (
-        Side(f"{labels[e].text} {labels[e].unsaid}".rstrip(), e, e.outcomes.of(metric))
+        Side(
+            f"{labels[e].text} {'' if e.manifest.label else labels[e].unsaid}".rstrip(),
+            e,
+            e.outcomes.of(metric),
+        )
         for e in (first, second)
     )
-    test, detectable = paired(one.values, other.values), detectable_gap(one.values, other.values)
-    return Comparison(run_group.exam, metric, one, other, test, detectable)
+    test = paired(one.values, other.values, run_group.clusters)
+    return Comparison(run_group.exam, metric, one, other, test, run_group.clusters)
 
 
 def question_records(comparison: Comparison) -> list[dict[str, str | int | float | bool | None]]:
@@ -80,6 +90,7 @@ def question_records(comparison: Comparison) -> list[dict[str, str | int | float
     fields = dict.fromkeys(field for known in exam.metadata.values() for field in known)
     gaps = differences(a.values, b.values).tolist()
     choices = {"a": _choices(a.entry), "b": _choices(b.entry)}
+    joints = {side: " " if gives_sets(side.entry.runs[0]) else "=" for side in (a, b)}
     records = []
     for place, question in enumerate(exam.questions):
         right, gap = exam.right(question), gaps[place]
@@ -92,7 +103,7 @@ def question_records(comparison: Comparison) -> list[dict[str, str | int | float
             "difference": gap + 0.0,
         }
         for name, side in (("a", a), ("b", b)):
-            labels, texts = _choice_text(choices[name][question.id], question)
+            labels, texts = _choice_text(choices[name][question.id], question, joints[side])
             record[f"{name}_score"] = float(side.values[place])
             record |= {f"{name}_choice": labels, f"{name}_choice_text": texts}
         for field in fields:
@@ -111,10 +122,10 @@ def _choices(entry: Entry) -> dict[str, list[tuple[str, ...]]]:
     return choices
 
 
-def _choice_text(picks: list[tuple[str, ...]], question: Question) -> tuple[str, str]:
-    """The labels, with "=" between tied ones and "," between seeds, and the options' texts."""
+def _choice_text(picks: list[tuple[str, ...]], question: Question, joint: str) -> tuple[str, str]:
+    """The labels, with `joint` within one seed's and "," between seeds, and the options' texts."""
     picked = {label for pick in picks for label in pick}
-    labels = ", ".join("=".join(pick) for pick in (picks if len(set(picks)) > 1 else picks[:1]))
+    labels = ", ".join(joint.join(pick) for pick in (picks if len(set(picks)) > 1 else picks[:1]))
     return labels, " | ".join(o.text for o in question.options if o.label in picked)
 
 

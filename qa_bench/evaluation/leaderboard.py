@@ -8,6 +8,7 @@ from itertools import combinations
 from pathlib import Path
 
 from qa_bench.errors import QABenchError, unknown
+from qa_bench.evaluation.clusters import Clusters
 from qa_bench.evaluation.entries import Entry, gather
 from qa_bench.evaluation.intervals import ALPHA, Interval, score_interval
 from qa_bench.evaluation.labels import Label, choices_text, label_entries
@@ -52,6 +53,8 @@ class Row:
     """Whether it is the best, or cannot be told from it."""
     at_chance: bool
     below_chance: bool
+    given: int
+    """Where its first run stood among those that were handed in."""
 
     @property
     def runs(self) -> tuple[Run, ...]:
@@ -80,13 +83,16 @@ class Board:
     """Whether that is why the best row is the baseline."""
     slices: Mapping[str, Sequence[Slice]] = field(default_factory=dict)
     """By each field that was asked for and that this exam has."""
+    clusters: Clusters = None
+    disputed: Mapping[str, int] = field(default_factory=dict)
+    """As in `RunGroup`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Leaderboard:
     boards: tuple[Board, ...]
     unranked: tuple[Run, ...] = ()
-    """Runs without a key, and bare answers to an exam that is ranked by MAP."""
+    """Runs without a key, and a lone run of bare answers to an exam that is ranked by MAP."""
 
 
 def load_leaderboard(
@@ -118,26 +124,36 @@ def build_leaderboard(
     options = options or LeaderboardOptions()
     unranked = [run for run in runs if not run.exam.key]
     entries: dict[RunGroup, list[Entry]] = {}
-    for run_group in run_groups([run for run in runs if run.exam.key], common=options.common):
+    exams = run_groups([run for run in runs if run.exam.key], common=options.common)
+    for run_group in (part for exam in exams for part in exam.by_metric()):
         rankable = run_group.rankable
         unranked += [run for run in run_group.runs if run not in rankable]
         entries[run_group] = gather(rankable, run_group.ids)
     labels = label_entries(list(entries.values()))
     baselines = _baselines(options.baseline, list(entries.values()), labels)
+    given = {run: runs.index(run) for run in runs}
     boards = [
-        _board(run_group, {entry: labels[entry] for entry in group}, baselines)
+        _board(run_group, {entry: labels[entry] for entry in group}, baselines, given)
         for run_group, group in entries.items()
     ]
     return Leaderboard(tuple(_sliced(_titled(boards), options.by)), tuple(unranked))
 
 
-def _board(run_group: RunGroup, labels: Mapping[Entry, Label], baselines: set[Entry]) -> Board:
-    metric = run_group.metric
+def _board(
+    run_group: RunGroup,
+    labels: Mapping[Entry, Label],
+    baselines: set[Entry],
+    given: Mapping[Run, int],
+) -> Board:
+    metric, clusters = run_group.metric, run_group.clusters
     entries = sorted(
         labels, key=lambda e: (-round(float(e.outcomes.of(metric).mean()), 12), labels[e].text)
     )
     values = [entry.outcomes.of(metric) for entry in entries]
-    pairs = {(i, j): paired(values[i], values[j]) for i, j in combinations(range(len(values)), 2)}
+    pairs = {
+        (i, j): paired(values[i], values[j], clusters)
+        for i, j in combinations(range(len(values)), 2)
+    }
     pairs_holm = dict(zip(pairs, holm([pair.p for pair in pairs.values()]), strict=True))
     pairs |= {(j, i): pair.reversed() for (i, j), pair in pairs.items()}
     pairs_holm |= {(j, i): p for (i, j), p in pairs_holm.items()}
@@ -151,7 +167,7 @@ def _board(run_group: RunGroup, labels: Mapping[Entry, Label], baselines: set[En
 
     rows = []
     for place, entry in enumerate(entries):
-        interval = score_interval(values[place], metric)
+        interval = score_interval(values[place], metric, clusters)
         rows.append(
             Row(
                 label=labels[entry].text,
@@ -165,6 +181,7 @@ def _board(run_group: RunGroup, labels: Mapping[Entry, Label], baselines: set[En
                 with_best=place == 0 or pairs_holm[0, place] > ALPHA,
                 at_chance=interval.holds(level),
                 below_chance=interval.high < level,
+                given=min(given[run] for run in entry.runs + entry.copies),
             )
         )
     return Board(
@@ -177,12 +194,14 @@ def _board(run_group: RunGroup, labels: Mapping[Entry, Label], baselines: set[En
         pairs=pairs,
         pairs_holm=pairs_holm,
         several_lucenes=not named and len(default) > 1,
+        clusters=clusters,
+        disputed=run_group.disputed,
     )
 
 
 def _is_called(run: Run, name: str) -> bool:
     return (
-        name in (run.name, run.manifest.system)
+        name in (run.name, run.manifest.system, run.manifest.label)
         or fnmatchcase(run.name, name)
         or (run.path is not None and run.path.resolve() == Path(name).resolve())
     )
@@ -219,6 +238,13 @@ def _baselines(
 
 def _titled(boards: Sequence[Board]) -> list[Board]:
     """Tell apart two exams of one name and size, such as before and after a key was fixed."""
+    by_map = {id(board.exam) for board in boards if board.metric == "map"}
+    boards = [
+        replace(board, title=f"{board.title} (bare answers)")
+        if board.metric != "map" and id(board.exam) in by_map
+        else board
+        for board in boards
+    ]
     uses = Counter((board.title, len(board.exam)) for board in boards)
     return [
         replace(board, title=f"{board.title} #{board.baseline.entry.manifest.exam_hash[:6]}")

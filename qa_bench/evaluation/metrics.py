@@ -1,6 +1,6 @@
 """Per-question metrics, each the expected value over the orders of tied options."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import comb
@@ -9,14 +9,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from qa_bench.exam import Exam, Question
+from qa_bench.exam import Question
 from qa_bench.run import Run
 
 Values = NDArray[np.float64]
 """A number from 0 to 1 per question, `(questions,)`."""
 
-Metric = Literal["accuracy", "map"]
-METRIC_NAMES: dict[Metric, str] = {"accuracy": "Accuracy", "map": "MAP"}
+Metric = Literal["accuracy", "exact", "map"]
+"""What systems can be ranked by. `lead_metric` picks one, and `Outcomes.of` gives its values."""
+METRIC_NAMES: dict[Metric, str] = {"accuracy": "Accuracy", "exact": "Exact", "map": "MAP"}
+SHARES: frozenset[Metric] = frozenset({"accuracy", "exact"})
+"""Those that count right answers, and are shown in percent."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +33,13 @@ class Outcomes:
     """Accuracy if every tie is broken against the system."""
     best: Values
     tied: Values
-    """1 where several options share the top score."""
+    """1 where several options share the top score, and are not a set of answers."""
+    exact: Values
+    """Whether the answer is just the right set. A run that gives no sets answers one option."""
 
     def of(self, metric: Metric) -> Values:
-        return self.map if metric == "map" else self.accuracy
+        values: Values = getattr(self, metric)
+        return values
 
 
 def measure(run: Run, ids: Sequence[str] | None = None) -> Outcomes:
@@ -48,25 +54,46 @@ def measure(run: Run, ids: Sequence[str] | None = None) -> Outcomes:
     places = [place for place, question in enumerate(questions) if question.id in run.scores]
     answered = [questions[place] for place in places]
     key = run.exam.key or {}
-    table = np.zeros((6, len(questions)))
+    table = np.zeros((7, len(questions)))
     if answered:
         table[:, places] = _expected(
             np.concatenate([run.scores[q.id] for q in answered]),
             np.array([o.label in key.get(q.id, ()) for q in answered for o in q.options], int),
             np.array([len(q.options) for q in answered]),
+            gives_sets(run),
         )
     return Outcomes(*table)
 
 
 def chance(run: Run) -> Outcomes:
-    """What guessing is expected to score on the run's exam: every option tied."""
-    level = {q.id: np.zeros(len(q.options), np.float32) for q in run.exam.questions}
-    return measure(replace(run, scores=level))
+    """What guessing is expected to score on the run's exam: every option tied.
+
+    For `exact`, the guess is of as many options as are right.
+    """
+    exam = run.exam
+    level = {q.id: np.zeros(len(q.options), np.float32) for q in exam.questions}
+    shapes = ((len(q.options), len(exam.right(q))) for q in exam.questions)
+    exact = np.array([bool(right) / comb(size, right) for size, right in shapes])
+    return replace(measure(replace(run, scores=level)), exact=exact)
 
 
-def lead_metric(exam: Exam) -> Metric:
-    """The metric by which systems are ranked on this exam."""
-    return "map" if exam.is_ranking else "accuracy"
+def gives_sets(run: Run) -> bool:
+    """Whether its top options are one answer. Bare answers are, if a key has several options."""
+    keys = (run.exam.key or {}).values()
+    return run.manifest.sets or (not run.manifest.ranked and any(len(key) > 1 for key in keys))
+
+
+def lead_metric(runs: Iterable[Run]) -> Metric:
+    """The metric by which these runs of one exam are ranked."""
+    sets = {run: gives_sets(run) for run in runs}
+    if any(run.manifest.ranked and not sets[run] and run.exam.is_ranking for run in sets):
+        return "map"
+    return "exact" if any(sets.values()) else "accuracy"
+
+
+def has_metric(run: Run, metric: str) -> bool:
+    """Bare answers put no options in order."""
+    return run.manifest.ranked or metric in SHARES
 
 
 def chosen(run: Run, question: Question) -> tuple[str, ...]:
@@ -79,7 +106,7 @@ def chosen(run: Run, question: Question) -> tuple[str, ...]:
 
 
 def _expected(
-    scores: NDArray[np.float32], right: NDArray[np.int64], sizes: NDArray[np.int64]
+    scores: NDArray[np.float32], right: NDArray[np.int64], sizes: NDArray[np.int64], sets: bool
 ) -> list[Values]:
     """`Outcomes`' arrays, from all options end to end `(options,)` and `sizes` `(questions,)`."""
     question = np.repeat(np.arange(len(sizes)), sizes)
@@ -106,14 +133,15 @@ def _expected(
     reciprocal[question[start[found]]] = list(
         map(_reciprocal_rank, *(part[found].tolist() for part in (above[start], size, hits)))
     )
-    size, hits = size[tie[first]], hits[tie[first]]
+    size, hits, keys = size[tie[first]], hits[tie[first]], np.add.reduceat(right, first)
     return [
         hits / size,
         reciprocal,
         average,
         1.0 * (hits == size),
         1.0 * (hits > 0),
-        1.0 * (size > 1),
+        1.0 * (size > 1) * (not sets),
+        1.0 * (hits == size) * (hits == keys) if sets else hits / size * (keys == 1),
     ]
 
 

@@ -1,14 +1,16 @@
 """Which runs a table is about, and which of them may stand in one ranking."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import compress
 from urllib.parse import unquote
 
 from qa_bench.errors import QABenchError, unknown
-from qa_bench.evaluation.metrics import Metric
+from qa_bench.evaluation.clusters import Clusters, clusters
+from qa_bench.evaluation.metrics import Metric, has_metric, lead_metric
 from qa_bench.exam import Exam
 from qa_bench.run import Manifest, Run
 from qa_bench.workspace.layout import Workspace
@@ -33,22 +35,31 @@ class RunGroup:
 
     exam: Exam
     runs: tuple[Run, ...]
+    disputed: Mapping[str, int]
+    """For each metadata field on which the runs disagree, the number of such questions."""
 
     @property
     def ids(self) -> list[str]:
         return [question.id for question in self.exam.questions]
 
-    @property
+    @cached_property
+    def clusters(self) -> Clusters:
+        return clusters(self.exam.questions)
+
+    @cached_property
     def metric(self) -> Metric:
-        """MAP for an exam of ranking, unless every run holds bare answers."""
-        by_map = any(run.manifest.ranked and run.exam.is_ranking for run in self.runs)
-        return "map" if by_map else "accuracy"
+        return lead_metric(self.runs)
 
     @property
     def rankable(self) -> list[Run]:
-        """Bare answers have no MAP."""
-        by_map = self.metric == "map"
-        return [run for run in self.runs if run.manifest.ranked or not by_map]
+        return [run for run in self.runs if has_metric(run, self.metric)]
+
+    def by_metric(self) -> list["RunGroup"]:
+        """Itself or, if several runs lack its metric, those apart, to be ranked by their own."""
+        rest = tuple(run for run in self.runs if not has_metric(run, self.metric))
+        if len(rest) < 2:
+            return [self]
+        return [replace(self, runs=tuple(self.rankable)), replace(self, runs=rest)]
 
 
 def no_runs(workspace: Workspace) -> str:
@@ -98,7 +109,7 @@ def run_groups(runs: Sequence[Run], *, common: bool = False) -> list[RunGroup]:
     by_exam = defaultdict(list)
     for run in sorted(runs, key=_order):
         by_exam[run.manifest.exam_hash].append(run)
-    found = [RunGroup(_with_all_metadata(group), tuple(group)) for group in by_exam.values()]
+    found = [_run_group(group, group[0].exam) for group in by_exam.values()]
     return _merge(found) if common else found
 
 
@@ -117,13 +128,29 @@ def _order(run: Run) -> tuple[str, int, str, int, str]:
     return run.manifest.dataset, place, split, -len(run.exam), run.manifest.exam_hash
 
 
-def _with_all_metadata(runs: Sequence[Run]) -> Exam:
-    """One exam may have been read from several files, not all with the same extra columns."""
-    metadata: dict[str, dict[str, str]] = defaultdict(dict)
-    for exam in {run.manifest.inputs.exam: run.exam for run in runs}.values():
-        for id_, fields in exam.metadata.items():
-            metadata[id_] |= fields
-    return replace(runs[0].exam, metadata=dict(metadata))
+def _run_group(runs: Sequence[Run], exam: Exam) -> RunGroup:
+    """One exam may have been read from several files, not all with the same extra columns.
+
+    Each field comes from the newest run whose exam has it.
+    """
+    versions: dict[str, Exam] = {}
+    for run in sorted(runs, key=lambda r: (r.manifest.created, r.manifest.identity), reverse=True):
+        versions.setdefault(run.manifest.inputs.exam, run.exam)
+    known: dict[str, dict[str, str | None]] = {question.id: {} for question in exam.questions}
+    disputed = defaultdict(set)
+    for version in versions.values():
+        for field in dict.fromkeys(name for own in version.metadata.values() for name in own):
+            for id_, fields in known.items():
+                value = version.metadata.get(id_, {}).get(field)
+                if (fields.setdefault(field, value) or None) != (value or None):
+                    disputed[field].add(id_)
+    metadata = {
+        id_: own
+        for id_, fields in known.items()
+        if (own := {field: value for field, value in fields.items() if value is not None})
+    }
+    counts = {field: len(ids) for field, ids in disputed.items()}
+    return RunGroup(replace(exam, metadata=metadata), tuple(runs), counts)
 
 
 def _merge(separate: Sequence[RunGroup]) -> list[RunGroup]:
@@ -150,11 +177,12 @@ def _merge(separate: Sequence[RunGroup]) -> list[RunGroup]:
                 "Name the runs to compare, or leave out --common."
             )
         runs = tuple(run for run_group in group for run in run_group.runs)
-        merged.append(RunGroup(_with_all_metadata(runs).subset(id_ for id_, _ in shared), runs))
+        merged.append(_run_group(runs, runs[0].exam.subset(id_ for id_, _ in shared)))
     return merged
 
 
 def _contents(exam: Exam) -> set[tuple[str, object]]:
     return {
-        (q.id, (q.stem, frozenset(q.options), frozenset(exam.right(q)))) for q in exam.questions
+        (q.id, (q.context, q.stem, frozenset(q.options), frozenset(exam.right(q))))
+        for q in exam.questions
     }

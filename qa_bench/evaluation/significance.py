@@ -1,18 +1,22 @@
-"""The paired sign-flip test, Holm's correction, and the gap that a pair of systems could show."""
+"""The paired sign-flip test, Holm's correction, and what an exam of some size could show."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from math import fsum, prod, sqrt
+from dataclasses import dataclass, replace
+from math import ceil, fsum, prod, sqrt
 from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qa_bench.evaluation.intervals import Interval, Z, difference_interval
+from qa_bench.evaluation.clusters import Clusters, totals
+from qa_bench.evaluation.intervals import Interval, Z, design_effect, difference_interval
 from qa_bench.evaluation.metrics import Values
 
 POWER = 0.8
+FEWEST_CLUSTERS = 6
+"""With fewer, even a win in every one has p over 0.05."""
 DRAWS = 10_000
+_Z_POWER = NormalDist().inv_cdf(POWER)
 _SEED = 0
 _MOST_SIZES = 256
 _ROUNDING = 1e-7  # three thirds must equal one, however floats add them
@@ -29,21 +33,29 @@ class Paired:
     p: float
     wins: int
     losses: int
+    detectable: float | None
+    """The smallest true gap that this pair could show on this exam, with 80% power."""
+    needed: int | None
+    """About how many questions would show a true gap of `delta`, with that power."""
 
     def reversed(self) -> "Paired":
         """The second against the first."""
         low, high = self.interval
-        return Paired(0 - self.delta, Interval(-high, -low), self.p, self.losses, self.wins)
+        turned = replace(self, wins=self.losses, losses=self.wins)
+        return replace(turned, delta=0 - self.delta, interval=Interval(-high, -low))
 
 
-def paired(first: Values, second: Values) -> Paired:
+def paired(first: Values, second: Values, clusters: Clusters = None) -> Paired:
+    """A cluster's questions change sign together. Wins and losses count questions."""
     gaps = differences(first, second)
     return Paired(
         delta=float(first.mean() - second.mean()) if gaps.any() else 0.0,
-        interval=difference_interval(gaps),
-        p=sign_flip(gaps),
+        interval=difference_interval(gaps, clusters),
+        p=sign_flip(differences(totals(first, clusters), totals(second, clusters))),
         wins=int((gaps > 0).sum()),
         losses=int((gaps < 0).sum()),
+        detectable=detectable_gap(first, second, clusters),
+        needed=questions_needed(first, second, clusters),
     )
 
 
@@ -79,23 +91,38 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [float(value) for value in p]
 
 
-def detectable_gap(first: Values, second: Values) -> float | None:
+def detectable_gap(first: Values, second: Values, clusters: Clusters = None) -> float | None:
     """The smallest true gap that the test finds 80% of the time, if the two disagree this much.
 
     It solves Connor's sample-size formula for the gap, with a continuity correction. None means
-    that they disagree on too few questions to show any gap.
+    that they disagree on too few questions, or clusters, to show any gap.
     """
-    sizes = np.abs(differences(first, second))
-    if not sizes.any():
+    gaps = differences(first, second)
+    sizes = np.abs(gaps)
+    if np.count_nonzero(totals(sizes, clusters)) < FEWEST_CLUSTERS:
         return None
-    questions, spread = len(sizes), float(np.mean(sizes**2))
-    null = Z * sqrt(spread / questions) + float(sizes[sizes > 0].min()) / questions
+    questions, spread = len(gaps) / design_effect(gaps, clusters), float(np.mean(sizes**2))
+    null = Z * sqrt(spread / questions) + float(sizes[sizes > 0].min()) / len(gaps)
     if null > sizes.mean():
         return None
     # gap = null + sqrt(pull * (spread - gap²)), a quadratic in the gap.
-    pull = NormalDist().inv_cdf(POWER) ** 2 / questions
+    pull = _Z_POWER**2 / questions
     gap = (null + sqrt(pull * (spread * (1 + pull) - null**2))) / (1 + pull)
     return gap if gap <= sizes.mean() else None
+
+
+def questions_needed(first: Values, second: Values, clusters: Clusters = None) -> int | None:
+    """The same formula, solved for the questions at the gap seen. None if there is no gap."""
+    gaps = differences(first, second)
+    gap, spread = abs(float(gaps.mean())), float(np.mean(gaps**2))
+    if gap < 1e-12:
+        return None
+    # gap × n = reach × √n + least, a quadratic in √n.
+    reach = sqrt(design_effect(gaps, clusters)) * (Z * sqrt(spread) + _Z_POWER * float(gaps.std()))
+    least = float(np.abs(gaps[gaps != 0]).min())
+    root = (reach + sqrt(reach**2 + 4 * gap * least)) / (2 * gap)
+    differing = np.count_nonzero(totals(np.abs(gaps), clusters))
+    return ceil(max(root**2, len(gaps) * FEWEST_CLUSTERS / differing))
 
 
 def _exact_tail(sizes: Values, counts: Counts, observed: float) -> float:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from qa_bench.evaluation.clusters import clusters, count
 from qa_bench.evaluation.intervals import score_interval
-from qa_bench.evaluation.metrics import Values, chance, lead_metric, measure
+from qa_bench.evaluation.metrics import Values, chance, gives_sets, lead_metric, measure
 from qa_bench.run import Run
 from qa_bench.workspace.run_folder import PREDICTIONS, QRELS, RUN
 from qa_bench.workspace.trec import trec_word
@@ -12,12 +13,13 @@ from qa_bench.workspace.trec import trec_word
 def summarise(run: Run) -> dict[str, Any]:
     """What `evaluate --json` prints. A figure that needs a key, or a ranking, is null without one.
 
-    `ci` and `chance` belong to `metric`: accuracy, or MAP where the task is to rank the options.
+    `ci` and `chance` belong to `metric`: accuracy, exact where answers are sets, or MAP where the
+    task is to rank the options.
     """
     manifest, outcomes = run.manifest, measure(run)
     keyed = bool(run.exam.key)
     ranked = keyed and manifest.ranked
-    metric = lead_metric(run.exam) if ranked else "accuracy"
+    metric, units = lead_metric([run]), clusters(run.exam.questions)
 
     def mean(values: Values, known: bool = keyed) -> float | None:
         return float(values.mean()) if known else None
@@ -27,14 +29,17 @@ def summarise(run: Run) -> dict[str, Any]:
 
     return {
         "name": run.name,
+        "label": manifest.label,
         "system": manifest.system,
         "dataset": manifest.dataset,
         "split": manifest.split,
         "questions": len(run.exam),
+        "clusters": count(units),
         "missing": sum(question.id not in run.scores for question in run.exam.questions),
         "metric": metric,
         "accuracy": mean(outcomes.accuracy),
-        "ci": list(score_interval(outcomes.of(metric), metric)) if keyed else None,
+        "exact": mean(outcomes.exact, keyed and gives_sets(run)),
+        "ci": list(score_interval(outcomes.of(metric), metric, units)) if keyed else None,
         "chance": mean(chance(run).of(metric)),
         "ties": mean(outcomes.tied, True),
         "accuracy_worst": mean(outcomes.worst),

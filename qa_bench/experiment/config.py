@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from qa_bench.data.decoding import open_text, storable
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError, unknown
+from qa_bench.report.tables.layout import Layout
 
 MAX_CONFIG = 100_000
 
@@ -97,6 +98,15 @@ class Publication(Section):
     notes: OneOrMore[str] = []
 
 
+class TableSection(Section):
+    """The layout of the leaderboard, as the flags of `qa-bench leaderboard` give it."""
+
+    order: str = "score"
+    show: OneOrMore[str] = []
+    caption: str | None = None
+    latex_label: str | None = None
+
+
 class Schema(Section):
     title: str | None = None
     seeds: Seeds = [0]
@@ -105,6 +115,7 @@ class Schema(Section):
     audit: bool = False
     pool: OneOrMore[str] = []
     """Exams whose questions are also tested together, as if they were one exam."""
+    table: TableSection = Field(default_factory=TableSection)
     corpora: dict[str, CorpusSection] = {}
     exams: dict[str, ExamSection] = {}
     systems: Annotated[list[SystemSection], Field(min_length=1)]
@@ -113,12 +124,14 @@ class Schema(Section):
 
 _SECTIONS: dict[tuple[str, ...], type[Section]] = {
     (): Schema,
+    ("table",): TableSection,
     ("corpora",): CorpusSection,
     ("exams",): ExamSection,
     ("systems",): SystemSection,
     ("systems", "published"): Figures,
     ("published",): Publication,
 }
+_SINGLE = ("published", "table")
 
 
 @dataclass(frozen=True)
@@ -130,6 +143,13 @@ class Config:
     @property
     def name(self) -> str:
         return storable(self.path.stem).lstrip(".") or "experiment"
+
+    def layout(self) -> Layout:
+        given = self.values.table.model_dump()
+        for key, value in given.items():
+            with self.at("table", key):
+                Layout(**{key: value})
+        return Layout(**given)
 
     @contextmanager
     def at(self, *key: str | int) -> Iterator[None]:
@@ -160,7 +180,7 @@ def read_config(config: str | Path) -> Config:
     if len(text) > MAX_CONFIG:
         raise QABenchError(f"{path} is over the limit of {MAX_CONFIG:,} characters for a config.")
     try:
-        return Config(path, text, Schema.model_validate(tomllib.loads(text)))
+        read = Config(path, text, Schema.model_validate(tomllib.loads(text)))
     except ValidationError as error:
         # A misspelt key also leaves the right one missing, and the misspelling is the cause.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
@@ -170,6 +190,8 @@ def read_config(config: str | Path) -> Config:
         raise QABenchError(f"{path} is not valid TOML: {error}.") from None
     except RecursionError:
         raise QABenchError(f"{path} is nested too deeply to be a config.") from None
+    read.layout()  # a mistake in it must not wait until every run is done
+    return read
 
 
 def _cause(kind: str, key: Key, message: str) -> str:
@@ -183,7 +205,7 @@ def _cause(kind: str, key: Key, message: str) -> str:
     if key == ("systems",) or (key[0] == "systems" and len(key) == 2):
         return 'Give each system a [[systems]] table, with `system = "NAME"` in it.'
     if key in (("exams",), ("corpora",)) or (kind == "model_type" and isinstance(key[-1], str)):
-        return f"Write it as a table, such as [{key[0]}{'.NAME' * (key[0] != 'published')}]."
+        return f"Write it as a table, such as [{key[0]}{'.NAME' * (key[0] not in _SINGLE)}]."
     if kind == "missing":
         return f"`{name}` is missing here."
     return f"`{name}`: {message[0].lower()}{message[1:]}."

@@ -1,5 +1,6 @@
 """Carrying out a plan: indexes, then every grid point on dev, then the chosen ones on test."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -43,13 +44,22 @@ class Results:
 
     @property
     def runs(self) -> list[Run]:
-        """The runs of the chosen points, each once, and without their evidence."""
+        """The runs of the chosen points, each once, in the config's order and under its labels.
+
+        They lack their evidence. A run that several systems share gets all of their labels.
+        """
         runs: dict[str, Run] = {}
+        labels: dict[str, dict[str, None]] = defaultdict(dict)
         for result in self.sweeps:
             for exam_split in result.sweep.exam_splits:
                 for run in result.chosen_runs(exam_split):
                     if run.tuned or run.name not in runs:
                         runs[run.name] = run
+                    if label := result.sweep.section.label:
+                        labels[run.name][label] = None
+        for name, own in labels.items():
+            manifest = runs[name].manifest.model_copy(update={"label": " / ".join(own)})
+            runs[name] = replace(runs[name], manifest=manifest)
         return list(runs.values())
 
 
@@ -85,8 +95,8 @@ def best_point(scores: Mapping[Point, float]) -> Point | None:
 
 
 def mean_score(runs: Iterable[Run]) -> float:
-    """Accuracy, or MAP for an exam of ranking, averaged over the runs."""
-    return fmean(float(measure(run).of(lead_metric(run.exam)).mean()) for run in runs)
+    """The metric that each is ranked by, averaged over the runs."""
+    return fmean(float(measure(run).of(lead_metric([run])).mean()) for run in runs)
 
 
 class _Outcomes:
@@ -171,7 +181,7 @@ class _Outcomes:
         # The evidence of a whole sweep would fill the memory, and it stays on disk.
         self.outcomes[key] = replace(outcome, evidence={})
         if not outcome.cached:
-            metric = lead_metric(outcome.exam)
+            metric = lead_metric([outcome])
             score = f"{METRIC_NAMES[metric]} {score_text(mean_score([outcome]), metric)}"
             log.info("%s%s: %s", count, self._titles[key], score if outcome.exam.key else "no key")
 

@@ -1,23 +1,30 @@
 """The tables that only an experiment has: each grid's, the pool's, and the published one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from qa_bench.errors import QABenchError
+from qa_bench.evaluation.clusters import Clusters, clusters
 from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.leaderboard import Leaderboard
 from qa_bench.evaluation.metrics import METRIC_NAMES, Values, lead_metric, measure
-from qa_bench.evaluation.significance import holm, paired
+from qa_bench.evaluation.significance import Paired, holm, paired
 from qa_bench.experiment.config import Publication
+from qa_bench.experiment.plan import Point
 from qa_bench.experiment.results import Result, Results, mean_score
 from qa_bench.experiment.sources import ExamSplit
 from qa_bench.report.table import NOTHING, Cell, Table, Value, make_table
-from qa_bench.report.tables.figures import counted, score_cell, score_text
-from qa_bench.report.tables.marks import PAIRED_HEADERS, TUNED_NOTE, paired_cells, paired_notes
+from qa_bench.report.tables.figures import counted, metric_title, score_cell, score_text
+from qa_bench.report.tables.layout import PLAIN, column_table
+from qa_bench.report.tables.marks import TUNED_NOTE, passage_notes, shared_notes
+from qa_bench.report.tables.paired import paired_columns
 from qa_bench.run import Run
 from qa_bench.settings import setting_text
+
+_Row = TypeVar("_Row")
 
 
 def grid_table(result: Result, exam_split: ExamSplit) -> Table | None:
@@ -26,36 +33,35 @@ def grid_table(result: Result, exam_split: ExamSplit) -> Table | None:
     runs = {p: result.runs[p, exam_split] for p in sweep.points if (p, exam_split) in result.runs}
     if not runs or not (exam := next(iter(runs.values()))[0].exam).key:
         return None
-    metric, seeds = lead_metric(exam), max(map(len, runs.values()))
-    values = {point: _values(each) for point, each in runs.items()}
-    first, *others = values
-    tests = {point: paired(values[point], values[first]) for point in others}
-    corrected = dict(zip(tests, holm([test.p for test in tests.values()]), strict=True))
+    first = next(iter(runs))
+    metric, seeds = lead_metric(runs[first]), max(map(len, runs.values()))
+    units = clusters(exam.questions)
+    tests = _against({point: _values(each) for point, each in runs.items()}, first, units)
 
-    rows = []
-    for point in sweep.points:
-        row: list[Cell | Value] = [_setting(value) for value in point.choice.values()]
-        score = _score(runs[point]) if point in runs else Cell(None, "failed")
-        chosen = point is result.chosen
-        row.append(replace(score, marks="†" * chosen, strong=chosen))
-        if test := tests.get(point):
-            row += paired_cells(test, corrected[point], metric)
-        else:
-            row += [Cell(None, "reference" if point is first else NOTHING), None, None]
-        if seeds > 1:
-            scores = [mean_score([run]) for run in runs.get(point, ())]
-            row.append(score_cell(float(np.std(scores, ddof=1)) if scores[1:] else None, metric))
-        rows.append([*row, Cell(chosen, "chosen" * chosen)])
+    def score(point: Point) -> Cell:
+        cell, chosen = (
+            _score(runs[point]) if point in runs else Cell(None, "failed"),
+            point is result.chosen,
+        )
+        return replace(cell, marks="†" * chosen, strong=chosen)
 
-    headers = [*first.choice, f"{METRIC_NAMES[metric]} (95% CI)", *PAIRED_HEADERS]
-    notes = [TUNED_NOTE, *paired_notes("the first row", list(corrected.values()))]
+    def spread(point: Point) -> Cell:
+        scores = [mean_score([run]) for run in runs.get(point, ())]
+        return score_cell(float(np.std(scores, ddof=1)) if scores[1:] else None, metric)
+
+    points = sweep.points
+    leading = {name: [_setting(point.choice[name]) for point in points] for name in first.choice}
+    leading[PLAIN.header(METRIC_NAMES[metric])] = list(map(score, points))
+    cells = [tests.get(point, "reference" if point is first else NOTHING) for point in points]
+    columns = paired_columns(cells, "the first row", metric, PLAIN)
     if seeds > 1:
-        headers.append("Seed SD")
-        notes.append(f"Scores are the mean of {seeds} seeds.")
-    if len(sweep.tuning) > 1:
-        notes.append(f"Chosen by the mean over {', '.join(s.title for s in sweep.tuning)}.")
+        mean = f"Scores are the mean of {seeds} seeds."
+        columns.add("seeds", "Seed SD", list(map(spread, points)), [mean])
+    choice = [Cell(point is result.chosen, "chosen" * (point is result.chosen)) for point in points]
+    judges = f"Chosen by the mean over {', '.join(s.title for s in sweep.tuning)}."
+    columns.add("choice", "Choice", choice, [judges] * (len(sweep.tuning) > 1))
     title = f"{sweep.label} on {exam_split.title}: {counted(len(exam), 'question')}"
-    return make_table(title, [*headers, "Choice"], rows, notes)
+    return column_table(title, leading, columns, PLAIN, [TUNED_NOTE, *passage_notes(units)])
 
 
 def pooled_table(results: Results, leaderboard: Leaderboard) -> Table:
@@ -65,34 +71,44 @@ def pooled_table(results: Results, leaderboard: Leaderboard) -> Table:
     runs = {result: each for result, each in runs.items() if all(each)}
     if not runs:
         raise QABenchError("No system has a run on every pooled exam.")
-    exams = [seeds[0].exam for seeds in next(iter(runs.values()))]
-    metric = lead_metric(exams[0])
-    if any(not exam.key or lead_metric(exam) != metric for exam in exams):
+    firsts = [seeds[0] for seeds in next(iter(runs.values()))]
+    metric = lead_metric(firsts)
+    if any(not run.exam.key or lead_metric([run]) != metric for run in firsts):
         raise QABenchError("Pooled exams need keys, and MAP cannot be pooled with accuracy.")
+    units = clusters([question for run in firsts for question in run.exam.questions])
     values = {result: np.concatenate([*map(_values, each)]) for result, each in runs.items()}
     ranked = sorted(values, key=lambda result: -values[result].mean())
     baselines = {run.name for board in leaderboard.boards for run in board.baseline.runs}
     base = next((r for r in ranked if all(s[0].name in baselines for s in runs[r])), ranked[0])
-    tests = {r: paired(values[r], values[base]) for r in ranked if r is not base}
-    corrected = dict(zip(tests, holm([test.p for test in tests.values()]), strict=True))
+    tests, layout = _against(values, base, units), results.plan.config.layout()
+    rows = list(values) if layout.order == "given" else ranked
 
-    rows, notes = [], []
-    for result in ranked:
-        own = values[result]
-        tuned = any(seeds[0].tuned for seeds in runs[result])
-        score = score_cell(float(own.mean()), metric, score_interval(own, metric))
-        row: list[Cell | Value] = [result.sweep.label, replace(score, marks="†" * tuned)]
-        if result is base:
-            rows.append([*row, Cell(None, "baseline"), None, None])
-        else:
-            rows.append([*row, *paired_cells(tests[result], corrected[result], metric)])
-        notes += [note for seeds in runs[result] for note in _notes(result, seeds)]
-    return make_table(
+    def score(result: Result) -> Cell:
+        own, tuned = values[result], any(seeds[0].tuned for seeds in runs[result])
+        interval = score_interval(own, metric, units) if layout.intervals else None
+        return replace(score_cell(float(own.mean()), metric, interval), marks="†" * tuned)
+
+    return column_table(
         f"{', '.join(s.title for s in pool)}, pooled: {counted(len(values[base]), 'question')}",
-        ["System", f"{METRIC_NAMES[metric]} (95% CI)", *PAIRED_HEADERS],
-        rows,
-        [*paired_notes(base.sweep.label, list(corrected.values())), *dict.fromkeys(notes)],
+        {
+            "System": [result.sweep.label for result in rows],
+            layout.header(METRIC_NAMES[metric]): list(map(score, rows)),
+        },
+        paired_columns([tests.get(r, "baseline") for r in rows], base.sweep.label, metric, layout),
+        layout,
+        [*passage_notes(units), *_notes([(r, seeds) for r in rows for seeds in runs[r]])],
     )
+
+
+def _against(
+    values: Mapping[_Row, Values], base: _Row, units: Clusters
+) -> dict[_Row, tuple[Paired, float]]:
+    """Each other row's test against the base, and its p as Holm corrects it."""
+    tests = {
+        row: paired(own, values[base], units) for row, own in values.items() if row is not base
+    }
+    corrected = holm([test.p for test in tests.values()])
+    return dict(zip(tests, zip(tests.values(), corrected, strict=True), strict=True))
 
 
 def published_tables(results: Results) -> Iterator[Table]:
@@ -115,7 +131,7 @@ def _published_table(results: Results, publication: Publication, exam: str) -> T
     sizes = {split: len(each) for split, each in exams.items()}
     other_data = _other_data(publication, exam, sizes)
     notes = [f"‡ {other_data}"] if other_data else []
-    rows = []
+    rows, caveats = [], []
     for result, by_split in ours:
         label, figures = result.sweep.label, result.sweep.section.published
         row: list[Cell | Value] = [label]
@@ -127,11 +143,12 @@ def _published_table(results: Results, publication: Publication, exam: str) -> T
             )
         rows.append([*row, not marks if figures else None])
         if figures and figures.caveat:
-            notes.append(f"§ {label}: {figures.caveat}")
+            caveats.append((label, figures.caveat))
     everyone = [(r, runs) for r, by_split in ours for runs in by_split.values() if runs]
-    notes += dict.fromkeys(note for result, runs in everyone for note in _notes(result, runs))
+    notes += [*shared_notes(caveats, "§ "), *_notes(everyone)]
+    notes += passage_notes(*(clusters(each.questions) for each in exams.values()))
     headers = [f"{split.title() or 'Ours'} (n={size:,})" for split, size in sizes.items()]
-    measured = "MAP" if any(each.is_ranking for each in exams.values()) else "accuracy (%)"
+    measured = metric_title(lead_metric(runs[0] for _, runs in everyone))
     return make_table(
         f"{exam}: {measured} with 95% intervals, beside {publication.source}",
         ["System", *headers, "Published dev", "Published test", "Same data"],
@@ -153,32 +170,37 @@ def _other_data(publication: Publication, exam: str, sizes: dict[str, int]) -> s
     return None
 
 
-def _notes(result: Result, runs: Sequence[Run]) -> Iterator[str]:
-    label, run = result.sweep.label, runs[0]
-    if run.tuned:
-        yield TUNED_NOTE
-    if run.manifest.index:
-        yield f'{label} used the index "{run.manifest.index}".'
-    if not run.exam.key:
-        yield f"{run.exam.title} has no key, so it has no scores."
-    elif len(runs) > 1:
-        scores = [mean_score([each]) for each in runs]
-        low, high = (score_text(end(scores), lead_metric(run.exam)) for end in (min, max))
-        yield f"{label} on {run.exam.title}: mean of {len(runs)} seeds, from {low} to {high}."
-    yield from (f"{label}: {caveat}" for caveat in run.manifest.caveats)
+def _notes(rows: Sequence[tuple[Result, Sequence[Run]]]) -> list[str]:
+    """For each system's seeds on each exam."""
+    notes = [TUNED_NOTE for _, runs in rows if runs[0].tuned]
+    indexes, caveats = [], []
+    for result, runs in rows:
+        label, run = result.sweep.label, runs[0]
+        if run.manifest.index:
+            indexes.append((label, f'used the index "{run.manifest.index}".'))
+        if not run.exam.key:
+            notes.append(f"{run.exam.title} has no key, so it has no scores.")
+        elif len(runs) > 1:
+            scores = [mean_score([each]) for each in runs]
+            low, high = (score_text(end(scores), lead_metric(runs)) for end in (min, max))
+            seeds = f"mean of {len(runs)} seeds, from {low} to {high}"
+            notes.append(f"{label} on {run.exam.title}: {seeds}.")
+        caveats += [(label, caveat) for caveat in run.manifest.caveats]
+    return [*dict.fromkeys(notes), *shared_notes(indexes, joint=" "), *shared_notes(caveats)]
 
 
 def _values(runs: Sequence[Run]) -> Values:
     """The mean over seeds, question by question."""
-    values: Values = np.mean([measure(run).of(lead_metric(run.exam)) for run in runs], axis=0)
+    values: Values = np.mean([measure(run).of(lead_metric(runs)) for run in runs], axis=0)
     return values
 
 
 def _score(runs: Sequence[Run]) -> Cell:
     if not runs[0].exam.key:
         return Cell(None, "no key")
-    values, metric = _values(runs), lead_metric(runs[0].exam)
-    cell = score_cell(float(values.mean()), metric, score_interval(values, metric))
+    values, metric = _values(runs), lead_metric(runs)
+    interval = score_interval(values, metric, clusters(runs[0].exam.questions))
+    cell = score_cell(float(values.mean()), metric, interval)
     return replace(cell, marks="†" * runs[0].tuned)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 Value = str | int | float | bool | None
 
@@ -38,6 +38,8 @@ class Table:
     columns: tuple[Column, ...]
     rows: tuple[tuple[Cell, ...], ...]
     notes: tuple[str, ...] = ()
+    latex_label: str | None = None
+    """By default, it is made from the title."""
 
     def records(self) -> list[dict[str, Value]]:
         """Each row's values, by column name."""
@@ -72,6 +74,16 @@ def record_table(
     """A row for each record, and after `headers` a column for each name that any record has."""
     names = list(dict.fromkeys([*headers, *(name for record in records for name in record)]))
     return make_table(title, names, (map(record.get, names) for record in records), notes)
+
+
+def notes_once(tables: Iterable[Table]) -> list[Table]:
+    """The tables of one output, each without the notes that an earlier one has."""
+    said: set[str] = set()
+    kept = []
+    for table in tables:
+        kept.append(replace(table, notes=tuple(note for note in table.notes if note not in said)))
+        said.update(table.notes)
+    return kept
 
 
 def transposed(table: Table) -> Table:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from qa_bench.experiment.tables import grid_table, pooled_table, published_table
 from qa_bench.progress import log
 from qa_bench.report.html.page import write_page
 from qa_bench.report.render import render
-from qa_bench.report.table import Table, make_table, transposed
+from qa_bench.report.table import Table, make_table, notes_once, transposed
 from qa_bench.report.tables.audit_summary import audit_summary
 from qa_bench.report.tables.leaderboard import leaderboard_tables, render_leaderboard
 from qa_bench.run import Run
@@ -55,13 +55,15 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
     if results.plan.pool:
         with _recording("The config's `pool`", failures):
             pooled.append(pooled_table(results, leaderboard))
+    layout = results.plan.config.layout()
+    others = {"pooled": pooled, "published": published, "audit": audited}
+    others |= {name: [table] for name, table in grids.items()}
     files: dict[str, Callable[[str], str]] = {
-        "leaderboard": partial(render_leaderboard, leaderboard),
-        **({"pooled": partial(render, pooled)} if pooled else {}),
-        **({"published": partial(render, published)} if published else {}),
-        **({"audit": partial(render, audited)} if audited else {}),
-        **{name: partial(render, [table]) for name, table in grids.items()},
+        "leaderboard": partial(render_leaderboard, leaderboard, layout=layout)
     }
+    for name, own in others.items():
+        if own:
+            files[name] = partial(render, layout.labelled(own, f"-{name}"))
     folder = workspace.root / "reports" / folder_name(results.plan.config.name)
     extra = [*pooled, *published, *grids.values(), *_failure_tables(failures)]
     with workspace.cache.lock(folder):
@@ -79,20 +81,21 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
                 file.unlink()
     tables = (
         *grids.values(),
-        *leaderboard_tables(leaderboard),
+        *leaderboard_tables(leaderboard, layout),
         *pooled,
         *published,
         *map(transposed, audited),
     )
     report = folder / REPORT if REPORT in written else None
-    return Outputs(tables + _failure_tables(failures), report, failed=bool(failures))
+    return Outputs((*notes_once(tables), *_failure_tables(failures)), report, failed=bool(failures))
 
 
 def _with_evidence(workspace: Workspace, results: Results, failures: Failures) -> list[Run]:
     runs = []
     for run in results.runs:
         with _recording(f"Reading {run.name}", failures):
-            runs.append(workspace.read(workspace.run_folder(run.name), read_run))
+            stored = workspace.read(workspace.run_folder(run.name), read_run)
+            runs.append(replace(stored, manifest=run.manifest))
     return runs
 
 

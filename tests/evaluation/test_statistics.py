@@ -153,6 +153,25 @@ def test_the_detectable_gap_is_found_four_times_in_five(questions, discordant):
     assert power == pytest.approx(0.8, abs=0.035)
 
 
+@pytest.mark.parametrize(
+    ("seen", "most"),
+    [((12, 8, 80), 0.82), ((30, 10, 60), 0.82), ((110, 90, 469), 0.82), ((9, 1, 90), 0.88)],
+)
+def test_the_questions_needed_find_the_gap_four_times_in_five(seen, most):
+    """The exact power of McNemar's test. With a dozen disagreements, the formula errs high."""
+    wins, losses, _ = seen
+    questions = paired(*record(*seen)).needed
+    differing = np.arange(1, questions + 1)
+    most_losses = stats.binom.ppf(0.025, differing, 0.5) - 1
+    found = stats.binom.cdf(most_losses, differing, losses / (wins + losses))
+    power = stats.binom.pmf(differing, questions, (wins + losses) / sum(seen)) @ found
+    assert 0.79 < power < most
+
+
+def test_no_number_of_questions_shows_no_gap():
+    assert paired(*record(7, 7, 50)).needed is None
+
+
 @pytest.mark.parametrize("wins", [0, 1, 5])
 def test_a_few_disagreements_can_show_no_gap(wins):
     assert detectable_gap(*record(wins, 0, 100)) is None

@@ -2,34 +2,33 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from qa_bench.report.table import Cell, Table, one_line, panels
 
-# Widths, in characters. Longer text wraps.
-_GAP = 2
-_WIDEST_LABEL = 30
-_WIDEST_COLUMN = 45
-_WIDEST_TABLE = 110
-_WIDEST_IN_ONE_OF_TWO_COLUMNS = 55
+# In points: the line of the plain `article` class, which few journals' is shorter than, one column
+# of two, and the space between a table's columns.
+_LINE, _HALF_LINE, _GAP = 345, 215, 8
+# The width of an em at each size, in a document of 10 points.
+_SIZES = {r"\small": 9.25, r"\footnotesize": 8.5, r"\scriptsize": 8.0}
+# Computer Modern's widths, in ems. Other small letters and digits are about half of one.
+_WIDTHS = {
+    character: width
+    for width, characters in {0.3: "fijl.,:;!' ", 0.39: "Irst()", 0.8: "mw%+-<=>", 1: "MW"}.items()
+    for character in characters
+}
+# In ems. Longer text wraps.
+_WIDEST_LABEL, _WIDEST_COLUMN = 16, 22
 
-# Only TeX knows the page and the font, so it picks the largest type in which the table fits.
-_FIT_MACRO = r"""\providecommand{\qafit}[1]{\setlength{\tabcolsep}{4pt}\sbox0{\small#1}%
-  \ifdim\wd0>\linewidth\sbox0{\footnotesize#1}\fi
-  \ifdim\wd0>\linewidth\setlength{\tabcolsep}{2pt}\sbox0{\scriptsize#1}\fi
-  \ifdim\wd0>\linewidth\sbox0{\ifdefined\resizebox
-    \resizebox{\linewidth}{!}{\scriptsize#1}\else\tiny#1\fi}\fi
-  \makebox[\linewidth]{\usebox0}}"""
 # pdfLaTeX stops at a character that it has no font for, so there the code point stands in for it.
 _UNICODE_MACRO = (
     r"\providecommand{\qaunicode}[2]{\ifdefined\Umathchar #1\else\texttt{[U+#2]}\allowbreak\fi}"
 )
 _SYMBOLS = (
     {character: "\\" + character for character in "#$%&{}"}
-    # After a row's end, a bare "[" or "*" would be read as an argument of "\\".
-    | {character: "{" + character + "}" for character in "[]*"}
     | {character: rf"\texttt{{\char{ord(character)}}}" for character in '"`^_'}
-    | {"\\": r"\textbackslash{}", "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"\\": r"\textbackslash{}", "<": "$<$", ">": "$>$", "|": r"\textbar{}"}
     | {"~": r"$\sim$", "†": r"$\dagger$", "‡": r"$\ddagger$", "↓": r"$\downarrow$"}
     | {"±": r"$\pm$", "×": r"$\times$", "≈": r"$\approx$", "≤": r"$\leq$", "≥": r"$\geq$"}
     | {"−": "$-$", "°": r"$^\circ$", "Δ": r"$\Delta$", "→": r"$\rightarrow$", "\u00a0": "~"}
@@ -49,54 +48,78 @@ _MINUS = re.compile(r"(?<![^ (])-(?=\d)")
 
 
 def render_latex(tables: Sequence[Table]) -> str:
-    body = "\n".join(map(_table, tables))
-    macros = [_FIT_MACRO, _UNICODE_MACRO] if r"\qaunicode" in body else [_FIT_MACRO]
-    needs = r"% Needs \usepackage{booktabs}. With graphicx too, a wide table is scaled to fit."
-    return "\n".join([needs, *macros, body])
+    body = "\n".join(map(_table, tables, _labels(tables)))
+    macros = [_UNICODE_MACRO] if r"\qaunicode" in body else []
+    return "\n".join([r"% Needs \usepackage{booktabs}.", *macros, body])
 
 
-def _table(table: Table) -> str:
-    """Columns that would run off the page go into another tabular below."""
-    widths = [
-        min(max([len(column.name), *(len(row[place].text) for row in table.rows)]), _widest(place))
-        for place, column in enumerate(table.columns)
+def _labels(tables: Sequence[Table]) -> Iterator[str]:
+    """A label that is taken gets a number."""
+    uses: Counter[str] = Counter()
+    for table in tables:
+        words = re.findall(r"[a-z0-9]+", table.title.partition(":")[0].lower())
+        label = table.latex_label or f"tab:{'-'.join(words[:6]) or 'results'}"
+        uses[label] += 1
+        yield label + f"-{uses[label]}" * (uses[label] > 1)
+
+
+def _table(table: Table, label: str) -> str:
+    """In the largest type that takes the fewest tabulars. Columns that do not fit go below."""
+    rows = [tuple(Cell(column.name, column.name) for column in table.columns), *table.rows]
+    ems = [
+        min(max(map(_width, cells)), _widest(place)) + _overhang(cells)
+        for place, cells in enumerate(zip(*rows, strict=True))
     ]
+    widths = {size: [round(em * points) for em in ems] for size, points in _SIZES.items()}
+    fits = {size: list(panels(widths[size], _GAP, _LINE)) for size in _SIZES}
+    size = min(fits, key=lambda size: len(fits[size]))
     # On a page of one column, the starred float is the same as the plain one.
-    narrow = sum(widths) + _GAP * (len(widths) - 1) <= _WIDEST_IN_ONE_OF_TWO_COLUMNS
+    narrow = sum(widths[size]) + _GAP * (len(ems) - 1) <= _HALF_LINE
     environment = "table" if narrow else "table*"
-    lines = [rf"\begin{{{environment}}}[htbp]", r"\centering"]
+    lines = [r"\centering"]
     if table.title:
-        lines.append(rf"\caption{{{_escape(table.title)}}}\smallskip")
-    tabulars = [_tabular(table, panel) for panel in panels(widths, _GAP, _WIDEST_TABLE)]
-    body = "\\\\ \\noalign{\\smallskip}\n".join(tabulars)
-    if len(tabulars) > 1:
-        body = f"\\begin{{tabular}}{{@{{}}l@{{}}}}\n{body}\n\\end{{tabular}}"
-    lines.append(f"\\qafit{{%\n{body}}}\\par\\smallskip")
-    if notes := "\\par\n".join(map(_escape, table.notes)):
-        lines.append(rf"\parbox{{\linewidth}}{{\scriptsize\raggedright {notes}\par}}")
-    return "\n".join([*lines, rf"\end{{{environment}}}", ""])
+        lines += [rf"\caption{{{_escape(table.title)}}}", rf"\label{{{label}}}", r"\smallskip"]
+    lines += [size, rf"\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}"]
+    for panel in fits[size]:
+        lines += [*_tabular(table, rows, panel), r"\par\smallskip"]
+    if table.notes:
+        lines += [r"\raggedright\scriptsize", *(rf"{_escape(note)}\par" for note in table.notes)]
+    body = "".join(f"  {line}\n" for line in lines)
+    return f"\\begin{{{environment}}}[htbp]\n{body}\\end{{{environment}}}\n"
 
 
 def _widest(place: int) -> int:
     return _WIDEST_COLUMN if place else _WIDEST_LABEL
 
 
-def _tabular(table: Table, panel: Sequence[int]) -> str:
-    header = [Cell(column.name, column.name) for column in table.columns]
-    lines = [_line(_cell(row[p], _widest(p)) for p in panel) for row in (header, *table.rows)]
-    kinds = "".join(_column(table, place) for place in panel)
-    opening = [rf"\begin{{tabular}}{{{kinds}}}", r"\toprule", lines[0], r"\midrule"]
-    return "\n".join([*opening, *lines[1:], r"\bottomrule", r"\end{tabular}"])
+def _width(cell: Cell) -> float:
+    """About how many ems the text takes."""
+
+    def of(character: str) -> float:
+        if r"\qaunicode" in _character(character):
+            return 4.2
+        return _WIDTHS.get(character, 0.52 if character.islower() or character.isdigit() else 0.76)
+
+    return sum(map(of, one_line(cell.text))) * (1.15 if cell.strong else 1)
 
 
-def _column(table: Table, place: int) -> str:
-    marks = max((len(row[place].marks) for row in table.rows), default=0)
-    kind = "r" if table.columns[place].numeric else "l"
-    return kind + (rf"@{{\hspace{{{0.6 + 0.5 * marks:g}em}}}}" if marks else "")
+def _overhang(cells: Sequence[Cell]) -> float:
+    """The ems that a column's marks take."""
+    return max(len(cell.marks) for cell in cells) / 2
 
 
-def _line(cells: Iterable[str]) -> str:
-    return " & ".join(cells) + r" \\"
+def _tabular(table: Table, rows: Sequence[Sequence[Cell]], panel: Sequence[int]) -> list[str]:
+    kinds, columns = "", []
+    for place in panel:
+        cells = [row[place] for row in rows]
+        kinds += "r" if table.columns[place].numeric else "l"
+        if overhang := _overhang(cells):
+            kinds += rf"@{{\hspace{{{overhang + 0.8:g}em}}}}"
+        texts = [_cell(cell, _widest(place)) for cell in cells]
+        columns.append([text.ljust(min(max(map(len, texts)), 50)) for text in texts])
+    head, *body = ("  " + " & ".join(line) + r" \\" for line in zip(*columns, strict=True))
+    opening = rf"\begin{{tabular}}{{@{{}}{kinds}{'' if overhang else '@{}'}}}"
+    return [opening, r"  \toprule", head, r"  \midrule", *body, r"  \bottomrule", r"\end{tabular}"]
 
 
 def _cell(cell: Cell, widest: int) -> str:
@@ -105,8 +128,10 @@ def _cell(cell: Cell, widest: int) -> str:
         text = _MINUS.sub("$-$", text)
     if cell.strong:
         text = rf"\textbf{{{text}}}"
-    if len(cell.text) > widest:
-        text = rf"\parbox[t]{{{0.45 * widest:.0f}em}}{{\raggedright\strut {text}\strut}}"
+    if _width(cell) > widest:
+        text = rf"\parbox[t]{{{widest}em}}{{\raggedright\strut {text}\strut}}"
+    # After a row's end, a bare "[" or "*" would be read as an argument of "\\".
+    text = "{}" * text.lstrip().startswith(("[", "*")) + text
     # Marks hang outside the cell, so that digits stay in line.
     return text + (rf"\rlap{{\textsuperscript{{{_escape(cell.marks)}}}}}" if cell.marks else "")
 

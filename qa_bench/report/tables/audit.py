@@ -3,24 +3,26 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.audit import corpus, duplicates, shortcuts
+from qa_bench.evaluation.clusters import clusters
 from qa_bench.evaluation.entries import gather
 from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.labels import label_entries
-from qa_bench.evaluation.metrics import METRIC_NAMES, Metric, Values
-from qa_bench.evaluation.selection import run_groups
+from qa_bench.evaluation.metrics import METRIC_NAMES, Values
+from qa_bench.evaluation.selection import RunGroup, run_groups
 from qa_bench.progress import log
 from qa_bench.report.export import export_records
 from qa_bench.report.table import Cell, Table, Value, make_table
 from qa_bench.report.tables.figures import counted, p_cell, score_cell, score_text
-from qa_bench.report.tables.marks import entry_marks, entry_notes
+from qa_bench.report.tables.marks import entry_marks, entry_notes, passage_notes
 from qa_bench.run import Run
 from qa_bench.workspace.audits import Audit, Finding, Flag, read_audit
 from qa_bench.workspace.layout import Workspace
@@ -174,9 +176,9 @@ def _remainder(audit: Audit, runs: Sequence[Run]) -> list[Table]:
         row: list[Cell | Value] = [
             labels[entry].text,
             replace(score_cell(float(values.mean()), metric), marks=entry_marks(entry)),
-            _score(values[clean], metric),
+            _score(run_group, values, clean),
             score_cell(change, metric, signed=True),
-            _score(values[gaps], metric),
+            _score(run_group, values, gaps),
         ]
         rows.append(row[: len(headers)])
     note = (
@@ -185,10 +187,13 @@ def _remainder(audit: Audit, runs: Sequence[Run]) -> list[Table]:
     )
     title = f"{METRIC_NAMES[metric]} on the clean remainder of {audit.title}"
     notes = [*entry_notes([(labels[entry].text, entry) for entry in entries]), note]
-    return [make_table(title, headers, rows, notes)]
+    return [make_table(title, headers, rows, [*notes, *passage_notes(run_group.clusters)])]
 
 
-def _score(values: Values, metric: Metric) -> Cell:
-    if not len(values):
+def _score(run_group: RunGroup, values: Values, kept: NDArray[np.bool_]) -> Cell:
+    if not kept.any():
         return score_cell(None)
-    return score_cell(float(values.mean()), metric, score_interval(values, metric))
+    metric, units = run_group.metric, clusters(list(compress(run_group.exam.questions, kept)))
+    return score_cell(
+        float(values[kept].mean()), metric, score_interval(values[kept], metric, units)
+    )

@@ -4,15 +4,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from qa_bench.evaluation.clusters import count
 from qa_bench.evaluation.comparison import Comparison, Side, question_records
 from qa_bench.evaluation.intervals import ALPHA, score_interval
-from qa_bench.evaluation.metrics import METRIC_NAMES
+from qa_bench.evaluation.metrics import METRIC_NAMES, SHARES
 from qa_bench.evaluation.significance import differences
 from qa_bench.report.formats.json import json_text
 from qa_bench.report.render import format_name, render
 from qa_bench.report.table import Cell, Table, Value, make_table, record_table
-from qa_bench.report.tables.figures import counted, score_cell, score_text
-from qa_bench.report.tables.marks import PARTIAL_WINS, entry_marks, entry_notes
+from qa_bench.report.tables.figures import about_cell, counted, score_cell, score_text
+from qa_bench.report.tables.marks import (
+    PARTIAL_WINS,
+    entry_marks,
+    entry_notes,
+    exact_notes,
+    passage_notes,
+)
 from qa_bench.settings import setting_text
 
 _MOST_FLIPS = 10
@@ -37,7 +44,7 @@ def comparison_record(comparison: Comparison) -> dict[str, Any]:
             "label": of.label,
             "runs": [run.name for run in of.entry.runs],
             metric: float(of.values.mean()),
-            "ci": list(score_interval(of.values, metric)),
+            "ci": list(score_interval(of.values, metric, comparison.clusters)),
             "missing": of.entry.missing,
             "tuned": of.entry.tuned,
             "caveats": of.entry.caveats,
@@ -47,6 +54,7 @@ def comparison_record(comparison: Comparison) -> dict[str, Any]:
         "dataset": comparison.exam.name,
         "split": comparison.exam.split,
         "questions": len(comparison.exam),
+        "clusters": count(comparison.clusters),
         "metric": metric,
         "a": side(comparison.a),
         "b": side(comparison.b),
@@ -56,7 +64,8 @@ def comparison_record(comparison: Comparison) -> dict[str, Any]:
         "p": test.p,
         "wins": test.wins,
         "losses": test.losses,
-        "detectable": comparison.detectable,
+        "detectable": test.detectable,
+        "needed": test.needed,
         "rows": question_records(comparison),
     }
 
@@ -141,20 +150,24 @@ def _test(comparison: Comparison) -> Table:
     sides = {"A": comparison.a, "B": comparison.b}
     rows: list[list[Cell | Value]] = []
     for (name, side), wins in zip(sides.items(), (test.wins, test.losses), strict=True):
-        score = score_cell(float(side.values.mean()), metric, score_interval(side.values, metric))
+        interval = score_interval(side.values, metric, comparison.clusters)
+        score = score_cell(float(side.values.mean()), metric, interval)
         rows.append([f"{name}: {side.label}", replace(score, marks=entry_marks(side.entry)), wins])
     rows.append(["A - B", score_cell(test.delta, metric, test.interval, signed=True), None])
     return make_table(
         f"{comparison.exam.title}: {counted(len(comparison.exam), 'question')}",
         ["System", f"{METRIC_NAMES[metric]} (95% CI)", "Questions won"],
         rows,
-        [*_cautions(comparison), _verdict(comparison), _power(comparison)],
+        [*_cautions(comparison), _verdict(comparison), *_power(comparison)],
     )
 
 
 def _cautions(comparison: Comparison) -> Iterator[str]:
     sides = comparison.a, comparison.b
-    yield from entry_notes([(side.label, side.entry) for side in sides])
+    labelled = [(side.label, side.entry) for side in sides]
+    yield from entry_notes(labelled)
+    yield from passage_notes(comparison.clusters)
+    yield from exact_notes(labelled if comparison.metric == "exact" else [])
     for side in sides:
         if len(side.entry.runs) > 1:
             yield f"{side.label}: mean of {len(side.entry.runs)} seeds."
@@ -170,9 +183,14 @@ def _verdict(comparison: Comparison) -> str:
     return f"{verdict}: {p}, by the paired sign-flip test."
 
 
-def _power(comparison: Comparison) -> str:
-    if comparison.detectable is None:
-        return "They disagree on too few questions to show any gap with 80% power."
-    gap = score_text(comparison.detectable, comparison.metric)
-    unit = " points" if comparison.metric == "accuracy" else ""
-    return f"The smallest gap that this pair could show with 80% power is {gap}{unit}."
+def _power(comparison: Comparison) -> Iterator[str]:
+    test, metric = comparison.test, comparison.metric
+    if test.detectable is None:
+        units = "questions" if comparison.clusters is None else "passages"
+        yield f"They disagree on too few {units} to show any gap with 80% power."
+    else:
+        gap = score_text(test.detectable, metric) + " points" * (metric in SHARES)
+        yield f"The smallest gap that this pair could show with 80% power is {gap}."
+    if test.needed:
+        needed = about_cell(test.needed).text
+        yield f"A true gap of the size seen needs about {needed} questions for that power."

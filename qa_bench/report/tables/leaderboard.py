@@ -1,134 +1,139 @@
 """A leaderboard for people."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from qa_bench.evaluation.intervals import ALPHA
 from qa_bench.evaluation.leaderboard import Board, Leaderboard, Row
-from qa_bench.evaluation.metrics import METRIC_NAMES, Metric, measure
+from qa_bench.evaluation.metrics import METRIC_NAMES, gives_sets, has_metric, measure
 from qa_bench.evaluation.slices import Slice
 from qa_bench.report.formats.json import json_text
 from qa_bench.report.render import format_name, render
-from qa_bench.report.table import Cell, Table, Value, make_table
+from qa_bench.report.table import Cell, Table, Value, make_table, notes_once, record_table
 from qa_bench.report.tables.figures import (
     counted,
     decimal_cell,
+    metric_title,
     p_cell,
     score_cell,
     score_text,
     share_cell,
     time_cell,
 )
-from qa_bench.report.tables.leaderboard_records import flat_table, leaderboard_records
+from qa_bench.report.tables.layout import PLAIN, Columns, Layout, column_table
+from qa_bench.report.tables.leaderboard_records import (
+    disputed_notes,
+    flat_table,
+    leaderboard_records,
+)
 from qa_bench.report.tables.marks import (
-    PAIRED_HEADERS,
+    exact_notes,
     mark_notes,
     marks,
-    paired_cells,
-    paired_notes,
+    passage_notes,
+    shared_notes,
 )
+from qa_bench.report.tables.paired import paired_columns
 from qa_bench.run import Run
 
 UNTESTED_SLICES = "Slices are not tested: the fewer the questions, the more of a gap is noise."
 _MOST_SLICE_COLUMNS = 12
 
 
-def render_leaderboard(leaderboard: Leaderboard, format: str = "table") -> str:
+def render_leaderboard(
+    leaderboard: Leaderboard, format: str = "table", layout: Layout = PLAIN
+) -> str:
     """What `qa-bench leaderboard` prints. CSV and JSON hold every exam's rows in one list."""
     format = format_name(format)
     if format == "json":
-        return json_text(leaderboard_records(leaderboard))
-    tables = [flat_table(leaderboard)] if format == "csv" else leaderboard_tables(leaderboard)
-    return render(tables, format)
+        return json_text(leaderboard_records(leaderboard, layout))
+    if format == "csv":
+        return render([flat_table(leaderboard, layout)], format)
+    return render(leaderboard_tables(leaderboard, layout), format)
 
 
-def leaderboard_tables(leaderboard: Leaderboard) -> list[Table]:
+def leaderboard_tables(leaderboard: Leaderboard, layout: Layout = PLAIN) -> list[Table]:
     """One exam is one table. Several stand side by side, with each one's comparisons below."""
     boards = leaderboard.boards
-    if len(boards) > 1:
-        tables = [overview_table(boards), *(board_table(board, brief=True) for board in boards)]
-    else:
-        tables = [board_table(board) for board in boards]
-    tables += [slice_table(board, parts) for board in boards for parts in board.slices.values()]
-    return tables + ([_unranked_table(leaderboard.unranked)] if leaderboard.unranked else [])
+    several = len(boards) > 1
+    tables = [overview_table(boards, layout)] if several else []
+    tables += [board_table(board, layout, brief=several) for board in boards]
+    tables += [slice_table(b, parts, layout) for b in boards for parts in b.slices.values()]
+    tables += [_unranked_table(leaderboard.unranked)] if leaderboard.unranked else []
+    return layout.captioned(notes_once(table for table in tables if len(table.columns) > 1))
 
 
-def overview_table(boards: Sequence[Board]) -> Table:
+def overview_table(boards: Sequence[Board], layout: Layout = PLAIN) -> Table:
     """Systems by exams: for one dataset, dev beside test as in the paper's Table 1."""
     # The fullest board sets the order, and test does where it is as full as dev.
     leaders = sorted(boards, key=lambda board: (-len(board.rows), board.exam.split != "test"))
-    labels = {row.setup: row.label for board in leaders for row in board.rows}
-    cells = [{row.setup: _score(board, row) for row in board.rows} for board in boards]
+    labels = {r.setup: r.label for r in layout.ordered(r for b in leaders for r in b.rows)}
+    cells = [{row.setup: _score(board, row, layout) for row in board.rows} for board in boards]
     datasets, metrics = {b.exam.name for b in boards}, {b.metric for b in boards}
     dataset = f"{boards[0].exam.name} " if len(datasets) == 1 else ""
     headers = [
         board.title.removeprefix(dataset)
-        + (" MAP" if len(metrics) > 1 and board.metric == "map" else "")
+        + f" {METRIC_NAMES[board.metric]}" * (len(metrics) > 1 and board.metric != "accuracy")
         + f" (n={len(board.exam):,})"
         for board in boards
     ]
-    measured = " or ".join(map(_metric_title, sorted(metrics)))
+    measured = " or ".join(map(metric_title, sorted(metrics)))
     notes = list(_notes(boards))
-    if max(Counter(board.exam.title for board in boards).values()) > 1:
+    if max(Counter(board.title.partition(" #")[0] for board in boards).values()) > 1:
         notes.append(
             "Columns of one name differ in their questions or key. --common compares them on what "
             "they share."
         )
     return make_table(
-        f"{dataset.strip() or 'Systems by exams'}: {measured} with 95% intervals",
+        f"{dataset.strip() or 'Systems by exams'}: {measured}"
+        + " with 95% intervals" * layout.intervals,
         ["System", *headers],
         ([label, *(column.get(setup) for column in cells)] for setup, label in labels.items()),
         notes,
     )
 
 
-def board_table(board: Board, *, brief: bool = False) -> Table:
+def board_table(board: Board, layout: Layout = PLAIN, *, brief: bool = False) -> Table:
     """One exam's ranking. `brief` leaves out what `overview_table` has already said."""
-    rows, metric = board.rows, board.metric
-    columns: dict[str, Sequence[Cell | Value]] = {"System": [row.label for row in rows]}
+    rows = layout.ordered(board.rows)
+    first: dict[str, Sequence[Cell | Value]] = {"System": [row.label for row in rows]}
     if not brief:
-        columns[f"{METRIC_NAMES[metric]} (95% CI)"] = [_score(board, row) for row in rows]
+        first[layout.header(METRIC_NAMES[board.metric])] = [_score(board, r, layout) for r in rows]
     notes = [] if brief else list(_notes([board]))
+    columns = Columns()
+    if board.metric == "exact":
+        columns.add("accuracy", "Accuracy", [score_cell(_mean(row, "accuracy")) for row in rows])
     if len(rows) > 1:
-        tests = zip(*(_against_baseline(board, row) for row in rows), strict=True)
-        columns |= dict(zip(PAIRED_HEADERS, tests, strict=True))
-        corrected = [row.p_holm for row in rows if row.p_holm is not None]
-        notes += [*paired_notes(board.baseline.label, corrected), *_two_families(board)]
+        tests = [
+            (r.versus, r.p_holm) if r.versus and r.p_holm is not None else "baseline" for r in rows
+        ]
+        remarks = list(_two_families(board))
         if board.several_lucenes:
-            notes.append("Several rows are Lucene's, so the best row is the baseline by default.")
-    if metric == "map":
-        columns["P@1"] = [decimal_cell(float(r.entry.outcomes.accuracy.mean())) for r in rows]
-    columns["Ties"] = [share_cell(float(row.entry.outcomes.tied.mean())) for row in rows]
-    columns["MRR"] = [
-        decimal_cell(float(row.entry.outcomes.mrr.mean()) if row.entry.manifest.ranked else None)
-        for row in rows
-    ]
-    columns["Time"] = [time_cell(row.entry.seconds) if row.entry.seconds else None for row in rows]
-    notes += [_seed_note(board, row) for row in rows if len(row.runs) > 1]
-    if sum(bool(run.manifest.inputs.train) for row in rows for run in row.runs) > 1:
-        notes.append("Time leaves out what an earlier run had cached, such as word vectors.")
-    return make_table(
-        f"{board.title}: {counted(len(board.exam), 'question')}",
-        list(columns),
-        zip(*columns.values(), strict=True),
-        notes,
+            remarks.append("Several rows are Lucene's, so the best row is the baseline by default.")
+        columns |= paired_columns(tests, board.baseline.label, board.metric, layout, remarks)
+    columns |= _other_columns(board, rows)
+    table = column_table(
+        f"{board.title}: {counted(len(board.exam), 'question')}", first, columns, layout
     )
+    seeds = [_seed_note(board, row) for row in rows if len(row.runs) > 1]
+    return replace(table, notes=(*notes, *table.notes, *seeds))
 
 
-def slice_table(board: Board, parts: Sequence[Slice]) -> Table:
+def slice_table(board: Board, parts: Sequence[Slice], layout: Layout = PLAIN) -> Table:
     """Each row's score on each slice. Many slices run down the page rather than across it."""
     exam = f"{board.title} (n={len(board.exam):,})"
-    title = f"{exam}: {_metric_title(board.metric)} by {parts[0].field}"
+    title = f"{exam}: {metric_title(board.metric)} by {parts[0].field}"
+    rows = layout.ordered(board.rows)
     grid = [
         [
             score_cell(float(row.values[p.places].mean()) if len(p) else None, board.metric)
             for p in parts
         ]
-        for row in board.rows
+        for row in rows
     ]
-    labels = [row.label for row in board.rows]
-    notes = [UNTESTED_SLICES]
+    labels = [row.label for row in rows]
+    notes = slice_notes(board, [parts[0].field])
     if len(parts) > _MOST_SLICE_COLUMNS:
         down = zip(parts, zip(*grid, strict=True), strict=True)
         headers = [parts[0].field, "Questions", *labels]
@@ -138,16 +143,39 @@ def slice_table(board: Board, parts: Sequence[Slice]) -> Table:
     return make_table(title, headers, ([label, *cells] for label, cells in across), notes)
 
 
-def _score(board: Board, row: Row) -> Cell:
-    cell = score_cell(row.score, board.metric, row.interval)
+def slice_notes(board: Board, fields: Iterable[str]) -> list[str]:
+    return [UNTESTED_SLICES, *disputed_notes(board, fields)]
+
+
+def _score(board: Board, row: Row, layout: Layout) -> Cell:
+    cell = score_cell(row.score, board.metric, row.interval if layout.intervals else None)
     symbols = marks(board, row)
     return replace(cell, marks=symbols, strong="*" in symbols)
 
 
-def _against_baseline(board: Board, row: Row) -> Sequence[Cell | Value]:
-    if row.versus is None or row.p_holm is None:
-        return [Cell(None, "baseline"), None, None]
-    return paired_cells(row.versus, row.p_holm, board.metric)
+def _other_columns(board: Board, rows: Sequence[Row]) -> Columns:
+    columns = Columns()
+    if board.metric == "map":
+        columns.add("accuracy", "P@1", [decimal_cell(_mean(row, "accuracy")) for row in rows])
+    else:
+        columns.add("map", "MAP", [score_cell(_mean(r, "map"), "map") for r in rows], usual=False)
+    columns.add("ties", "Ties", [share_cell(float(r.entry.outcomes.tied.mean())) for r in rows])
+    ranks = [decimal_cell(_mean(row, "mrr")) for row in rows]
+    meaning = "MRR ranks each question's options, not retrieved passages."
+    columns.add("mrr", "MRR", ranks, [meaning] * any(cell.value is not None for cell in ranks))
+    trained = sum(bool(run.manifest.inputs.train) for row in rows for run in row.runs)
+    columns.add(
+        "time",
+        "Time",
+        [time_cell(row.entry.seconds) if row.entry.seconds else None for row in rows],
+        ["Time leaves out what an earlier run had cached, such as word vectors."] * (trained > 1),
+    )
+    return columns
+
+
+def _mean(row: Row, figure: str) -> float | None:
+    known = has_metric(row.runs[0], figure)
+    return float(getattr(row.entry.outcomes, figure).mean()) if known else None
 
 
 def _two_families(board: Board) -> Iterator[str]:
@@ -163,16 +191,18 @@ def _two_families(board: Board) -> Iterator[str]:
             )
 
 
-def _metric_title(metric: Metric) -> str:
-    return "MAP" if metric == "map" else "accuracy (%)"
-
-
 def _notes(boards: Sequence[Board]) -> Iterator[str]:
     yield from mark_notes(boards)
-    rows = (row for board in boards for row in board.rows)
-    yield from dict.fromkeys(f"{r.entry.manifest.system} has {r.unsaid}." for r in rows if r.unsaid)
+    yield from passage_notes(*(board.clusters for board in boards))
+    by_exact = (board for board in boards if board.metric == "exact")
+    yield from exact_notes([(row.label, row.entry) for board in by_exact for row in board.rows])
+    rows = [row for board in boards for row in board.rows if row.unsaid]
+    yield from dict.fromkeys(
+        f"{r.entry.manifest.system} has {r.unsaid}." for r in rows if not r.entry.manifest.label
+    )
+    yield from shared_notes((r.label, f"{r.unsaid}.") for r in rows if r.entry.manifest.label)
     for board in boards:
-        largest = max(len(run.exam) for row in board.rows for run in row.runs)
+        largest = max(len(run.exam) for r in board.rows for run in r.runs + r.entry.copies)
         if largest > len(board.exam):
             yield (
                 f"{board.title}: only the {len(board.exam):,} of {largest:,} questions that all "
@@ -190,17 +220,16 @@ def _seed_note(board: Board, row: Row) -> str:
 
 
 def _unranked_table(runs: Sequence[Run]) -> Table:
-    return make_table(
-        "Not ranked",
-        ["Run", "Exam", "Questions", "Accuracy", "Reason"],
-        (
-            [
-                run.name,
-                run.exam.title,
-                len(run.exam),
-                score_cell(float(measure(run).accuracy.mean()) if run.exam.key else None),
-                "bare answers have no MAP" if run.exam.key else "no key: see evaluate --key",
-            ]
-            for run in runs
-        ),
-    )
+    def record(run: Run) -> dict[str, Cell | Value]:
+        outcomes, keyed = measure(run), bool(run.exam.key)
+        sets = keyed and gives_sets(run)
+        return {
+            "Run": run.manifest.label or run.name,
+            "Exam": run.exam.title,
+            "Questions": len(run.exam),
+            "Accuracy": score_cell(float(outcomes.accuracy.mean()) if keyed else None),
+            **({"Exact": score_cell(float(outcomes.exact.mean()))} if sets else {}),
+            "Reason": "bare answers have no MAP" if keyed else "no key: see evaluate --key",
+        }
+
+    return record_table(list(map(record, runs)), title="Not ranked")

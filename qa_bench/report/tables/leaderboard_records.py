@@ -1,41 +1,58 @@
 """A leaderboard for programs: an object per row, and the same as one flat table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from qa_bench.evaluation.clusters import clusters
 from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.leaderboard import Board, Leaderboard, Row
 from qa_bench.evaluation.slices import Slice
 from qa_bench.evaluation.summary import summarise
+from qa_bench.progress import log
 from qa_bench.report.table import Table, Value, record_table
+from qa_bench.report.tables.figures import counted
+from qa_bench.report.tables.layout import PLAIN, Layout
 from qa_bench.run import Run
 
-_AVERAGED = ("accuracy", "ties", "accuracy_worst", "accuracy_best", "mrr", "map")
+_AVERAGED = ("accuracy", "exact", "ties", "accuracy_worst", "accuracy_best", "mrr", "map")
 _OF_A_ROW = (
     "rank baseline delta delta_ci p p_holm wins losses with_best at_chance seeds seed_scores "
-    "seed_sd"
+    "seed_sd detectable needed"
 )
 _FLAT = (
     "label system dataset split questions metric accuracy ci mrr map ties baseline delta delta_ci "
-    "p p_holm with_best at_chance chance tuned missing seeds seed_sd seconds caveats name"
+    "p p_holm with_best at_chance chance tuned missing seeds seed_sd seconds caveats name "
+    "exact clusters detectable needed"
 )
 
 
-def leaderboard_records(leaderboard: Leaderboard) -> list[dict[str, Any]]:
-    """Exam by exam, best first, then the runs that cannot be ranked.
+def leaderboard_records(leaderboard: Leaderboard, layout: Layout = PLAIN) -> list[dict[str, Any]]:
+    """Exam by exam, in the layout's order, then the runs that cannot be ranked.
 
     A row of several seeds has the mean of their figures, and the name and files of the first.
     """
-    ranked = [_record(board, row) for board in leaderboard.boards for row in board.rows]
+    boards = leaderboard.boards
+    for note in (note for board in boards for note in disputed_notes(board, board.slices)):
+        log.warning("Warning: %s", note)
+    ranked = [_record(board, row) for board in boards for row in layout.ordered(board.rows)]
     return ranked + [_unranked(run) for run in leaderboard.unranked]
 
 
-def flat_table(leaderboard: Leaderboard) -> Table:
+def flat_table(leaderboard: Leaderboard, layout: Layout = PLAIN) -> Table:
     """The records under one header, for a spreadsheet or a data frame."""
-    return record_table([dict(_flatten(record)) for record in leaderboard_records(leaderboard)])
+    return record_table([dict(_flatten(r)) for r in leaderboard_records(leaderboard, layout)])
+
+
+def disputed_notes(board: Board, fields: Iterable[str]) -> list[str]:
+    return [
+        f'The runs on {board.title} disagree about "{field}" for {counted(count, "question")}. '
+        "The newest run's values are used."
+        for field in dict.fromkeys(fields)
+        if (count := board.disputed.get(field))
+    ]
 
 
 def _record(board: Board, row: Row) -> dict[str, Any]:
@@ -43,9 +60,10 @@ def _record(board: Board, row: Row) -> dict[str, Any]:
     seeds = [summarise(replace(run, exam=run.exam.subset(entry.ids))) for run in row.runs]
     scores = entry.seed_scores(board.metric)
     return {
-        "label": row.label,
         **seeds[0],
+        "label": row.label,
         **_means(seeds, _AVERAGED),
+        board.metric: row.score,
         "trec": _means([seed["trec"] for seed in seeds]),
         "seconds": _means([seed["seconds"] for seed in seeds]),
         "missing": entry.missing,
@@ -61,6 +79,8 @@ def _record(board: Board, row: Row) -> dict[str, Any]:
         "delta_ci": versus and list(versus.interval),
         "p": versus and versus.p,
         "p_holm": row.p_holm,
+        "detectable": versus and versus.detectable,
+        "needed": versus and versus.needed,
         "wins": versus and versus.wins,
         "losses": versus and versus.losses,
         "with_best": row.with_best,
@@ -77,15 +97,17 @@ def _record(board: Board, row: Row) -> dict[str, Any]:
 
 def _unranked(run: Run) -> dict[str, Any]:
     nulls = dict.fromkeys(_OF_A_ROW.split())
-    return {"label": run.name, **summarise(run), "runs": [run.name], **nulls, "slices": {}}
+    label = run.manifest.label or run.name
+    return {**summarise(run), "label": label, "runs": [run.name], **nulls, "slices": {}}
 
 
 def _slice_record(board: Board, row: Row, part: Slice) -> dict[str, Any]:
     values = row.values[part.places]
+    units = clusters([board.exam.questions[place] for place in part.places])
     return {
         "questions": len(part),
         board.metric: float(values.mean()) if len(part) else None,
-        "ci": list(score_interval(values, board.metric)) if len(part) else None,
+        "ci": list(score_interval(values, board.metric, units)) if len(part) else None,
     }
 
 

@@ -1,15 +1,15 @@
 """The symbols beside a score or a difference, and the footnotes that explain them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
+from qa_bench.evaluation.clusters import Clusters, count
 from qa_bench.evaluation.entries import Entry
 from qa_bench.evaluation.intervals import ALPHA
 from qa_bench.evaluation.leaderboard import Board, Row
-from qa_bench.evaluation.metrics import Metric
-from qa_bench.evaluation.significance import Paired
-from qa_bench.report.table import Cell
-from qa_bench.report.tables.figures import counted, p_cell, score_cell, score_text
+from qa_bench.evaluation.metrics import gives_sets
+from qa_bench.evaluation.significance import FEWEST_CLUSTERS
+from qa_bench.report.tables.figures import counted, score_text
 
 MEANINGS = {
     "*": "The best, or cannot be told from it",
@@ -23,7 +23,14 @@ PARTIAL_WINS = (
     "A win may be by part of a mark, as where options tie or seeds differ. The test weighs each "
     "by its size."
 )
-PAIRED_HEADERS = ("Δ (95% CI)", "p", "Holm")
+BY_PASSAGE = (
+    "Questions about one reading passage are not independent, so intervals and tests take the "
+    "passage as the unit."
+)
+EXACT = (
+    "Exact: the share of questions answered with just the right set of options. Accuracy asks "
+    "only whether the options given are right."
+)
 
 
 def marks(board: Board, row: Row) -> str:
@@ -61,30 +68,46 @@ def mark_notes(boards: Sequence[Board]) -> Iterator[str]:
 
 def entry_notes(labelled: Sequence[tuple[str, Entry]]) -> list[str]:
     """The footnotes of `entry_marks`."""
-    notes = [TUNED_NOTE for _, entry in labelled if entry.tuned]
+    caveats = [(label, caveat) for label, entry in labelled for caveat in entry.caveats]
     for label, entry in labelled:
-        for caveat in entry.caveats:
-            notes.append(
-                f"! {caveat}" if caveat.startswith(f"{label} ") else f"! {label}: {caveat}"
-            )
         if entry.missing:
             lacking = f"{counted(entry.missing, 'question')} of {entry.runs[0].exam.title}"
-            notes.append(f"! {label}: lacks {lacking}, counted as wrong.")
-    return list(dict.fromkeys(notes))
+            caveats.append((label, f"lacks {lacking}, counted as wrong."))
+    tuned = any(entry.tuned for _, entry in labelled)
+    return [TUNED_NOTE] * tuned + shared_notes(caveats, "! ")
 
 
-def paired_cells(test: Paired, p_holm: float, metric: Metric) -> list[Cell]:
-    """The cells under `PAIRED_HEADERS`. A difference that survives the correction is marked."""
-    delta = score_cell(test.delta, metric, test.interval, signed=True)
-    mark = "" if p_holm > ALPHA else "▲" if test.delta > 0 else "▼"
-    return [replace(delta, marks=mark), p_cell(test.p), p_cell(p_holm)]
+def shared_notes(
+    labelled: Iterable[tuple[str, str]], mark: str = "", joint: str = ": "
+) -> list[str]:
+    """Each text once, after the labels of all the rows that it is about."""
+    about: dict[str, dict[str, None]] = defaultdict(dict)
+    for label, text in labelled:
+        about[text][label] = None
+    notes = []
+    for text, labels in about.items():
+        names = ("; " if any("," in label for label in labels) else ", ").join(labels)
+        notes.append(
+            f"{mark}{text}" if text.startswith(f"{names} ") else f"{mark}{names}{joint}{text}"
+        )
+    return notes
 
 
-def paired_notes(reference: str, p_holm: Sequence[float]) -> Iterator[str]:
-    """The footnotes of `paired_cells`, given the corrected p of every other row."""
-    if any(p <= ALPHA for p in p_holm):
-        yield f"▲ ▼ Significantly above or below {reference} (Holm ≤ {ALPHA:g})."
-    yield (
-        f"Δ and p: paired sign-flip test against {reference}. Holm: p corrected over this table's "
-        f"{counted(len(p_holm), 'other row')}."
+def passage_notes(*exams: Clusters) -> Iterator[str]:
+    """What the unit of the statistics is, where it is not the question."""
+    if counts := list(filter(None, map(count, exams))):
+        yield BY_PASSAGE
+        if min(counts) < FEWEST_CLUSTERS:
+            yield f"With under {FEWEST_CLUSTERS} passages, no difference can be significant."
+
+
+def exact_notes(labelled: Sequence[tuple[str, Entry]]) -> Iterator[str]:
+    """For rows that are scored by exact."""
+    if labelled:
+        yield EXACT
+    single = "gives one option, so it is never exact where several are right."
+    yield from shared_notes(
+        (label, single)
+        for label, entry in labelled
+        if not gives_sets(run := entry.runs[0]) and max(map(len, (run.exam.key or {}).values())) > 1
     )

@@ -29,7 +29,7 @@ def _cells(manifest: Manifest) -> list[Cell | Value]:
     changed = (f"{name}={setting_text(value)}" for name, value in manifest.changed.items())
     return [
         Cell(manifest.created.isoformat(), f"{manifest.created.astimezone():%Y-%m-%d %H:%M}"),
-        manifest.system,
+        f"{manifest.label} ({manifest.system})" if manifest.label else manifest.system,
         f"{manifest.dataset} {manifest.split}".strip(),
         manifest.index,
         None if seed is None else Cell(seed, str(seed)),

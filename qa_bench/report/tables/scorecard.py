@@ -1,10 +1,10 @@
 """One run's figures, for people."""
 
 from qa_bench.evaluation.intervals import Interval
-from qa_bench.evaluation.metrics import Metric
+from qa_bench.evaluation.metrics import SHARES, Metric
 from qa_bench.evaluation.summary import summarise
 from qa_bench.report.table import one_line
-from qa_bench.report.tables.figures import counted, score_text, time_cell
+from qa_bench.report.tables.figures import counted, fixed, percent, score_text, time_cell
 from qa_bench.run import Run
 from qa_bench.settings import setting_text
 from qa_bench.workspace.run_folder import PREDICTIONS
@@ -16,7 +16,7 @@ def scorecard(run: Run) -> str:
 
     def figure(metric: Metric) -> str:
         def text(value: float) -> str:
-            return score_text(value, metric) + "%" * (metric == "accuracy")
+            return score_text(value, metric) + "%" * (metric in SHARES)
 
         if metric != figures["metric"]:
             return text(figures[metric])
@@ -27,22 +27,26 @@ def scorecard(run: Run) -> str:
         )
 
     lines = []
-    ties = f"{figures['ties']:.1%} of questions"
+    ties = f"{percent(figures['ties'])} of questions"
     if run.exam.key:
         lines.append(("Accuracy", figure("accuracy")))
         if figures["map"] is None:
             lines.append(("MRR, MAP", "none: the run holds answers, not rankings"))
         else:
-            lines.append(("MRR", f"{figures['mrr']:.4f}"))
+            lines.append(("MRR", f"{fixed(figures['mrr'], 4)}  (of the options' ranking)"))
             lines.insert(0 if figures["metric"] == "map" else 2, ("MAP", figure("map")))
+        if figures["exact"] is not None:
+            lines.insert(0, ("Exact", figure("exact")))
+        if units := figures["clusters"]:
+            lines.append(("Interval", f"takes the reading passage as the unit ({units:,} units)"))
         if figures["ties"]:
             worst, best = figures["accuracy_worst"], figures["accuracy_best"]
-            ties += f"  (accuracy {worst:.1%} at worst, {best:.1%} at best)"
+            ties += f"  (accuracy {percent(worst)} at worst, {percent(best)} at best)"
     else:
         lines.append(("Accuracy", "none: the exam has no key (see `qa-bench evaluate --key`)"))
     lines.append(("Ties", ties))
     if run.exam.key:
-        trec = (f"{name} {v:.4f}" for name, v in figures["trec"].items() if v is not None)
+        trec = (f"{name} {fixed(v, 4)}" for name, v in figures["trec"].items() if v is not None)
         lines.append(("trec_eval", ", ".join(trec) + "  (ties broken by label)"))
     if figures["missing"]:
         lines.append(("Missing", f"{counted(figures['missing'], 'question')}, counted as wrong"))
@@ -58,7 +62,8 @@ def scorecard(run: Run) -> str:
     lines.append(("Run", str(run.path or run.name)))
     if run.path and not run.exam.key:
         lines.append(("Answers", str(run.path / PREDICTIONS)))
-    heading = f"{manifest.system} on {run.exam.title}: {counted(len(run.exam), 'question')}"
+    name = f"{manifest.label} ({manifest.system})" if manifest.label else manifest.system
+    heading = f"{name} on {run.exam.title}: {counted(len(run.exam), 'question')}"
     return "".join(
         one_line(line) + "\n"
         for line in [heading, *(f"  {name:<11}{text}" for name, text in lines)]

@@ -1,0 +1,65 @@
+"""The columns that test each row of a table against one of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from qa_bench.evaluation.intervals import ALPHA
+from qa_bench.evaluation.metrics import Metric
+from qa_bench.evaluation.significance import POWER, Paired
+from qa_bench.report.table import NOTHING, Cell
+from qa_bench.report.tables.figures import about_cell, counted, p_cell, score_cell
+from qa_bench.report.tables.layout import Columns, Layout
+
+
+def paired_columns(
+    tests: Sequence[tuple[Paired, float] | str],
+    reference: str,
+    metric: Metric,
+    layout: Layout,
+    remarks: Sequence[str] = (),
+) -> Columns:
+    """For each row, its test and its corrected p, or a word that says why it has none.
+
+    What the exam could have shown is usual only where some difference is not significant.
+    """
+
+    def cells(cell: Callable[[Paired, float], Cell], worded: bool = False) -> list[Cell]:
+        return [
+            Cell(None, test if worded else NOTHING) if isinstance(test, str) else cell(*test)
+            for test in tests
+        ]
+
+    def delta(test: Paired, p_holm: float) -> Cell:
+        interval = test.interval if layout.intervals else None
+        mark = "" if p_holm > ALPHA else "▲" if test.delta > 0 else "▼"
+        return replace(score_cell(test.delta, metric, interval, signed=True), marks=mark)
+
+    corrected = [test[1] for test in tests if not isinstance(test, str)]
+    marked = f"▲ ▼ Significantly above or below {reference} (Holm ≤ {ALPHA:g})."
+    method = (
+        f"Δ and p: paired sign-flip test against {reference}. Holm: p corrected over this table's "
+        f"{counted(len(corrected), 'other row')}."
+    )
+    notes = [method, *remarks]
+    columns = Columns()
+    significant = any(p <= ALPHA for p in corrected)
+    columns.add("delta", layout.header("Δ"), cells(delta, True), [marked] * significant + notes)
+    columns.add("p", "p", cells(lambda test, _: p_cell(test.p)), notes)
+    columns.add("holm", "Holm", cells(lambda _, p_holm: p_cell(p_holm)), notes)
+    undecided = any(p > ALPHA for p in corrected)
+    power = f"against {reference}, with {POWER:.0%} power and before Holm's correction."
+    columns.add(
+        "detectable",
+        "Detectable",
+        cells(lambda test, _: score_cell(test.detectable, metric)),
+        [f"Detectable: the smallest true gap that these questions could show {power}"],
+        usual=undecided,
+    )
+    columns.add(
+        "needed",
+        "Needed",
+        cells(lambda test, _: about_cell(test.needed)),
+        [f"Needed: about how many questions a true gap of Δ needs, for {POWER:.0%} power."],
+        usual=undecided,
+    )
+    return columns
