@@ -73,11 +73,7 @@ def compare(a: Run | Sequence[Run], b: Run | Sequence[Run], *, common: bool = Fa
         metric = lead_metric(lacking)
     labels = label_entries([[first, second]])
     one, other = (
-        Side(
-            f"{labels[e].text} {'' if e.manifest.label else labels[e].unsaid}".rstrip(),
-            e,
-            e.outcomes.of(metric),
-        )
+        Side(f"{labels[e].text} {labels[e].unsaid}".rstrip(), e, e.outcomes.of(metric))
         for e in (first, second)
     )
     test = paired(one.values, other.values, run_group.clusters)

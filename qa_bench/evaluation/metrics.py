@@ -70,9 +70,9 @@ def chance(run: Run) -> Outcomes:
 
     For `exact`, the guess is of as many options as are right.
     """
-    exam = run.exam
+    exam, key = run.exam, run.exam.key or {}
     level = {q.id: np.zeros(len(q.options), np.float32) for q in exam.questions}
-    shapes = ((len(q.options), len(exam.right(q))) for q in exam.questions)
+    shapes = ((len(q.options), len(key.get(q.id, ()))) for q in exam.questions)
     exact = np.array([bool(right) / comb(size, right) for size, right in shapes])
     return replace(measure(replace(run, scores=level)), exact=exact)
 

@@ -76,6 +76,9 @@ def load_runs(workspace: Workspace, selectors: Sequence[str], filters: Filters) 
         stored = dict(stored_manifests(workspace))
         failing = stored.keys() - compress(stored, _passing(list(stored.values()), filters))
         folders = [f for f in workspace.finished(workspace.runs) if f not in failing]
+        systems = {folder: {manifest.system} for folder, manifest in stored.items()}
+        for pattern in reversed(filters.systems):  # in the order in which they are named
+            folders.sort(key=lambda folder: not _fitting(pattern, systems.get(folder, set())))
         selectors, filters = [unquote(folder.name) for folder in folders], Filters()
     if not (runs := find_runs(workspace, selectors)):
         raise QABenchError(no_runs(workspace))

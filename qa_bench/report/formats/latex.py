@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 
 from qa_bench.report.table import Cell, Table, one_line, panels
 
-# In points: the line of the plain `article` class, which few journals' is shorter than, one column
-# of two, and the space between a table's columns.
-_LINE, _HALF_LINE, _GAP = 345, 215, 8
-# The width of an em at each size, in a document of 10 points.
-_SIZES = {r"\small": 9.25, r"\footnotesize": 8.5, r"\scriptsize": 8.0}
+# In points: the line of the plain `article` class, which few are shorter than, and half a page's.
+_LINE, _HALF_LINE = 345, 215
+# Sizes of type, each with the width of its em in a document of 10 points, and the columns' gap.
+_SIZES = [("small", 9.25, 8), ("footnotesize", 8.5, 8), ("scriptsize", 8, 8), ("scriptsize", 8, 4)]
 # Computer Modern's widths, in ems. Other small letters and digits are about half of one.
 _WIDTHS = {
     character: width
@@ -65,27 +64,39 @@ def _labels(tables: Sequence[Table]) -> Iterator[str]:
 
 def _table(table: Table, label: str) -> str:
     """In the largest type that takes the fewest tabulars. Columns that do not fit go below."""
-    rows = [tuple(Cell(column.name, column.name) for column in table.columns), *table.rows]
+    rows = [*_header(table), *table.rows]
     ems = [
         min(max(map(_width, cells)), _widest(place)) + _overhang(cells)
         for place, cells in enumerate(zip(*rows, strict=True))
     ]
-    widths = {size: [round(em * points) for em in ems] for size, points in _SIZES.items()}
-    fits = {size: list(panels(widths[size], _GAP, _LINE)) for size in _SIZES}
-    size = min(fits, key=lambda size: len(fits[size]))
+    size, points, gap, fit = min(
+        (
+            (size, points, gap, list(panels([round(em * points) for em in ems], gap, _LINE)))
+            for size, points, gap in _SIZES
+        ),
+        key=lambda choice: len(choice[-1]),
+    )
     # On a page of one column, the starred float is the same as the plain one.
-    narrow = sum(widths[size]) + _GAP * (len(ems) - 1) <= _HALF_LINE
+    narrow = sum(ems) * points + gap * (len(ems) - 1) <= _HALF_LINE
     environment = "table" if narrow else "table*"
     lines = [r"\centering"]
     if table.title:
         lines += [rf"\caption{{{_escape(table.title)}}}", rf"\label{{{label}}}", r"\smallskip"]
-    lines += [size, rf"\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}"]
-    for panel in fits[size]:
+    lines += [f"\\{size}", rf"\setlength{{\tabcolsep}}{{{gap // 2}pt}}"]
+    for panel in fit:
         lines += [*_tabular(table, rows, panel), r"\par\smallskip"]
     if table.notes:
         lines += [r"\raggedright\scriptsize", *(rf"{_escape(note)}\par" for note in table.notes)]
     body = "".join(f"  {line}\n" for line in lines)
     return f"\\begin{{{environment}}}[htbp]\n{body}\\end{{{environment}}}\n"
+
+
+def _header(table: Table) -> list[tuple[Cell, ...]]:
+    """The columns' names and, in a row below them, any counts, as in `dev (n=570)`."""
+    parts = (column.name.partition(" (n=") for column in table.columns)
+    rows = zip(*((name, (opening + rest).lstrip()) for name, opening, rest in parts), strict=True)
+    names, counts = (tuple(Cell(text, text) for text in row) for row in rows)
+    return [names, counts] if any(cell.text for cell in counts) else [names]
 
 
 def _widest(place: int) -> int:
@@ -114,12 +125,13 @@ def _tabular(table: Table, rows: Sequence[Sequence[Cell]], panel: Sequence[int])
         cells = [row[place] for row in rows]
         kinds += "r" if table.columns[place].numeric else "l"
         if overhang := _overhang(cells):
-            kinds += rf"@{{\hspace{{{overhang + 0.8:g}em}}}}"
+            kinds += rf"@{{\hspace{{{overhang + 0.75:g}em}}}}"
         texts = [_cell(cell, _widest(place)) for cell in cells]
-        columns.append([text.ljust(min(max(map(len, texts)), 50)) for text in texts])
-    head, *body = ("  " + " & ".join(line) + r" \\" for line in zip(*columns, strict=True))
+        columns.append([text.ljust(min(max(map(len, texts)), 70)) for text in texts])
+    lines = ["  " + " & ".join(line) + r" \\" for line in zip(*columns, strict=True)]
+    lines.insert(len(rows) - len(table.rows), r"  \midrule")
     opening = rf"\begin{{tabular}}{{@{{}}{kinds}{'' if overhang else '@{}'}}}"
-    return [opening, r"  \toprule", head, r"  \midrule", *body, r"  \bottomrule", r"\end{tabular}"]
+    return [opening, r"  \toprule", *lines, r"  \bottomrule", r"\end{tabular}"]
 
 
 def _cell(cell: Cell, widest: int) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from qa_bench.evaluation.leaderboard import Board
+from qa_bench.evaluation.metrics import METRIC_NAMES
 from qa_bench.report.table import NOTHING, Cell, Table, Value, record_table
 from qa_bench.report.tables.audit import SHORTCUT_NOTE
 from qa_bench.report.tables.figures import score_cell, score_text
@@ -23,7 +24,7 @@ _COUNTS: dict[str, tuple[Finding, ...]] = {
 
 def audit_summary(audits: Sequence[Audit], boards: Sequence[Board]) -> Table:
     """A row for each audit, ending with its board's baseline on all questions and the clean."""
-    by_exam = {board.baseline.entry.manifest.exam_hash: board for board in boards}
+    by_exam = {board.baseline.entry.manifest.exam_hash: board for board in reversed(boards)}
     records = [dict(_record(audit, by_exam.get(audit.exam_hash))) for audit in audits]
     notes = ["Best position, longest or shortest, and options-only are accuracies (%)."]
     if any(shortcut.found for audit in audits for shortcut in audit.shortcuts):
@@ -59,4 +60,7 @@ def _record(audit: Audit, board: Board | None) -> Iterator[tuple[str, Cell | Val
         row, metric = board.baseline, board.metric
         clean = float(row.values[[q.id not in unclean for q in board.exam.questions]].mean())
         text = f"{score_text(row.score, metric)} → {score_text(clean, metric)}"
-        yield f"{row.label}: all → clean", Cell(clean, text + " MAP" * (metric == "map"))
+        yield (
+            f"{row.label}: all → clean",
+            Cell(clean, text + f" {METRIC_NAMES[metric]}" * (metric != "accuracy")),
+        )

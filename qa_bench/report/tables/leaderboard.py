@@ -32,7 +32,6 @@ from qa_bench.report.tables.marks import (
     mark_notes,
     marks,
     passage_notes,
-    shared_notes,
 )
 from qa_bench.report.tables.paired import paired_columns
 from qa_bench.run import Run
@@ -116,7 +115,7 @@ def board_table(board: Board, layout: Layout = PLAIN, *, brief: bool = False) ->
     table = column_table(
         f"{board.title}: {counted(len(board.exam), 'question')}", first, columns, layout
     )
-    seeds = [_seed_note(board, row) for row in rows if len(row.runs) > 1]
+    seeds = [_seed_note(board, row, brief) for row in rows if len(row.runs) > 1]
     return replace(table, notes=(*notes, *table.notes, *seeds))
 
 
@@ -196,11 +195,8 @@ def _notes(boards: Sequence[Board]) -> Iterator[str]:
     yield from passage_notes(*(board.clusters for board in boards))
     by_exact = (board for board in boards if board.metric == "exact")
     yield from exact_notes([(row.label, row.entry) for board in by_exact for row in board.rows])
-    rows = [row for board in boards for row in board.rows if row.unsaid]
-    yield from dict.fromkeys(
-        f"{r.entry.manifest.system} has {r.unsaid}." for r in rows if not r.entry.manifest.label
-    )
-    yield from shared_notes((r.label, f"{r.unsaid}.") for r in rows if r.entry.manifest.label)
+    rows = (row for board in boards for row in board.rows)
+    yield from dict.fromkeys(f"{r.entry.manifest.system} has {r.unsaid}." for r in rows if r.unsaid)
     for board in boards:
         largest = max(len(run.exam) for r in board.rows for run in r.runs + r.entry.copies)
         if largest > len(board.exam):
@@ -210,13 +206,14 @@ def _notes(boards: Sequence[Board]) -> Iterator[str]:
             )
 
 
-def _seed_note(board: Board, row: Row) -> str:
+def _seed_note(board: Board, row: Row, among_others: bool) -> str:
     scores = row.entry.seed_scores(board.metric)
     low, high, spread = (
         score_text(value, board.metric)
         for value in (scores.min(), scores.max(), scores.std(ddof=1))
     )
-    return f"{row.label}: mean of {len(scores)} seeds, from {low} to {high} (SD {spread})."
+    name = row.label + f" on {board.title}" * among_others
+    return f"{name}: mean of {len(scores)} seeds, from {low} to {high} (SD {spread})."
 
 
 def _unranked_table(runs: Sequence[Run]) -> Table:

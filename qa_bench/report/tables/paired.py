@@ -10,6 +10,11 @@ from qa_bench.report.table import NOTHING, Cell
 from qa_bench.report.tables.figures import about_cell, counted, p_cell, score_cell
 from qa_bench.report.tables.layout import Columns, Layout
 
+_POWER = (
+    "Detectable: the smallest true Δ that this many questions could show. Needed: about how many "
+    f"questions the Δ seen needs. Both are for {POWER:.0%} power, before Holm's correction."
+)
+
 
 def paired_columns(
     tests: Sequence[tuple[Paired, float] | str],
@@ -47,19 +52,18 @@ def paired_columns(
     columns.add("p", "p", cells(lambda test, _: p_cell(test.p)), notes)
     columns.add("holm", "Holm", cells(lambda _, p_holm: p_cell(p_holm)), notes)
     undecided = any(p > ALPHA for p in corrected)
-    power = f"against {reference}, with {POWER:.0%} power and before Holm's correction."
     columns.add(
         "detectable",
         "Detectable",
         cells(lambda test, _: score_cell(test.detectable, metric)),
-        [f"Detectable: the smallest true gap that these questions could show {power}"],
+        [_POWER],
         usual=undecided,
     )
     columns.add(
         "needed",
         "Needed",
         cells(lambda test, _: about_cell(test.needed)),
-        [f"Needed: about how many questions a true gap of Δ needs, for {POWER:.0%} power."],
+        [_POWER],
         usual=undecided,
     )
     return columns
