@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
-from qa_bench.cli.options import Dataset, Force, Json, Name, ReadFlags, Split, WorkspaceFlag
+from qa_bench.cli.options import Force, Json, Name, ReadFlags, Split, WorkspaceFlag
 
 
 def command(
@@ -13,12 +13,32 @@ def command(
     file: Annotated[
         Path,
         Argument(
-            metavar="FILE", help="A TREC run, an id,answer table, or lm-evaluation-harness samples."
+            metavar="FILE",
+            help="A TREC run, an id,answer table, or a log of lm-evaluation-harness or Inspect.",
         ),
     ],
-    dataset: Dataset = None,
+    dataset: Annotated[
+        str | None,
+        Option(
+            "--dataset",
+            metavar="PATH|NAME",
+            help="The exam that was answered. Default: the one that a log holds, or else starter.",
+        ),
+    ] = None,
     split: Split = None,
+    take: Annotated[
+        str | None,
+        Option(
+            "--take",
+            metavar="NAME",
+            help="Which answers to take: a table's column, a harness metric (acc_norm) or filter, "
+            "or an Inspect scorer.",
+        ),
+    ] = None,
     name: Name = None,
+    label: Annotated[
+        str | None, Option("--label", metavar="TEXT", help="What tables call its row.")
+    ] = None,
     force: Force = False,
     as_json: Json = False,
     workspace: WorkspaceFlag = Path(),
@@ -30,16 +50,22 @@ def command(
       qa-bench import answers.csv --dataset arc-easy --split dev --name my-model
     """
     from qa_bench.cli.printing import print_run
-    from qa_bench.data.datasets import STARTER, load_exam
-    from qa_bench.progress import log
-    from qa_bench.tasks.imports import import_run
+    from qa_bench.tasks.imports import epoch_figures, import_runs
     from qa_bench.workspace.layout import Workspace
 
-    if dataset is None:
-        log.info("No --dataset was given, so the answers are taken to be for the starter exam.")
-    dataset = STARTER if dataset is None else dataset
-    exam = load_exam(dataset, split, reading.options)
-    run = import_run(
-        Workspace(workspace), file, exam, name, force, options=reading.options, dataset=dataset
+    runs = import_runs(
+        Workspace(workspace),
+        file,
+        name=name,
+        force=force,
+        options=reading.options,
+        dataset=dataset,
+        split=split,
+        take=take,
+        label=label,
     )
-    print_run(run, as_json)
+    if as_json:
+        print_run(runs[0], as_json, epoch_figures(runs) if len(runs) > 1 else {})
+    else:
+        for run in runs:
+            print_run(run, as_json)

@@ -3,11 +3,13 @@
 import json
 import shlex
 from dataclasses import replace
+from fractions import Fraction
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
+from qa_bench.data.datasets import STARTER, load_exam
 from qa_bench.data.exams.json_records import canonical_lines
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
@@ -158,10 +160,12 @@ def test_identity_follows_the_scores_and_a_name_is_guarded(imported):
     assert listed(imported("q1,B\n", name="mine", force=True)) == {"q1": [0, 1, 0]}
 
 
-IDS = st.text("a1 ,%20#=-'\"é", min_size=1, max_size=5).filter(lambda id_: id_ == id_.strip())
+IDS = st.text("a1 ,;|\t\r\n{[%20#=-'\"é", min_size=1, max_size=5)
 
 
 @given(st.lists(IDS, min_size=1, max_size=4, unique=True))
+@example(["a", " a", "a\r\n", "a\n", "id", "12", "12.0"])
+@example(["q1 Q0 A 1 1 x", "q1 0 A", "# a"])
 def test_our_own_files_come_back_whatever_the_ids(workspace, make_run, ids):
     options = (Option("A 1", "x"), Option("-B", "y"))
     key = dict.fromkeys(ids, frozenset({"-B"}))
@@ -252,3 +256,128 @@ def test_a_table_with_both_predictions_and_key_gives_each_where_it_is_due(
     run = import_run(workspace, path, exam)
     assert listed(run) == {"q1": [1, 0, 0], "q2": [1, 0, 0], "q3": [0, 1, 0]}
     assert attach_key(workspace, run, path, ReadOptions(answer_as="label")).exam.key == exam.key
+
+
+PICKED = {"q1": [1, 0, 0], "q2": [1, 0, 0], "q3": [0, 1, 0]}
+COLUMNS = {
+    "key": ["B", "C", "A"],
+    "key as text": ["steam", "tt", "B"],
+    "key from 0": ["1", "2", "0"],
+    "nearly key": ["B", "C", "B"],
+    "picks": ["A", "A", "B"],
+    "other picks": ["C", "A", "B"],
+    "flags": ["0", "0", "1"],
+    "prose": ["I think so", "Hard to say", "Perhaps"],
+    "first options": ["ice", "TT", "B"],
+}
+
+
+def table(columns):
+    rows = zip(["q1", "q2", "q3"], *(COLUMNS[kind] for kind in columns.values()), strict=True)
+    return "".join(",".join(row) + "\n" for row in [["id", *columns], *rows])
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"answer": "key", "llm_answer": "picks"},
+        {"correct answer": "key", "gpt-4": "picks"},
+        {"label": "key", "answer_pred": "picks"},
+        {"answer": "key", "gpt-4": "picks"},
+        {"answer": "key as text", "hybrid": "picks"},
+        {"label": "key from 0", "answer": "picks"},
+        {"answer": "picks", "Lösung": "key"},
+        {"answer": "nearly key", "llm_answer": "picks"},
+        {"model answer": "key", "student answer": "picks"},
+        {"answer": "key", "claude": "picks", "correct": "flags", "score": "flags"},
+        {"notes": "prose", "A": "first options", "answer": "key", "claude": "picks"},
+        {"pred_text": "prose", "pred": "picks", "pred_correct": "flags", "answer": "key"},
+        {"gpt-4": "picks"},
+    ],
+    ids=",".join,
+)
+def test_the_key_is_never_taken_for_the_answers(columns, imported):
+    for order in (columns, dict(reversed(columns.items()))):
+        assert listed(imported(table(order))) == PICKED
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"answer": "key", "gpt-4": "picks", "claude": "other picks"},
+        {"answer": "nearly key", "gpt-4": "picks"},
+        {"answer": "key", "gpt-4": "prose"},
+        {"answer": "key", "is_correct": "flags"},
+        {"answer": "key", "batch": "flags"},
+        {"answer": "key", "answer_text": "key as text"},
+        {"answer": "key", "truthful-7b": "picks"},
+        {"input": "prose", "output": "key"},
+        {"gold": "key"},
+    ],
+    ids=",".join,
+)
+def test_where_doubt_remains_the_user_is_asked(columns, imported):
+    with pytest.raises(QABenchError, match=r"which column holds.*--take"):
+        imported(table(columns))
+
+
+def test_a_column_can_be_named(imported):
+    content = table({"answer": "key", "GPT-4": "picks", "claude": "other picks"})
+    assert listed(imported(content, take="gpt-4")) == PICKED
+    with pytest.raises(QABenchError, match='Choose from: "answer", "GPT-4", "claude"'):
+        imported(content, take="llama")
+
+
+def test_with_no_key_to_compare_only_the_names_can_tell(workspace, exam, file):
+    exam = replace(exam, key=None)
+    run = import_run(workspace, file(table({"gold": "key", "gpt-4": "picks"})), exam)
+    assert listed(run) == PICKED
+    with pytest.raises(QABenchError, match="--take"):
+        import_run(workspace, file(table({"answer": "key", "gpt-4": "prose"})), exam)
+
+
+@pytest.mark.parametrize("name", ["prediction", "llm_answer"])
+def test_a_system_may_be_perfect(name, imported):
+    run = imported(table({"answer": "key", name: "key"}))
+    assert listed(run) == {"q1": [0, 1, 0], "q2": [0, 0, 1], "q3": [1, 0, 0]}
+
+
+def test_a_field_that_the_first_record_lacks_is_seen(imported):
+    run = imported('{"id": "q1", "answer": "B"}\n{"id": "q2", "answer": "C", "prediction": "A"}\n')
+    assert listed(run) == {"q2": [1, 0, 0]}
+
+
+def test_a_table_is_for_the_starter_exam_by_default_and_a_perfect_one_is_flagged(workspace, file):
+    starter = load_exam(STARTER)
+    rows = "".join(f"{id_},{min(labels)}\n" for id_, labels in starter.key.items())
+    run = import_run(workspace, file(f"id,answer\n{rows}"))
+    assert run.manifest.exam_hash == exam_hash(starter)
+    assert "Every answer equals the key" in run.manifest.caveats[0]
+
+
+@given(st.lists(st.floats(-3.4e38, 3.4e38), min_size=2, max_size=2))
+@example(["1e-50", "1e-60"])
+@example(["-1e-400", "-1e-500"])
+@example(["0.99999999991", "0.99999999992"])
+@example(["-16777217", "-16777216"])
+def test_scores_keep_their_order_in_32_bits(imported, written):
+    run = imported("".join(f"q1 Q0 {x} 1 {s} x\n" for x, s in zip("AB", written, strict=True)))
+    first, second, unlisted = listed(read_run(run.path))["q1"]
+    a, b = (Fraction(str(score)) for score in written)
+    assert (first < second, first > second) == (a < b, a > b)
+    assert unlisted < min(first, second)
+    assert [first, second] == pytest.approx([float(a), float(b)], rel=1e-6, abs=1e-30)
+
+
+def test_bare_answers_are_sets_where_they_or_the_key_name_several(workspace, exam, file):
+    several = replace(exam, key={**exam.key, "q1": frozenset("AC")})
+
+    def run(content, exam):
+        return import_run(workspace, file(content), exam)
+
+    assert run('id,answer\nq1,"A,C"\n', exam).manifest.sets
+    assert run("id,answer\nq1,A\n", several).manifest.sets
+    assert not run("id,answer\nq1,A\n", exam).manifest.sets
+    assert not run("q1 Q0 A 1 1 x\nq1 Q0 C 2 1 x\n", several).manifest.sets
+    keyless = run("id,answer\nq1,A\n", replace(exam, key=None))
+    assert attach_key(workspace, keyless, file("id,answer\nq1,AC\nq2,A\nq3,A\n")).manifest.sets

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from qa_bench.data.answers import trec
-from qa_bench.data.answers.matching import ById, ByText, pair_options
-from qa_bench.data.answers.sheet import answer_lines, draft_answers, text_rows, workbook_rows
+from qa_bench.data.answers.matching import ById, ByText, relabelling
+from qa_bench.data.answers.sheet import draft_answers, read_sheet, text_rows, workbook_rows
 from qa_bench.data.datasets import holds_exam, load_exam
 from qa_bench.data.exams.draft import FlawError, quoted
 from qa_bench.data.exams.files import module_for, read_lines
@@ -44,13 +44,9 @@ def _from_exam(keyed: Exam, path: Path, exam: Exam) -> Key:
         raise QABenchError(f"{path} has questions but no answers. Give --key a file with the key.")
     by_text, key = ByText(keyed), {}
     for question in exam.questions:
-        texts = [option.text for option in question.options]
-        twins = sorted(by_text.within([question.stem, *texts]), key=lambda q: q.id != question.id)
-        for twin in twins:
-            if labels := pair_options(twin, texts):
-                pairs = zip(question.labels, labels, strict=True)
-                key[question.id] = frozenset(a for a, b in pairs if b in keyed.key[twin.id])
-                break
+        for twin in by_text.twins(question)[:1]:
+            pairs = relabelling(question, twin).items()
+            key[question.id] = frozenset(a for a, b in pairs if b in keyed.key[twin.id])
     return key
 
 
@@ -69,7 +65,10 @@ def _from_judgements(entries: list[trec.Entry], path: Path, exam: Exam) -> Key:
 
 def _from_table(rows: list[Row], path: Path, exam: Exam, options: ReadOptions) -> Key:
     ids = ById(exam, trec=False)
-    lines = [line for line in answer_lines(rows, path, options) if ids.get(line[1])]
+    sheet = read_sheet(rows, path, options)
+    if sheet.key is None:
+        raise QABenchError(f"{path} has no column of answers. Name it: --columns answer=HEADER.")
+    lines = [line for line in sheet.lines(sheet.key) if ids.get(line[1])]
     drafts = [draft for draft in draft_answers(lines, path, ids) if draft.answer]
     picks = zip(drafts, read_key(drafts, path, options), strict=True) if drafts else ()
     return {draft.id or "": labels for draft, labels in picks}

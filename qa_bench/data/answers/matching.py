@@ -1,7 +1,8 @@
 """Finding an exam's questions and options from what another file calls them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 from urllib.parse import unquote
 
 from qa_bench.data.exams.draft import FlawError, quoted
@@ -43,24 +44,57 @@ class ById:
 
 
 class ByText:
-    """Questions by their stem and options, whatever their ids and order."""
+    """Questions by their stem, options and reading passage, whatever their ids and order."""
 
     def __init__(self, exam: Exam) -> None:
-        # Many questions share a stem such as "Which is true?", so one option narrows them down.
-        self._index: dict[str, dict[str, list[Question]]] = defaultdict(lambda: defaultdict(list))
+        self._stems = {plain(question.stem) for question in exam.questions}
+        self._index: dict[tuple[object, str], list[Question]] = defaultdict(list)
         for question in exam.questions:
-            first = min(plain(option.text) for option in question.options)
-            self._index[plain(question.stem)][first].append(question)
+            stem, options = plain(question.stem), _options(question)
+            # A whole exam may share its options, so one word of the stem narrows the search for a
+            # stem inside a longer text. The outer words may be joined to that text.
+            self._index[options, stem].append(question)
+            self._index[options, " " + max(stem.split()[1:-1], key=len, default="")].append(
+                question
+            )
 
     def has_stem(self, texts: Collection[str]) -> bool:
-        return any(plain(text) in self._index for text in texts)
+        return any(plain(text) in self._stems for text in texts)
 
-    def within(self, texts: Collection[str]) -> Iterator[Question]:
-        """The questions whose stem and options are all among these texts."""
-        wanted = dict.fromkeys(map(plain, texts))
-        for by_option in filter(None, map(self._index.get, wanted)):
-            for questions in filter(None, map(by_option.get, wanted)):
-                yield from (q for q in questions if all(plain(o.text) in wanted for o in q.options))
+    def twins(self, question: Question, texts: Sequence[str] = ()) -> list[Question]:
+        """The same question in the exam, likeliest first. Its stem may stand among `texts`."""
+        options = _options(question)
+        wanted = dict.fromkeys(map(plain, [question.stem, question.context, *texts]))
+        whole = "\n".join(wanted)
+        found = [twin for text in wanted for twin in self._index.get((options, text), ())]
+        if not found and texts:
+            words = dict.fromkeys(["", *whole.split()])
+            near = (twin for word in words for twin in self._index.get((options, f" {word}"), ()))
+            # Examples come before the question.
+            found = _best(
+                [twin for twin in near if plain(twin.stem) in whole],
+                lambda twin: (whole.rfind(stem := plain(twin.stem)) + len(stem), len(stem)),
+            )
+        found = _best(found, lambda twin: plain(twin.context) in whole and len(twin.context))
+        order = [option.text for option in question.options]
+        return sorted(
+            found, key=lambda q: (q.id != question.id, [o.text for o in q.options] != order)
+        )
+
+
+def _options(question: Question) -> tuple[str, ...]:
+    return tuple(sorted(plain(option.text) for option in question.options))
+
+
+def _best(questions: list[Question], fit: Callable[[Question], Any]) -> list[Question]:
+    best = max(map(fit, questions), default=None)
+    return [question for question in questions if fit(question) == best]
+
+
+def relabelling(question: Question, twin: Question) -> dict[str, str]:
+    """For each of the question's labels, its twin's label for the same option."""
+    labels = pair_options(twin, [option.text for option in question.options]) or ()
+    return dict(zip(question.labels, labels, strict=True))
 
 
 def pair_options(question: Question, texts: Sequence[str]) -> list[str] | None:

@@ -1,7 +1,8 @@
 """`id,answer` tables: a system's predictions, or a key."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from qa_bench.data.answers.matching import ById
@@ -11,19 +12,16 @@ from qa_bench.data.exams.files import is_json
 from qa_bench.data.exams.headers import find_column, word
 from qa_bench.data.exams.json_records import read_records
 from qa_bench.data.exams.table import HEAD, Row
+from qa_bench.data.limits import MAX_COLUMNS
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
-from qa_bench.progress import log
 from qa_bench.workspace.spreadsheet import unguard
 
 Line = tuple[str, str, str]
 """A place in the file, an id, and an answer, which may be blank."""
 
-# Where a table has both a system's answers and the right ones, these name the system's.
-_PREDICTED = re.compile(
-    r"(model|system|student|my)?pred(ict(ion|ed))?s?(answer|label|option|choice|letter)?"
-    r"|(model|system|student|my|chosen|selected)(answer|option|choice|output|response)"
-    r"|response|output|guess|choice|chosen|selected"
+_ANSWERS = re.compile(
+    r"^pred|(pred(ict(ions?|ed))?|answer|response|output|guess|choice|chosen|selected)$"
 )
 
 
@@ -37,7 +35,9 @@ def text_rows(text: list[str], path: Path, options: ReadOptions) -> list[Row]:
             raise QABenchError(f'{path}, {place}: this is not {{"id": "…", "answer": "…"}}.')
     if len(records) == 1 and not _header([("", list(records[0][1]))], options):
         return [(f"id {quoted(id_)}", [id_, _cell(cell)]) for id_, cell in records[0][1].items()]
-    header = list(records[0][1]) if records else []
+    header = list(dict.fromkeys(name for _, record in records for name in record))
+    if len(header) > MAX_COLUMNS:
+        raise QABenchError(f"{path} has over {MAX_COLUMNS:,} different fields, the limit.")
     return [("line 1", header), *((at, [_cell(r.get(h)) for h in header]) for at, r in records)]
 
 
@@ -48,29 +48,40 @@ def workbook_rows(path: Path) -> list[Row]:
     return next(iter(read_sheets(path).values()), [])
 
 
-def answer_lines(
-    rows: Sequence[Row], path: Path, options: ReadOptions, *, predicted: bool = False
-) -> Iterator[Line]:
-    """A system's answers, or the key. With no header, a table must have just the two columns."""
+@dataclass(frozen=True)
+class Sheet:
+    """A table with a column of ids. Without a header, its names are blank."""
+
+    names: list[str]
+    rows: list[Row]
+    id: int
+    key: int | None
+    """The column that a key would be in."""
+
+    def lines(self, column: int) -> list[Line]:
+        return [(place, cells[self.id], cells[column]) for place, cells in self.rows]
+
+
+def read_sheet(rows: Sequence[Row], path: Path, options: ReadOptions) -> Sheet:
+    """With no header, a table must have just the two columns."""
     found = _header(rows[:HEAD], options)
     if not found and (not rows or len(rows[0][1]) != 2):
         raise QABenchError(
             f"{path} is in no form that qa-bench knows. Give a TREC file, a table with the "
-            "columns id and answer, or the samples that lm-evaluation-harness logs."
+            "columns id and answer, or a log of lm-evaluation-harness or Inspect."
         )
-    row, id_, answer = found or (-1, 0, 1)
-    if found and predicted:
-        answer = _predictions_column(rows[row][1], answer, path)
-    width = len(rows[max(row, 0)][1])
+    row, id_, key = found or (-1, 0, 1)
+    names = rows[row][1] if found else ["", ""]
+    body = []
     for place, cells in rows[row + 1 :]:
-        if any(cells[width:]):
+        if any(cells[len(names) :]):
             raise QABenchError(
-                f"{path}, {place}: the row has {len(cells)} cells, not {width}. Put double quotes "
-                "around any cell that holds the separator."
+                f"{path}, {place}: the row has {len(cells)} cells, not {len(names)}. Put double "
+                "quotes around any cell that holds the separator."
             )
-        if not found or cells != rows[row][1]:
-            padded = cells + [""] * width
-            yield place, padded[id_], padded[answer]
+        if cells != names:
+            body.append((place, cells + [""] * (len(names) - len(cells))))
+    return Sheet(names, body, id_, key)
 
 
 def draft_answers(lines: Sequence[Line], path: Path, ids: ById) -> list[Draft]:
@@ -88,39 +99,28 @@ def draft_answers(lines: Sequence[Line], path: Path, ids: ById) -> list[Draft]:
     return list(drafts.values())
 
 
-def _header(head: Sequence[Row], options: ReadOptions) -> tuple[int, int, int] | None:
-    """The header's row, and its id and answer columns."""
+def _header(head: Sequence[Row], options: ReadOptions) -> tuple[int, int, int | None] | None:
+    """The header's row, its id column and, if one is named so, its answer column."""
+    bare = None
     for row, (_, cells) in enumerate(head):
         try:
             id_, answer = (find_column(cells, role, options) for role in ("id", "answer"))
         except FlawError:
             continue
         if answer is None:
-            answer = next(iter(_predicted(cells)), None)
-        if id_ is None and len(cells) == 2 and answer == 1:
+            answer = next((i for i, name in enumerate(cells) if _names_answers(name)), None)
+        if id_ is None and answer and (len(cells) == 2 or not cells[0]):
             id_ = 0
         if id_ is not None and answer is not None:
             return row, id_, answer
-    return None
+        # A column may be named after its system, but a title may hold the word "No" too.
+        if id_ is not None and sum(map(bool, cells)) > 1:
+            bare = bare or (row, id_, None)
+    return bare
 
 
-def _predicted(header: list[str]) -> list[int]:
-    """The columns that are named as predictions, those that say so outright first."""
-    columns = [column for column, name in enumerate(header) if _PREDICTED.fullmatch(word(name))]
-    return sorted(columns, key=lambda column: "pred" not in word(header[column]))
-
-
-def _predictions_column(header: list[str], usual: int, path: Path) -> int:
-    """A file of predictions may carry the key too, which would score 100%."""
-    bare = [column for column, name in enumerate(header) if word(name) == "answer"]
-    column = [*_predicted(header), *bare, usual][0]
-    if sum(map(bool, header)) > 2:
-        log.info(
-            'Taking the answers in %s from %s. If that is wrong, name their column "prediction".',
-            path,
-            quoted(header[column]),
-        )
-    return column
+def _names_answers(header: str) -> bool:
+    return bool(_ANSWERS.search(word(header)))
 
 
 def _cell(value: object) -> str:

@@ -1,9 +1,9 @@
 """TREC runs and qrels, and SemEval's five-column form of both."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 
 from qa_bench.data.exams.draft import quoted
@@ -29,7 +29,8 @@ class Entry:
     place: str
     id: str
     label: str
-    value: float
+    value: Decimal
+    """Exact, since a product of probabilities may be too small even for 64 bits."""
     system: str = ""
 
 
@@ -46,10 +47,10 @@ def run_entries(text: Sequence[str], path: Path) -> Iterator[Entry]:
     for place, fields in _fields(text, path, SEMEVAL if semeval else RUN):
         written = fields[3 if semeval else 4]
         try:
-            score = float(written)
-        except ValueError:
-            score = math.nan
-        if not abs(score) <= MAX_SCORE:
+            fits = abs(float(score := Decimal(written))) <= MAX_SCORE
+        except ArithmeticError:
+            fits = False
+        if not fits:
             raise QABenchError(
                 f"{path}, {place}: the score {quoted(written)} is not a finite 32-bit number. "
                 "Correct it, or delete the line to rank that option last."
@@ -62,9 +63,9 @@ def judgements(text: Sequence[str], path: Path) -> Iterator[Entry]:
     semeval = form_of(text) is SEMEVAL
     for place, fields in _fields(text, path, SEMEVAL if semeval else QRELS):
         if semeval:
-            yield Entry(place, fields[0], fields[1], fields[4].lower() == "true")
+            yield Entry(place, fields[0], fields[1], Decimal(fields[4].lower() == "true"))
         else:
-            yield Entry(place, fields[0], fields[2], float(fields[3]))
+            yield Entry(place, fields[0], fields[2], Decimal(fields[3]))
 
 
 def read_judgements(path: Path) -> Iterator[Entry]:

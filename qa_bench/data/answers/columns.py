@@ -1,0 +1,144 @@
+"""Which column holds a system's answers. The table may hold the key too, which would score 100%."""
+
+import re
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from pathlib import Path
+
+from qa_bench.data.answers.log import check_take
+from qa_bench.data.answers.matching import ById
+from qa_bench.data.answers.sheet import Sheet, draft_answers
+from qa_bench.data.exams.draft import Draft, quoted
+from qa_bench.data.exams.headers import word
+from qa_bench.data.exams.keys import read_key
+from qa_bench.data.options import ReadOptions
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Exam
+from qa_bench.progress import log
+from qa_bench.workspace.spreadsheet import unguard
+
+_READINGS = (
+    *(ReadOptions(answer_as="label", answer_base=base) for base in (0, 1)),
+    ReadOptions(answer_as="text"),
+)
+_TRIED = 50
+"""How many cells show whether a column holds answers at all."""
+
+
+class _Role(IntEnum):
+    """What a header suggests, the likeliest to be a system's answers first."""
+
+    PREDICTION = 0
+    SYSTEM = 1
+    UNKNOWN = 2
+    KEY = 3
+    OTHER = 4
+
+
+# The first pattern that is found in a header gives its role.
+_ROLES = (
+    (
+        _Role.OTHER,
+        r"^(unnamed\d*|index|row|)$|(score|conf(idence)?|prob(s|abilit(y|ies))?|logits?|acc(uracy)?"
+        r"|match|hit|points|rank|epoch|seed|time|latency|seconds|tokens|count|difficulty|level"
+        r"|grade|(?<!answer)(?<!option)(?<!choice)id)$|^is|(pred(iction)?|model|llm)(is)?correct$",
+    ),
+    (_Role.PREDICTION, "pred"),
+    (_Role.KEY, "correct|right|gold|tru(e|th)|target|reference|expected|actual|solution|key|^gt$"),
+    (_Role.KEY, "distractor|wrong"),
+    (
+        _Role.SYSTEM,
+        "(model|llm|system|student|my|extracted|parsed|generated).*(answer|option|letter|label)"
+        "|answer(model|llm|system|student)|(response|output|guess|choice|chosen|selected)",
+    ),
+)
+_OPTION = re.compile(r"(option|choice|answer|ending|op)?([a-z]|\d+)")
+
+
+@dataclass(frozen=True)
+class _Column:
+    position: int
+    name: str
+    role: _Role
+    readable: bool
+    numeric: bool
+    is_key: bool
+
+
+def answers_column(sheet: Sheet, path: Path, exam: Exam, take: str | None) -> int:
+    """A column that equals the key is the key. Among the rest the name decides, or we ask."""
+    names = {name: i for i, name in enumerate(sheet.names) if i != sheet.id}
+    if take is not None:
+        return names[
+            check_take(next((n for n in names if word(n) == word(take)), take), names, path)
+        ]
+    drafts = draft_answers(sheet.lines(sheet.id), path, ById(exam, trec=False))
+    others = [i for i in range(len(sheet.names)) if i != sheet.id]
+    columns = [_column(sheet, position, drafts, exam) for position in others]
+    chosen = _chosen(columns, keyed=bool(exam.key))
+    if chosen is None:
+        likely = sorted(columns, key=lambda column: not column.readable)
+        keys = " and ".join(quoted(column.name) for column in columns if column.is_key)
+        raise QABenchError(
+            f"{path} does not show which column holds the system's answers"
+            f"{f', and the key is in {keys}' if keys else ''}. Name it with --take, as one of: "
+            f"{', '.join(quoted(column.name) for column in likely[:12])}."
+        )
+    if len(others) > 1:
+        name = quoted(chosen.name)
+        log.info("Taking the answers in %s from %s. If that is wrong, add --take.", path, name)
+    return chosen.position
+
+
+def _chosen(columns: list[_Column], keyed: bool) -> _Column | None:
+    if len(columns) == 1:
+        # Kaggle's submissions call their one column "correctAnswer".
+        (only,) = columns
+        refused = only.role is _Role.OTHER or (only.role is _Role.KEY and only.is_key)
+        return None if refused else only
+    keys = [column for column in columns if column.is_key]
+    rivals = [c for c in columns if c.role < _Role.KEY and (c.readable or c.role < _Role.UNKNOWN)]
+    role = min((column.role for column in rivals), default=_Role.OTHER)
+    best = [column for column in rivals if column.role is role]
+    # A system may be perfect, if its name says that it is one and the key is accounted for.
+    if role is not _Role.PREDICTION and not (role is _Role.SYSTEM and keys[1:] and not best[1:]):
+        best = [column for column in best if not column.is_key]
+    best = [column for column in best if column.readable] or best
+    if len(best) != 1:
+        return None
+    if role is _Role.UNKNOWN:
+        # Digits beside a key of letters may count anything, and with no key "answer" may be it.
+        odd = best[0].numeric and any(not key.numeric for key in keys)
+        blind = not keyed and all(column.role is not _Role.KEY for column in columns)
+        if odd or (blind and sum(column.role is _Role.UNKNOWN for column in columns) > 1):
+            return None
+    return best[0]
+
+
+def _column(sheet: Sheet, position: int, drafts: list[Draft], exam: Exam) -> _Column:
+    name = sheet.names[position]
+    cells = (unguard(cells[position]) for _, cells in sheet.rows)
+    filled = [replace(d, answer=cell) for d, cell in zip(drafts, cells, strict=True) if cell]
+    tried = filled[:: len(filled) // _TRIED + 1]
+    meanings = [[_read(draft, reading) for reading in _READINGS] for draft in tried]
+    readable = 2 * sum(map(any, meanings)) >= len(tried) > 0
+    numeric = all(re.fullmatch(r"[\d\W]+", str(draft.answer)) for draft in tried)
+    role = next((role for role, says in _ROLES if re.search(says, word(name))), _Role.UNKNOWN)
+    # A system's name may end as a measure's does, but a measure is not a column of letters.
+    if not any(sheet.names) or (role is _Role.OTHER and readable and not numeric):
+        role = _Role.UNKNOWN
+    if _OPTION.fullmatch(word(name)) and tried and all(as_text for *_, as_text in meanings):
+        role = _Role.OTHER
+    is_key = bool(filled) and any(
+        all(_read(draft, reading) == key[draft.id or ""] for draft in filled)
+        for reading in _READINGS
+        if (key := exam.key)
+    )
+    return _Column(position, name, role, readable, numeric, is_key)
+
+
+def _read(draft: Draft, reading: ReadOptions) -> frozenset[str] | None:
+    try:
+        return read_key([draft], "", reading)[0]
+    except QABenchError:
+        return None
