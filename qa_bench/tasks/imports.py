@@ -19,6 +19,9 @@ from qa_bench.data.datasets import STARTER, load_exam
 from qa_bench.data.exams.draft import quoted
 from qa_bench.data.exams.folders import split_named
 from qa_bench.data.options import NO_OPTIONS, ReadOptions
+from qa_bench.evaluation.clusters import clusters
+from qa_bench.evaluation.intervals import score_interval
+from qa_bench.evaluation.metrics import measure
 from qa_bench.evaluation.summary import summarise
 from qa_bench.exam import Exam, Question
 from qa_bench.progress import log
@@ -96,7 +99,9 @@ def epoch_figures(runs: Sequence[Run]) -> dict[str, Any]:
     names = [name for name, value in each[0].items() if isinstance(value, float)]
     means = {name: np.mean([figures[name] for figures in each]).item() for name in names}
     if each[0]["ci"]:
-        means["ci"] = np.mean([figures["ci"] for figures in each], axis=0).tolist()
+        metric, units = each[0]["metric"], clusters(runs[0].exam.questions)
+        values = np.mean([measure(run).of(metric) for run in runs], axis=0)
+        means["ci"] = list(score_interval(values, metric, units))
     return {**means, "epochs": each}
 
 

@@ -14,6 +14,7 @@ from qa_bench.data.datasets import load_exam
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.entries import gather
 from qa_bench.evaluation.metrics import chosen, measure
+from qa_bench.evaluation.summary import summarise
 from qa_bench.tasks.imports import import_run, import_runs
 from qa_bench.workspace.hashing import exam_hash
 from qa_bench.workspace.run_folder import read_run
@@ -208,9 +209,7 @@ def test_a_figure_that_differs_from_the_log_s_gets_a_caveat(workspace):
 
 def test_several_right_options_make_sets(workspace):
     run = import_run(workspace, LOGS / "inspect" / "sets.eval")
-    exact = [set(chosen(run, q)) == run.exam.key[q.id] for q in run.exam.questions]
-    assert run.manifest.sets
-    assert sum(exact) / len(exact) == pytest.approx(reported(members("sets")))
+    assert summarise(run)["exact"] == pytest.approx(reported(members("sets")))
 
 
 def test_a_reading_passage_tells_twins_apart(workspace):

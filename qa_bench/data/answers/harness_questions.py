@@ -65,9 +65,7 @@ def _stem(prompt: str, texts: list[str], choices: list[str]) -> str:
     return "\n".join(sorted(whole, key=prompt.rindex)) or prompt.strip()
 
 
-def _lettered(
-    doc: dict[str, Any], draft: Draft | None, prompt: str, texts: list[str]
-) -> list[str]:
+def _lettered(doc: dict[str, Any], draft: Draft | None, prompt: str, texts: list[str]) -> list[str]:
     """What A, B, … stood for. A task may shuffle, so the prompt is believed before the doc."""
     ordered = draft and not any(re.search("distractor|incorrect", name.lower()) for name in doc)
     in_doc = {option.label: option.text for option in draft.options} if draft and ordered else {}
