@@ -15,5 +15,7 @@ FREE_EXPANSION = 100_000_000
 MAX_EXPANSION = 100
 MAX_MEMBERS = 100_000
 """Files and folders in an archive."""
+MAX_WORD_XML = 100_000_000
+"""Bytes of XML in a Word file's text, its lists or its styles."""
 MAX_SCORE = 3.4e38
 """An imported score must fit a 32-bit float."""

@@ -19,6 +19,8 @@ from qa_bench.settings import Settings
 from qa_bench.workspace.cache import Cache
 from qa_bench.workspace.hashing import digest_path
 
+_FASTTEXT = (793712314).to_bytes(4, "little")
+
 
 class Word2VecSettings(Settings):
     pipeline: str = preprocess.LOOKUP
@@ -104,14 +106,22 @@ def read_vectors(file: Path, cache: Cache) -> WordVectors:
 
         try:
             with open_compressed(str(file), "rb") as stream:
-                first = stream.readline(100_000).split()
+                line = stream.readline(100_000)
+            if line.startswith(_FASTTEXT):
+                raise QABenchError(
+                    f"{file} is a fastText model, not a word2vec or GloVe file. Give the .vec file "
+                    "that comes with it."
+                )
+            first = line.split()
             header = len(first) == 2 and all(field.isdigit() for field in first)
+            if ".bin" in file.suffixes and not header:
+                raise ValueError("it does not begin with its counts of words and dimensions")
             vectors = KeyedVectors.load_word2vec_format(
                 str(file), binary=".bin" in file.suffixes, no_header=not header
             )
             if not len(vectors) or not np.isfinite(vectors.vectors).all():
                 raise ValueError("it has no vectors, or some that are not finite")
-        except (ValueError, EOFError, IndexError, TypeError) as error:
+        except (ValueError, EOFError, IndexError, TypeError, OSError, MemoryError) as error:
             raise QABenchError(
                 f"{file} is not a word2vec or GloVe file: {error}. A binary one must end in .bin."
             ) from error

@@ -1,12 +1,14 @@
-"""TSV and CSV: a header that names the columns or, as in MS MARCO, an id, a tab and the text."""
+"""TSV and CSV: a header that names the columns or, as in MS MARCO, an id and then the text."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from qa_bench.data.corpus.fields import find_fields
+from qa_bench.data.corpus.ids import leading_id
 from qa_bench.data.corpus.record import Record, titled
 from qa_bench.data.corpus.settings import CorpusSettings
 from qa_bench.data.decoding import extension, lines, open_text
@@ -59,7 +61,14 @@ def _layout(path: Path, options: ReadOptions) -> _Layout:
     id_first = sum(len(text.split()) - len(id_.split()) for id_, _, text in halves) >= 0
     if width == 2 and id_first and not any(find_fields(tuple(head[0][1].split("\t")))):
         return _Layout("\t", 0, 2, text=1, id=0)
-    if not head or (width == 1 and _lone_separator(path) == "\t"):
+    marks = Counter(found[1] for _, line in head if (found := leading_id(line)))
+    separator, count = marks.most_common(1)[0] if marks else ("", 0)
+    if 2 * count > len(head) and separator != "\t":
+        first = head[0][1].rstrip(f"{separator} \n")[:10_000]
+        cells = next(csv.reader([first], delimiter=separator, skipinitialspace=True))
+        if len(cells) <= 2 and not any(find_fields(tuple(cells))):
+            return _Layout(separator, 0, 2, text=1, id=0)
+    elif not head or (width == 1 and _lone_separator(path) == "\t"):
         return _Layout("\t", 0, 1, text=0)
     raise QABenchError(
         f"{path}, line {head[0][0]}: no header says which column holds the text. "

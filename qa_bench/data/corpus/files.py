@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from qa_bench.data.archives import is_archive, unpacked
 from qa_bench.data.corpus.delimited import read_table
 from qa_bench.data.corpus.jsonl import read_json
 from qa_bench.data.corpus.markup import read_html, read_markdown
@@ -13,7 +14,8 @@ from qa_bench.data.corpus.plain import read_text
 from qa_bench.data.corpus.record import Reader
 from qa_bench.data.corpus.training import read_exam
 from qa_bench.data.datasets import holds_exam, split_of
-from qa_bench.data.decoding import extension, open_bytes
+from qa_bench.data.decoding import extension, kind_of, open_bytes
+from qa_bench.data.kinds import PDF
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.progress import log
@@ -65,7 +67,7 @@ def corpus_files(paths: Sequence[Path], options: ReadOptions, skipped: Skipped) 
     """The files to read, each once, in the order given and within a folder by name."""
     files: dict[Path, CorpusFile] = {}
     seen: set[Path] = set()
-    for path in paths:
+    for path in map(unpacked, paths):
         if not path.exists():
             raise QABenchError(f"There is no file or folder {path}. Check the path.")
         walk = path.is_dir() and not holds_exam(path)
@@ -87,7 +89,10 @@ def _named(path: Path, options: ReadOptions) -> CorpusFile:
                 split,
             )
         return CorpusFile(path, path.name, read_exam, named=True)
+    if (kind := kind_of(path)) and kind != PDF:
+        raise QABenchError(f"{path} is {kind}, and not in a corpus format. Save it as {FORMATS}.")
     reader = READERS.get(extension(path)) if extension(path) else _by_first_character(path)
+    reader = read_pdf if kind else reader
     if reader is None:
         raise QABenchError(
             f"{path} is not in a corpus format. Save it as {FORMATS}, or rename it if it is one."
@@ -130,8 +135,11 @@ def _walk(
                 "a folder of exams gives only its training split, so that no answer leaks; "
                 "name a file itself to index it",
             )
+        elif is_archive(entry):
+            skipped.add(entry, "an archive is opened only if you name it, and not within another")
         elif reader is None:
-            skipped.add(entry, f"not {FORMATS}")
+            kind = kind_of(entry)
+            skipped.add(entry, f"not {FORMATS}" + f", but {kind}" * bool(kind))
         else:
             yield CorpusFile(entry, name, reader)
 
@@ -153,10 +161,12 @@ def _not_corpus(entry: Path, beside: set[str]) -> str:
 
 
 def _is_exam(path: Path, options: ReadOptions) -> bool:
-    return READERS.get(extension(path)) not in _DOCUMENT_READERS and holds_exam(path, options)
+    return READERS.get(extension(path)) not in _DOCUMENT_READERS and holds_exam(
+        path, options, only=True
+    )
 
 
 def _by_first_character(path: Path) -> Reader:
     with open_bytes(path) as stream:
         start = stream.read(64).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")
-    return read_pdf if start.startswith(b"%PDF") else read_json if start[:1] == b"{" else read_text
+    return read_json if start[:1] == b"{" else read_text

@@ -1,9 +1,21 @@
-"""Passages' ids: making them up, and finding a repeated one in eight bytes a passage."""
+"""Passages' ids: telling them from text, making them up, and finding a repeated one."""
 
 import re
 from array import array
 
 _MADE_UP = re.compile(r"#+\d+")
+_LEADING = re.compile(r'\s*"?([^\s,;|"]{1,200})"? ?([\t,;|])(?=( ?)\S)')
+
+
+def leading_id(line: str) -> tuple[str, str] | None:
+    """The id that a line seems to begin with, and the separator after it.
+
+    Neither "However, …" nor "1,000 metres …" has one.
+    """
+    match = _LEADING.match(line)
+    if not match or re.match(r"\s*\d{1,3},\d{3}\b", line):
+        return None
+    return (match[1], match[2]) if not match[3] or re.search(r"\d", match[1]) else None
 
 
 def made_up_id(number: int) -> str:
@@ -17,7 +29,7 @@ def own_id(id_: str) -> str:
 
 
 class IdHashes:
-    """The hashes of the ids seen so far."""
+    """The hashes of the ids seen so far, in eight bytes a passage."""
 
     def __init__(self) -> None:
         self._hashes = array("q")

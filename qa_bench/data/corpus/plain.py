@@ -6,6 +6,7 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 from statistics import median
 
+from qa_bench.data.corpus.ids import leading_id
 from qa_bench.data.corpus.record import Record
 from qa_bench.data.corpus.settings import CorpusSettings
 from qa_bench.data.corpus.splitting import Paragraph, sentences, split, unwrap, words
@@ -25,6 +26,14 @@ def read_text(path: Path, settings: CorpusSettings, options: ReadOptions) -> Ite
         numbered = lines(stream, path)
         opening = list(islice(numbered, _SAMPLE_LINES))
         head = [line.strip()[:_SAMPLE_WIDTH] for _, line in opening]
+        if settings.text == "auto" and (separator := _id_separator(head)):
+            log.info(
+                "Reading each line of %s as an id and its text. To keep the lines whole, add "
+                "--set text=lines.",
+                path,
+            )
+            yield from _facts(chain(opening, numbered), separator)
+            return
         if settings.text == "lines" or (settings.text == "auto" and not _is_prose(head, settings)):
             yield from _facts(chain(opening, numbered))
             return
@@ -34,13 +43,24 @@ def read_text(path: Path, settings: CorpusSettings, options: ReadOptions) -> Ite
             yield Record(passage.text, passage.place)
 
 
-def _facts(numbered: Iterable[tuple[int, str]]) -> Iterator[Record]:
-    """Each line as it stands, less the quotes that a spreadsheet would put round it."""
+def _facts(numbered: Iterable[tuple[int, str]], separator: str = "") -> Iterator[Record]:
+    """Each line as it stands, less its id and the quotes that a spreadsheet would put round it."""
     for number, line in numbered:
         if text := line.strip():
+            id_ = ""
+            if separator and (found := leading_id(text)) and found[1] == separator:
+                id_, text = found[0], text.partition(separator)[2].strip()
             if text[0] == '"' and (quoted := _QUOTED.fullmatch(text)):
                 text = quoted[1].replace('""', '"').strip()
-            yield Record(text, f"line {number}")
+            yield Record(text, f"line {number}", id_)
+
+
+def _id_separator(head: list[str]) -> str:
+    """What follows the id, if each opening line begins with one of its own that has a digit."""
+    found = [leading_id(line) or ("", "") for line in head if line]
+    ids = {id_ for id_, _ in found if re.search(r"\d", id_)}
+    separators = {separator for _, separator in found}
+    return separators.pop() if len(ids) == len(found) > 1 and len(separators) == 1 else ""
 
 
 def _is_prose(head: list[str], settings: CorpusSettings) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from qa_bench.data.archives import archive_paths
 from qa_bench.data.corpus.files import FORMATS, CorpusFile, Skipped, corpus_files
 from qa_bench.data.corpus.ids import IdHashes, made_up_id, own_id
 from qa_bench.data.corpus.record import NoTextError, Record
@@ -53,6 +54,13 @@ def read_corpus(
 
     A repeated id may come to light only after the last passage, so keep nothing until the end.
     """
+    with archive_paths():
+        yield from _passages(paths, settings, options)
+
+
+def _passages(
+    paths: Sequence[Path], settings: CorpusSettings, options: ReadOptions
+) -> Iterator[Passage]:
     notes, hashes, count = _Notes(), IdHashes(), 0
     files = corpus_files(paths, options, notes.skipped)
     notes.skipped.announce()

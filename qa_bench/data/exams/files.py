@@ -1,29 +1,39 @@
 """One exam file, whose format is told from its content."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 
-from qa_bench.data.decoding import lines, open_bytes, open_text
+from qa_bench.data.decoding import extension, kind_of, lines, open_bytes, open_text
 from qa_bench.data.exams.assembly import assemble
+from qa_bench.data.exams.banks.gift import draft_gift, is_gift
+from qa_bench.data.exams.banks.typed import draft_typed, is_typed
 from qa_bench.data.exams.delimited import read_rows
-from qa_bench.data.exams.draft import Draft
+from qa_bench.data.exams.draft import Draft, LayoutError
 from qa_bench.data.exams.json_records import read_records
 from qa_bench.data.exams.records import draft_records
-from qa_bench.data.exams.table import draft_table, find_start
+from qa_bench.data.exams.table import HEAD, Row, draft_table, find_start
+from qa_bench.data.kinds import ARROW, DAMAGED_ZIP, INSPECT, TAR, WORD, WORKBOOK, ZIP
 from qa_bench.data.limits import MAX_EXAM
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
 
-# The module that reads each, by how its files begin. They load on first use, as their libraries do.
-_MODULES = {
-    "xlsx": re.compile(rb"PK\x03\x04"),
-    "arrow": re.compile(rb"PAR1|ARROW1|\xff\xff\xff\xff"),
-    "semeval": re.compile(rb"(\xef\xbb\xbf|\xff\xfe)?\s*<\0?(\?\0?x|!DOCTYPE xml|xml|root|OrgQ)"),
+# The module that reads each kind. They load on first use, as their libraries do.
+_MODULES = {WORKBOOK: "xlsx", ARROW: "arrow", WORD: None}
+_XML = re.compile(
+    rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*<(\?x|!DOCTYPE (xml|quiz)|!--|xml|root|OrgQ|quiz)"
+)
+_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(!doctype html|html)", re.IGNORECASE)
+_SAVE_AS = "Save the questions as .xlsx, .csv, .docx or .txt."
+_ADVICE = {
+    INSPECT: "It holds a model's answers: give it to qa-bench import.",
+    DAMAGED_ZIP: "Get a fresh copy, or save it again.",
+    **dict.fromkeys([TAR, ZIP], "Unpack it, and name the file that it holds."),
 }
-_UNREAD = {b"\xd0\xcf\x11\xe0": "an old or encrypted Office file", b"%PDF": "a PDF file"}
+_BANK_WITHIN = 2_000
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{])')
 SAVED_DATASET = "state.json"
 """The file that marks a folder as one split, written by `save_to_disk`."""
@@ -34,23 +44,43 @@ def read_exam(path: Path, options: ReadOptions) -> Exam:
     if module := module_for(path):
         exam: Exam = import_module(f"qa_bench.data.exams.{module}").read_exam(path, options)
         return exam
-    return assemble(draft_lines(read_lines(path, options.encoding), path, options), path, options)
+    text = read_lines(path, options.encoding)
+    try:
+        return assemble(draft_lines(text, path, options), path, options)
+    except LayoutError as error:
+        if options.columns or is_json(text, path) or extension(path) in (".csv", ".tsv"):
+            raise
+        cause = f"{path} is a Word file with no exam in it." if kind_of(path) else str(error)
+        raise LayoutError(
+            f'{cause} A typed question has options such as "A) iron" below it, and then a line '
+            'such as "Answer: A".'
+        ) from None
 
 
 def module_for(path: Path) -> str | None:
-    """The module that reads this file, or None for JSON and delimited text."""
+    """The module that reads this file, or None if it is read as lines of text."""
     if path.is_dir():
         return "arrow"
     if path.stat().st_size > MAX_EXAM:
         raise _too_large(path)
+    if kind := kind_of(path):
+        if kind not in _MODULES:
+            raise QABenchError(f"{path} is {kind}. {_ADVICE.get(kind, _SAVE_AS)}")
+        return _MODULES[kind]
     with open_bytes(path) as stream:
-        start = stream.read(200)
-    if kind := _UNREAD.get(start[:4]):
-        raise QABenchError(f"{path} is {kind}. Save the questions as .xlsx or .csv.")
-    return next((module for module, pattern in _MODULES.items() if pattern.match(start)), None)
+        start = stream.read(4096).replace(b"\0", b"")
+    if _HTML.match(start):
+        raise QABenchError(f"{path} is a web page. {_SAVE_AS}")
+    if _XML.match(start):
+        return "banks.moodle" if re.search(rb"<quiz[\s>]", start) else "semeval"
+    return None
 
 
 def read_lines(path: Path, encoding: str | None) -> list[str]:
+    if path.is_file() and kind_of(path) == WORD:
+        from qa_bench.data.exams.banks.word import word_lines
+
+        return word_lines(path)
     found, size = [], 0
     with open_text(path, encoding) as stream:
         for _, line in lines(stream, path):
@@ -71,10 +101,40 @@ def is_json(text: list[str], path: Path) -> bool:
 def draft_lines(text: list[str], path: Path, options: ReadOptions) -> Iterator[Draft]:
     if is_json(text, path):
         return draft_records(read_records("".join(text), path), path, options)
-    rows = read_rows(
+    if draft_bank := bank_reader(text, path, options):
+        return iter(draft_bank(text, path))
+    return draft_table(_rows(text, path, options), path, options)
+
+
+def bank_reader(
+    text: list[str], path: Path, options: ReadOptions
+) -> Callable[[list[str], Path], list[Draft]] | None:
+    """What reads lines that are a question bank, not a table whose cells look like one."""
+    start = [line[:10_000] for line in text[:_BANK_WITHIN]]
+    if extension(path) == ".gift" or is_gift(start):
+        reader = draft_gift
+    elif is_typed(start):
+        reader = draft_typed
+    else:
+        return None
+    named = extension(path) in (".csv", ".tsv")
+    try:
+        head = list(islice(_rows(text, path, options), HEAD))
+    except QABenchError:
+        return None if named else reader
+    if (table := find_start(head, options)) is None:
+        has_cells = options.columns or any("\n" in cell for _, row in head for cell in row)
+        return None if named and has_cells else reader
+    # "Question" may stand alone on a typed line, and "Answer: A, B, C, D" looks like a row.
+    place, cells = head[table.row]
+    is_table = len(cells) > 1 if table.layout else place == "line 1"
+    return None if named or is_table else reader
+
+
+def _rows(text: list[str], path: Path, options: ReadOptions) -> Iterator[Row]:
+    return read_rows(
         text, path, lambda head: start.row if (start := find_start(head, options)) else None
     )
-    return draft_table(rows, path, options)
 
 
 def _too_large(path: Path) -> QABenchError:

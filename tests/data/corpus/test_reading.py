@@ -149,3 +149,10 @@ def test_an_exam_without_a_key_is_refused(write, read):
 
 def test_the_real_exam_folder_gives_its_training_questions(real_data, read):
     assert len(read(real_data / "arc-easy")) == 2_251
+
+
+def test_a_typed_bank_is_an_exam_but_a_chapter_with_an_exercise_is_text(write, texts):
+    bank = "What is cold?\nA) Fire\nB) Ice\nANSWER: B\n"
+    assert texts(write("train.txt", bank)) == ["What is cold? Ice"]
+    chapter = "Ice is water that has frozen, and it floats.\n" * 3 + bank
+    assert texts(write("chapter.txt", chapter), text="lines") == chapter.splitlines()

@@ -39,6 +39,8 @@ FORMS = {
     "beir.jsonl": jsonl(*({"_id": i, "title": "", "text": t, "metadata": {}} for i, t in ROWS)),
     "cased.JSONL": jsonl(*({"Doc_ID": i, "Text": t} for i, t in ROWS)),
     "marco.tsv": "".join(f"{i}\t{t}\n" for i, t in ROWS),
+    "headless.csv": table(ROWS, ","),
+    "headless.tsv": table(ROWS, ";"),
     "dpr.tsv": table([("id", "text", "title"), *((i, t, "") for i, t in ROWS)], "\t"),
     "turned.csv": table([(" Text ", "ID"), *((t, i) for i, t in ROWS)], ","),
     "titled.csv": table([("My notes", ""), ("", ""), ("id", "text"), ("", ""), *ROWS], ";"),
@@ -166,3 +168,18 @@ def test_the_real_corpora_have_their_published_counts(real_data, read):
 )
 def test_what_a_prebuilt_index_stores_raw_is_read_as_a_record(raw, text, source):
     assert raw_passage("p", raw) == Passage("p", text, source)
+
+
+@pytest.mark.parametrize("name", ["c.txt", "c.tsv", "c.csv"])
+@pytest.mark.parametrize("separator", [",", ";", "; ", "|", "\t"])
+def test_an_id_with_no_header_is_no_part_of_the_passage(write, read, name, separator):
+    path = write(name, f'p1{separator}"Ice floats; it is, so."\np2{separator}Tin melts.\n')
+    assert [p[:2] for p in read(path)] == [("p1", "Ice floats; it is, so."), ("p2", "Tin melts.")]
+
+
+@pytest.mark.parametrize("name", ["c.txt", "c.tsv"])
+@pytest.mark.parametrize(
+    "facts", [["However, ice floats", "Also, tin melts"], ["1,000 m is a km", "2,000 m is two"]]
+)
+def test_a_first_word_and_a_comma_are_no_id(write, texts, name, facts):
+    assert texts(write(name, "\n".join(facts))) == facts

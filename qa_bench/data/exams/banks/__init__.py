@@ -1,0 +1,1 @@
+"""Question banks as teachers keep them: typed text, Word, GIFT and Moodle XML."""
