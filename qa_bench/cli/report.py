@@ -40,12 +40,12 @@ def command(
       qa-bench report -o report.html --plots figures
     """
     from qa_bench.progress import log
-    from qa_bench.report.html.page import write_page
     from qa_bench.report.plots import export_plots
+    from qa_bench.tasks.report import write_report
     from qa_bench.workspace.layout import Workspace
 
     workspace, leaderboard = Workspace(ranking.workspace), ranking.load()
-    print(write_page(workspace, leaderboard, output or workspace.root / "report.html", title))
+    print(write_report(workspace, leaderboard, output or workspace.root / "report.html", title))
     if plots and not leaderboard.boards:
         log.warning("Warning: no run has a rank, so there are no plots.")
     elif plots:

@@ -15,7 +15,7 @@ from qa_bench.evaluation.leaderboard import Board, Row
 from qa_bench.evaluation.slices import WEAK_POINTS, Slice, standard_slices
 from qa_bench.progress import log
 from qa_bench.report.table import NOTHING, one_line
-from qa_bench.report.tables.figures import counted, p_cell, score_text
+from qa_bench.report.tables.figures import counted, metric_title, p_cell, score_text
 from qa_bench.report.tables.marks import MEANINGS, marks
 from qa_bench.workspace.atomic import write_file
 
@@ -42,7 +42,7 @@ _MOST_SLICES = 200
 
 @dataclass(frozen=True)
 class Tile:
-    """A cell of a run_group map. `shade` runs from -1 (worse) to 1 (better)."""
+    """A cell of a heat map. `shade` runs from -1 (worse) to 1 (better)."""
 
     text: str
     detail: str = ""
@@ -59,7 +59,8 @@ def score_ticks(board: Board) -> dict[float, str]:
 
 
 def axis_title(board: Board) -> str:
-    return f"{'MAP' if board.metric == 'map' else 'Accuracy (%)'}, with its 95% interval"
+    title = metric_title(board.metric)
+    return f"{title[0].upper()}{title[1:]}, with its 95% interval"
 
 
 def pair_tiles(board: Board) -> list[list[Tile]]:

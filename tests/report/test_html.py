@@ -2,7 +2,12 @@
 
 import json
 import re
+import subprocess
+import sys
+import zlib
+from base64 import b64decode
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from lxml import html
@@ -11,11 +16,14 @@ from scipy.stats import binomtest
 from qa_bench.data.corpus.reading import STARTER_CORPUS
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.leaderboard import build_leaderboard
+from qa_bench.evaluation.slices import WEAK_POINTS, slice_by
 from qa_bench.report.html.page import write_page
-from qa_bench.report.html.terms import matching_terms, terms
+from qa_bench.report.html.slices import weak_point_meaning
+from qa_bench.report.html.terms import distinct_words, matching_terms
 from qa_bench.report.table import make_table
 from qa_bench.retrieval.lucene.analysis import analyzer
 from qa_bench.retrieval.lucene.jvm import java
+from qa_bench.retrieval.lucene.tokens import tokenise
 from qa_bench.workspace.store import save_run
 
 RIGHT, WRONG = [1, 0], [0, 1]
@@ -135,12 +143,63 @@ def test_terms_are_those_of_lucenes_analyzer():
     text = " ".join(json.loads(line)["contents"] for line in lines)
     text += " technology technological possibly assembly gas us the U.S. Earth’s 1,000 2.5"
     analyze = java("io.anserini.analysis.AnalyzerUtils").analyze
-    assert set(terms([text]).values()) == set(analyze(analyzer("en"), text).toArray())
+    found = matching_terms([text], [text], partial(tokenise, "en"))
+    assert set(found) < distinct_words([text])
+    assert set().union(*found.values()) == set(analyze(analyzer("en"), text).toArray())
 
 
 def test_only_terms_that_both_sides_hold_are_kept():
-    found = matching_terms(["Do the cells divide? 细胞"], ["The cell's wall. 细菌"])
-    assert found == {"cells": "cell", "cell's": "cell", "细": "细"}
+    texts = ["Do the cells divide? 细胞"], ["The cell's wall. 细菌"]
+    found = matching_terms(*texts, partial(tokenise, "en"))
+    assert found == {"cells": ["cell"], "cell's": ["cell"], "细": ["细"]}
+
+
+def terms_in(file):
+    blocks = html.parse(file).xpath("//script[starts-with(@id, 'terms-')]")
+    return {b.get("id"): dict(json.loads(zlib.decompress(b64decode(b.text)))) for b in blocks}
+
+
+def test_words_match_in_the_language_of_the_runs_index(cli, workspace):
+    (workspace.root / "de.txt").write_text("Das Haus ist aus Stein.")
+    (workspace.root / "de.csv").write_text("question,A,B,answer\nWas ist in Häusern?,Steine,Luft,A")
+    cli("index", "de.txt", "--language", "de")
+    cli("run", "--system", "lucene", "--dataset", "de.csv")
+    cli("report")
+    (terms,) = terms_in("report.html").values()
+    assert set(terms) == {"Haus", "Häusern", "Stein", "Steine"}
+
+
+def test_java_is_started_only_for_passages_and_may_fail(workspace, exam, make_run, monkeypatch):
+    def report(*names):
+        command = [sys.executable, "-m", "qa_bench", "report", *names]
+        warnings = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        return terms_in("report.html"), "no words marked" in warnings
+
+    evidence = {"q1": {"passages": [{"id": "p", "text": "Stems"}]}}
+    save_run(workspace, make_run(exam, [RIGHT] * 40, system="bare"))
+    save_run(workspace, make_run(exam, [RIGHT] * 40, evidence=evidence))
+    assert report() == ({"terms-en": {"Stem": ["stem"], "Stems": ["stem"]}}, False)
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Xmx1k")  # Java ends its process on this
+    assert report() == ({"terms-en": {}}, True)
+    assert report("bare") == ({}, False)
+
+
+def test_a_reading_passage_is_held_once(workspace, exam, make_run):
+    questions = tuple(replace(q, context="Once upon a time.") for q in exam.questions)
+    run = make_run(replace(exam, questions=questions), [RIGHT] * 40)
+    file = write_page(workspace, build_leaderboard([run]), workspace.root / "r.html")
+    assert file.read_text().count("Once upon a time.") == 1
+
+
+def test_half_a_surrogate_pair_in_a_passage_does_no_harm(report, exam, make_run):
+    evidence = {"q1": {"passages": [{"id": "p", "text": "half \ud83c"}]}}
+    page = report([make_run(exam, [RIGHT] * 40, evidence=evidence)])
+    words = zlib.decompress(b64decode(page.getroot().get_element_by_id("words").text))
+    assert json.loads(words) == ["half", "?"]
+
+
+def test_every_weak_point_is_explained(exam):
+    assert all(map(weak_point_meaning, slice_by(exam, WEAK_POINTS)))
 
 
 def test_the_command_writes_the_page_and_its_plots(cli, workspace, runs):

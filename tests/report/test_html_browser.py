@@ -6,11 +6,14 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from qa_bench.evaluation.audit.duplicates import duplicates_within
 from qa_bench.evaluation.leaderboard import build_leaderboard
 from qa_bench.exam import Exam, Option, Question
-from qa_bench.report.html.page import write_page
 from qa_bench.report.table import make_table
+from qa_bench.retrieval.lucene.jvm import java
+from qa_bench.tasks.report import write_report
 from qa_bench.workspace.audits import Audit, Flag, save_audit
+from qa_bench.workspace.layout import Workspace
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on the PATH")
@@ -22,6 +25,7 @@ AWKWARD = r"""</script><!--<script><img src=x onerror=alert(1)> [red] |%_ \input
 
 @pytest.fixture(scope="module")
 def browser():
+    java("java.lang.System")  # or each report would start a Java of its own
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM)
 
@@ -33,7 +37,7 @@ def show(browser, workspace):
     file = workspace.root / "report.html"
 
     def open_report(runs, link="", **options):
-        write_page(workspace, build_leaderboard(runs), file, **options)
+        write_report(workspace, build_leaderboard(runs), file, **options)
         page = context.new_page()
         for event in ("pageerror", "dialog"):
             page.on(event, lambda fault: faults.append(fault))
@@ -274,3 +278,202 @@ def test_it_follows_the_systems_theme_until_the_reader_chooses(show, runs):
     assert is_dark()
     page.get_by_role("button", name="light and dark").click()
     assert not is_dark()
+
+
+@pytest.fixture(scope="module")
+def shared_report(tmp_path_factory, make_exam, make_run):
+    """Two exams. On dev, `seeded` misses every third question, and q12 repeats q2."""
+    stems = [f"Why is number {2 if n == 12 else n} here?" for n in range(1, 13)]
+    metadata = {f"q{n}": {"subject": "physics" if n % 2 else "biology"} for n in range(1, 13)}
+    dev = make_exam([(stem, ["iron", "wood"], "A") for stem in stems], metadata=metadata)
+    story = [replace(q, context="Nadia keeps bees.") for q in dev.questions[4:6]]
+    dev = replace(dev, questions=(*dev.questions[:4], *story, *dev.questions[6:]))
+    passages = [
+        {"id": f"{label}{n}", "text": f"On {label}. " + "Filler words. " * 90, "scores": {label: 1}}
+        for label in "AB"
+        for n in range(3)
+    ]
+    evidence = {q.id: {"passages": passages} for q in dev.questions}
+    runs = [
+        make_run(dev, [RIGHT, RIGHT, WRONG] * 4, system="seeded", seed=1),
+        make_run(dev, [[7, 1], [7, 1], [1, 7]] * 4, system="seeded", seed=2),
+        make_run(dev, [RIGHT] * 12, system="finder", evidence=evidence),
+        make_run(make_exam([("Elsewhere?", ["x", "y"], "A")], split="test"), [RIGHT]),
+    ]
+    workspace = Workspace(tmp_path_factory.mktemp("shared"))
+    exam = {"exam_hash": runs[0].manifest.exam_hash, "dataset": "exam", "split": "dev"}
+    flags = duplicates_within(dev)
+    save_audit(workspace, Audit(**exam, questions=12, checked={"duplicate": 12}, flags=flags))
+    return write_report(workspace, build_leaderboard(runs), workspace.root / "report.html").as_uri()
+
+
+@pytest.fixture(scope="module", params=[(1280, 800), (320, 640)], ids=["desktop", "phone"])
+def tab(request, browser):
+    viewport = dict(zip(("width", "height"), request.param, strict=True))
+    page = browser.new_page(viewport=viewport, offline=True)
+    page.set_default_timeout(20_000)
+    yield page
+    page.close()
+
+
+@pytest.fixture
+def visit(tab, shared_report):
+    """Load a link afresh, as someone who was sent it would."""
+    faults = []
+    tab.on("pageerror", record := lambda fault: faults.append(fault))
+
+    def load(link=""):
+        tab.goto("about:blank")
+        tab.goto(link if link.startswith("file:") else shared_report + link)
+        tab.wait_for_selector(".exam:not([hidden]) .question[aria-busy=false]")
+        return tab
+
+    yield load
+    tab.remove_listener("pageerror", record)
+    assert not faults
+
+
+def expect_at_top(page, selector):
+    """Just under the top bar, or as near as the end of the page allows."""
+    page.wait_for_function(
+        """selector => {
+          const gap = document.querySelector(selector).getBoundingClientRect().top
+            - document.querySelector(".bar").offsetHeight;
+          const atEnd = scrollY + innerHeight >= document.documentElement.scrollHeight - 1;
+          return gap > -4 && (gap < 20 || atEnd);
+        }""",
+        arg=selector,
+    )
+
+
+def top_bar(page, name):
+    return page.locator("#sections").get_by_role("link", name=name)
+
+
+def test_a_question_survives_a_reload_and_going_away(visit):
+    page = visit()
+    page.locator(".list a", has_text="number 3 ").click()
+    for leave in (page.reload, lambda: (page.goto("about:blank"), page.go_back())):
+        page.locator(".passage").last.scroll_into_view_if_needed()
+        expect(stem(page)).not_to_be_in_viewport()
+        leave()
+        expect(stem(page)).to_have_text("Why is number 3 here?")
+        expect(stem(page)).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("section", ["audit-0", "runs-0", "leaderboard-1"])
+def test_a_sections_id_leads_to_it(visit, section):
+    page = visit(f"#{section}")
+    expect(page.locator(f"#{section}")).to_be_visible()
+    expect_at_top(page, f"#{section}")
+
+
+def test_the_address_holds_all_that_is_shown(visit):
+    page = visit()
+    page.select_option("[name=slice]", "subject: biology")
+    page.select_option("[name=wrong]", "seeded")
+    page.fill("[name=search]", "why")
+    page.keyboard.press("Enter")
+    page.keyboard.press("j")
+    page.get_by_label("Seed of seeded").select_option("seed 2")
+    page.get_by_role("button", name="B wood").click()
+    expect(page.get_by_role("button", name="B wood", pressed=True)).to_be_focused()
+    top_bar(page, "Leaderboard").click()
+    expect_at_top(page, "#leaderboard-0")
+    links = [page.url]
+    for control in (top_bar(page, "Questions"), page.locator(".permalink")):
+        control.click()
+        links.append(page.url)
+    for link in links:
+        page = visit(link)
+        expect(page.get_by_role("status")).to_have_text("2 of 12 questions")
+        expect(page.locator("[name=search]")).to_have_value("why")
+        expect(page.locator(".permalink")).to_have_text("q12")
+        expect(page.locator(".scores .picked").last).to_have_text("7 (chosen)")
+        expect(page.locator(".passage p").first).to_contain_text("On B.")
+    page.keyboard.press("k")
+    expect(page.locator(".passage p").first).to_contain_text("On A.")
+    assert "seed.seeded=2" in page.url
+
+
+def test_back_undoes_a_change_of_exam_or_filter_and_the_focus_stays(visit):
+    page = visit()
+    chooser = page.get_by_role("combobox", name="Exam")
+    page.select_option("[name=wrong]", "seeded")
+    chooser.focus()
+    chooser.select_option("exam test")
+    expect(stem(page)).to_have_text("Elsewhere?")
+    expect(chooser).to_be_focused()
+    page.go_back()
+    expect(chooser).to_have_value("exam dev")
+    expect(page.get_by_role("status")).to_have_text("4 of 12 questions")
+    page.go_back()
+    expect(page.get_by_role("status")).to_have_text("12 questions")
+    if page.viewport_size["width"] > 720:  # a phone has only the menu
+        page.get_by_role("link", name="exam test").press("Enter")
+        expect(stem(page)).to_have_text("Elsewhere?")
+        expect(page.get_by_role("link", name="exam test")).to_be_focused()
+
+
+def test_a_link_to_what_the_report_lacks_says_so(visit):
+    page = visit()
+    for name in ("right", "wrong", "slice", "outcome", "exam"):
+        page.evaluate("link => location.hash = link", f"{name}=no-{name}&search=why")
+        expect(page.locator(".question:visible")).to_contain_text(f"“no-{name}”")
+        expect(page.get_by_role("status")).to_have_text("0 of 12 questions")
+        expect(page.locator(".problem")).to_be_in_viewport()
+    for link in ("seed.seeded=lost", "option.finder=lost", "seed.lost=1", "section=lost"):
+        page.evaluate("link => location.hash = link", f"q=q1&{link}")
+        expect(page.get_by_role("alert")).to_contain_text(["“lost”"])
+    page = visit("#wrong=lost")
+    page.get_by_role("button", name="Clear").click()
+    expect(page.get_by_role("status")).to_have_text("12 questions")
+
+
+def test_a_flagged_question_leads_to_its_flag_and_its_match(visit):
+    page = visit()
+    page.locator("#audit-0").get_by_role("link", name="q12").click()
+    expect(page.locator(".flag")).to_contain_text("Audit: Duplicates · q2")
+    expect(page.locator(".flag .match")).to_contain_text("Why is number 2 here?")
+    expect(page.locator(".flag")).to_be_in_viewport()
+    expect(page.locator("[name=slice] :checked")).to_have_text("Duplicates (1)")
+    page.locator(".flag a").click()
+    expect(page.locator(".permalink")).to_have_text("q2")
+
+
+def test_a_slices_tile_leads_to_its_misses_and_back(visit):
+    page = visit()
+    tile = page.locator("#slices-0 tr", has_text="physics").locator(".tile a").last
+    tile.click()
+    expect(page.locator(".list .meta > :first-child")).to_have_text(["q3", "q9"])
+    expect(page.locator("[name=slice] :checked")).to_have_text("physics (6)")
+    page.go_back()
+    expect(tile).to_be_in_viewport()
+    row = page.locator("#slices-0 tr", has_text="short-answer")
+    expect(row).to_contain_text("at most two words")
+    row.locator("th a").click()
+    expect(page.locator("[name=slice] :checked")).to_have_text("short-answer (12)")
+    expect(page.locator(".filter-note:visible")).to_contain_text("at most two words")
+
+
+def test_a_reading_passage_is_shown_and_searched(visit):
+    page = visit("#search=BEES+why")
+    expect(page.locator(".list .meta > :first-child")).to_have_text(["q5", "q6"])
+    expect(page.get_by_role("region", name="Reading passage")).to_have_text("Nadia keeps bees.")
+
+
+def test_nothing_is_cut_off_without_a_hint(visit):
+    page = visit()
+    expect(page.locator(".choices button")).to_have_text(["Airon✓ key", "Bwood"])
+    width = page.viewport_size["width"]
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    for control in page.locator(".bar :is(a, select, button):visible").all():
+        expect(control).to_be_in_viewport(ratio=1)
+    tables = page.locator(".scroll:visible").evaluate_all(
+        """boxes => boxes.map(box => [
+          box.scrollWidth > box.clientWidth + 1,
+          getComputedStyle(box, "::before").content.includes("more columns"),
+        ])"""
+    )
+    assert all(is_cut == has_hint for is_cut, has_hint in tables)
+    assert any(is_cut for is_cut, _ in tables) == (width == 320)

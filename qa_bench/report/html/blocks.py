@@ -32,17 +32,18 @@ def text_blocks(name: str, texts: Sequence[str]) -> tuple[list[str], list[Block]
 
     Deflate looks back only 32 KB, so by itself it spells out most words again in every block.
     """
-    split = pc.split_pattern(pa.array(texts, pa.large_string()), " ")
+    encoded = [text.encode(errors="replace") for text in texts]  # Arrow refuses lone surrogates
+    split = pc.split_pattern(pa.array(encoded, pa.large_string()), " ")
     words = split.flatten().dictionary_encode()
     numbers, offsets = words.indices.to_numpy(), split.offsets.to_numpy()
     order = np.argsort(-np.bincount(numbers), kind="stable")
     ranks = np.insert((1 + np.argsort(order)).astype("<u4")[numbers], offsets[1:], 0)
     starts = (offsets + np.arange(len(offsets)))[ITEMS_PER_BLOCK:-1:ITEMS_PER_BLOCK]
-    blocks = [(f"{name}-{n}", _planes(part)) for n, part in enumerate(np.split(ranks, starts))]
+    blocks = [(f"{name}-{n}", _byte_planes(part)) for n, part in enumerate(np.split(ranks, starts))]
     return words.dictionary.take(order).to_pylist(), blocks
 
 
-def _planes(numbers: NDArray[np.uint32]) -> str:
+def _byte_planes(numbers: NDArray[np.uint32]) -> str:
     """All the lowest bytes, then all the next, and so on: each kind gets its own Huffman code."""
     deflate = zlib.compressobj(strategy=zlib.Z_RLE)
     planes = numbers.view(np.uint8).reshape(-1, 4).T

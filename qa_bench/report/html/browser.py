@@ -4,30 +4,38 @@ What filters need is plain JSON, read when its exam is first shown. Scores, evid
 are most of the bytes, so they lie in compressed blocks that are opened a question at a time.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterator, Sequence
+from functools import partial
 from typing import Any
 
-from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
 from qa_bench.report.html.blocks import ITEMS_PER_BLOCK, Block, json_block, json_blocks, text_blocks
 from qa_bench.report.html.evidence import Passages, shown_evidence
-from qa_bench.report.html.terms import JAVASCRIPT_WORD, matching_terms
+from qa_bench.report.html.slices import FINDINGS, slice_choices
+from qa_bench.report.html.terms import JAVASCRIPT_WORD, Analysis, matching_terms
 from qa_bench.report.html.views import ExamView
 from qa_bench.run import Run
-from qa_bench.workspace.audits import read_audit
-from qa_bench.workspace.layout import Workspace
+from qa_bench.workspace.audits import Audit, Flag
 from qa_bench.workspace.trec import score_text
 
 LAYOUT = {"size": ITEMS_PER_BLOCK, "word": JAVASCRIPT_WORD}
+_SOURCES = {"in-corpus": "passage ", "uncovered": "best passage "}
 
 
-def question_index(workspace: Workspace, view: ExamView) -> dict[str, Any]:
+def question_index(view: ExamView, audit: Audit | None) -> dict[str, Any]:
     """The questions, and all that they can be filtered by."""
-    exam = view.exam
+    questions = {record["id"]: record for record in view.exam.records()}
+    contexts: dict[str, int] = {}
+    for record in questions.values():
+        if "context" in record:
+            record["context"] = contexts.setdefault(record["context"], len(contexts))
+    for flag in audit.flags if audit else ():
+        if flag.id in questions:
+            questions[flag.id].setdefault("flags", []).append(_flag(flag, questions))
     return {
         "ranking": bool(view.board and view.board.metric == "map"),
-        "questions": list(exam.records()),
+        "questions": list(questions.values()),
+        "contexts": list(contexts),
         "systems": [
             {
                 "label": system.label,
@@ -36,38 +44,41 @@ def question_index(workspace: Workspace, view: ExamView) -> dict[str, Any]:
             }
             for system in view.systems
         ],
-        "slices": [
-            *([part.field, part.name, part.places.tolist()] for part in view.slices),
-            *_flagged(workspace, view),
-        ],
+        "slices": list(map(vars, slice_choices(view, audit))),
     }
 
 
-def packed_blocks(views: Sequence[ExamView]) -> Iterator[Block]:
+def packed_blocks(views: Sequence[ExamView], analysis: Analysis) -> Iterator[Block]:
     """All answers, then the passages that they cite, and the terms by which those are marked."""
     passages: Passages = {}
+    analyzers: set[str] = set()
     for number, view in enumerate(views):
-        yield from json_blocks(f"answers-{number}", list(_answers(view, passages)))
+        answers = list(_answers(view, passages, analysis))
+        analyzers |= {a["analyzer"] for q in answers for s in q for a in s if a and "analyzer" in a}
+        yield from json_blocks(f"answers-{number}", answers)
     yield from json_blocks("sources", [(id_, source) for id_, source, _ in passages])
     words, blocks = text_blocks("passages", [text for _, _, text in passages])
     yield from blocks
     yield json_block("words", words)
     questions = (question for view in views for question in view.exam.questions)
-    texts = (text for q in questions for text in (q.stem, *(option.text for option in q.options)))
-    yield json_block("terms", list(matching_terms(texts, words).items()))
+    texts = [text for q in questions for text in (q.stem, *(option.text for option in q.options))]
+    for name in sorted(analyzers):
+        terms = matching_terms(texts, words, partial(analysis.tokenise, name))
+        yield json_block(f"terms-{name}", list(terms.items()))
 
 
-def _flagged(workspace: Workspace, view: ExamView) -> Iterator[list[object]]:
-    """The audit's findings, as slices. Its tables have already warned if it is damaged."""
-    with suppress(QABenchError):
-        if audit := read_audit(workspace, view.runs[0].manifest.exam_hash):
-            for finding in audit.checked:
-                ids = audit.ids(finding)
-                if places := [i for i, q in enumerate(view.exam.questions) if q.id in ids]:
-                    yield ["audit", finding, places]
+def _flag(flag: Flag, ids: Container[str]) -> dict[str, object]:
+    is_question = flag.finding in ("duplicate", "near-duplicate") and flag.where in ids
+    return {
+        "name": FINDINGS[flag.finding],
+        "where": flag.where and _SOURCES.get(flag.finding, "") + flag.where,
+        "match": flag.text,
+        "similarity": flag.similarity,
+        "q": flag.where if is_question else None,
+    }
 
 
-def _answers(view: ExamView, passages: Passages) -> Iterator[list[list[object]]]:
+def _answers(view: ExamView, passages: Passages, analysis: Analysis) -> Iterator[list[list[Any]]]:
     """For each question, each system's answer under each of its seeds."""
     labels = {run: {q.id: q.labels for q in run.exam.questions} for run in view.runs}
 
@@ -78,6 +89,8 @@ def _answers(view: ExamView, passages: Passages) -> Iterator[list[list[object]]]
         order = list(map(labels[run][question.id].index, question.labels))
         scores = run.scores[question.id].tolist()
         evidence = shown_evidence(run.evidence.get(question.id, {}), order, passages)
+        if evidence.get("passages"):
+            evidence["analyzer"] = analysis.analyzer_name(run)
         return {"scores": [float(score_text(scores[i])) for i in order], **evidence}
 
     for question in view.exam.questions:

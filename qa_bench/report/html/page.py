@@ -1,6 +1,7 @@
 """The report, from runs to one file."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,15 +13,18 @@ from qa_bench.evaluation.leaderboard import Leaderboard
 from qa_bench.report import plots
 from qa_bench.report.formats.json import json_text
 from qa_bench.report.html.browser import LAYOUT, packed_blocks, question_index
+from qa_bench.report.html.slices import audit_links, slice_value, weak_point_meaning
+from qa_bench.report.html.terms import NO_ANALYSIS, Analysis
 from qa_bench.report.html.views import ExamView, views
 from qa_bench.report.table import Table, printable
 from qa_bench.report.tables import figures
 from qa_bench.report.tables.audit import audit_tables
-from qa_bench.report.tables.leaderboard import UNTESTED_SLICES, board_table, overview_table
+from qa_bench.report.tables.leaderboard import board_table, overview_table, slice_notes
 from qa_bench.report.tables.marks import PARTIAL_WINS, marks
 from qa_bench.run import Run
 from qa_bench.settings import setting_text
 from qa_bench.workspace.atomic import write_file
+from qa_bench.workspace.audits import Audit, read_audit
 from qa_bench.workspace.layout import Workspace
 
 TITLE = "qa-bench report"
@@ -33,6 +37,7 @@ def write_page(
     path: Path,
     title: str = TITLE,
     extra_tables: Sequence[Table] = (),
+    analysis: Analysis = NO_ANALYSIS,
 ) -> Path:
     """Write the report, with the workspace's audits. `extra_tables` come first."""
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
@@ -40,25 +45,33 @@ def write_page(
     shown, boards = views(leaderboard), leaderboard.boards
     if not shown:
         raise QABenchError("There are no runs to report on.")
+    audits = {view: _audit(workspace, view) for view in shown}
     page = (
         _environment()
         .get_template("templates/page.html")
         .render(
             title=title,
             views=shown,
-            first=max(shown, key=_fullness),
+            first=max(shown, key=_priority),
             overview=[*([overview_table(boards)] if len(boards) > 1 else []), *extra_tables],
-            audits={view: audit_tables(workspace, view.runs) for view in shown},
-            indexes={view: question_index(workspace, view) for view in shown},
-            blocks=packed_blocks(shown),
+            audits=audits,
+            audit_tables={view: audit_tables(workspace, view.runs) for view in shown},
+            indexes={view: question_index(view, audits[view]) for view in shown},
+            blocks=packed_blocks(shown, analysis),
         )
     )
     write_file(path, page)
     return path
 
 
-def _fullness(view: ExamView) -> tuple[bool, int, bool]:
-    """The page opens on the exam that most systems sat, and on test rather than dev."""
+def _audit(workspace: Workspace, view: ExamView) -> Audit | None:
+    with suppress(QABenchError):  # the audit's tables warn of a damaged one
+        return read_audit(workspace, view.runs[0].manifest.exam_hash)
+    return None
+
+
+def _priority(view: ExamView) -> tuple[bool, int, bool]:
+    """The page opens on the exam with the most systems, and on test rather than dev."""
     return bool(view.board), len(view.systems), view.exam.split == "test"
 
 
@@ -81,9 +94,12 @@ def _environment() -> Environment:
         "board_table": board_table,
         "marks": marks,
         "partial_wins": PARTIAL_WINS,
-        "untested_slices": UNTESTED_SLICES,
+        "slice_notes": slice_notes,
         "marked_columns": _marked_columns,
         "run_facts": _run_facts,
+        "audit_links": audit_links,
+        "slice_value": slice_value,
+        "weak_point_meaning": weak_point_meaning,
         "zip": zip,
     }
     return environment

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
 from qa_bench.evaluation.leaderboard import Board, Leaderboard
-from qa_bench.evaluation.metrics import Values, measure
+from qa_bench.evaluation.metrics import Values, lead_metric, measure
 from qa_bench.evaluation.slices import Slice, standard_slices
 from qa_bench.exam import Exam
 from qa_bench.report.plots import shown_slices
@@ -61,9 +61,14 @@ def _ranked(board: Board) -> ExamView:
 def _unranked(runs: list[Run]) -> ExamView:
     exam = runs[0].exam
     ids = [question.id for question in exam.questions]
+    labels = [run.manifest.label or run.name for run in runs]
     systems = tuple(
-        ShownSystem(run.name, (run,), measure(run, ids).accuracy if exam.key else None)
-        for run in runs
+        ShownSystem(
+            label if labels.count(label) == 1 else run.name,
+            (run,),
+            measure(run, ids).of(lead_metric([run])) if exam.key else None,
+        )
+        for run, label in zip(runs, labels, strict=True)
     )
     title = f"{exam.title} ({'bare answers' if exam.key else 'no key'})"
     return ExamView(title, exam, systems, tuple(standard_slices(exam)))

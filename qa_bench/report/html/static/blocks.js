@@ -39,4 +39,5 @@ async function readPassage(number) {
 }
 
 const readAnswers = (exam, place) => item(`answers-${exam}`, place);
-const readTerms = () => block("terms", async (content) => new Map(await content.json()));
+const readTerms = (analyzer) =>
+  block(`terms-${analyzer}`, async (content) => new Map(await content.json()));

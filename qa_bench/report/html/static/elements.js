@@ -1,16 +1,29 @@
 // The scripts are joined into one module, in the order that page.html lists them.
 
-/** An element such as "td.number". Strings become text nodes, so that users' text stays text. */
-function element(kind, properties = {}, ...children) {
+/**
+ * An element such as "td.number". Strings become text nodes, so that users' text stays text.
+ * One with a `key` keeps the focus when it is drawn again.
+ */
+function element(kind, { key, ...properties } = {}, ...children) {
   const [tag, ...classes] = kind.split(".").filter(Boolean);
   const made = Object.assign(document.createElement(tag), properties);
+  if (key) made.dataset.key = key;
   if (classes.length) made.classList.add(...classes);
   for (const child of children.flat(Infinity)) if (child) made.append(child);
   return made;
 }
 
 const text = (kind, content) => element(kind, { textContent: content });
+const opensElsewhere = (click) => click.ctrlKey || click.metaKey || click.shiftKey;
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Rounded as the tables are: a half goes to the even digit. */
+function fixed(value, digits) {
+  const options = { minimumFractionDigits: digits, maximumFractionDigits: digits };
+  return new Intl.NumberFormat("en", { ...options, roundingMode: "halfEven" }).format(value.toFixed(10));
+}
+
+const percent = (share) => `${fixed(100 * share, 0)}%`;
 
 /** One way to write a row of scores, with enough digits to tell the best from the rest. */
 function scoreWriter(scores) {
@@ -30,6 +43,6 @@ function shortLabel({ id, options }, label) {
   return options.every(repeats) ? label.slice(id.length + 1) : label;
 }
 
-function scroller(name, table) {
+function scrollBox(name, table) {
   return element("div.scroll", { tabIndex: 0, role: "region", ariaLabel: name }, table);
 }

@@ -4,14 +4,17 @@ const WORD = new RegExp(layout.word, "gu");
 const MOST_PASSAGES = 3;
 
 /** The passage, with the words marked that share a term with the option, or else the stem. */
-function marked(passage, stem, option, terms) {
-  const term = (word) => terms.get(word.toLowerCase());
-  const held = (source) => new Set((source.match(WORD) ?? []).map(term).filter(Boolean));
-  const [ofStem, ofOption] = [held(stem), held(option)];
+function highlighted(passage, stem, option, terms) {
+  const termsOf = (word) => terms.get(word) ?? [];
+  const matcher = (source) => {
+    const held = new Set((source.match(WORD) ?? []).flatMap(termsOf));
+    return (word) => termsOf(word).some((term) => held.has(term));
+  };
+  const [inStem, inOption] = [matcher(stem), matcher(option)];
   const pieces = [];
   let end = 0;
   for (const { 0: word, index } of passage.matchAll(WORD)) {
-    const kind = ofOption.has(term(word)) ? "option" : ofStem.has(term(word)) ? "stem" : null;
+    const kind = inOption(word) ? "option" : inStem(word) ? "stem" : null;
     if (!kind) continue;
     if (index === end && pieces.at(-1)?.className === kind) pieces.at(-1).append(word);
     else pieces.push(passage.slice(end, index), text(`mark.${kind}`, word));
@@ -21,7 +24,7 @@ function marked(passage, stem, option, terms) {
 }
 
 /** The option's passages, best first, then any that were found for the question as a whole. */
-async function passageList(question, option, passages) {
+async function passageList(question, option, { passages, analyzer }) {
   const labels = question.options.map(({ label }) => label);
   const found = passages
     .map(([number, scores]) => ({ number, scores: new Map(scores) }))
@@ -29,7 +32,7 @@ async function passageList(question, option, passages) {
     .map(({ number, scores }) => ({ number, score: scores.get(option.label) }))
     .sort((a, b) => (b.score ?? -Number.MAX_VALUE) - (a.score ?? -Number.MAX_VALUE));
   if (!found.length) return [text("p.quiet", "No passage was found for this option.")];
-  const terms = await readTerms();
+  const terms = await readTerms(analyzer);
   const shown = await Promise.all(
     found.map(async ({ number, score }) => {
       const [id, source, content] = await readPassage(number);
@@ -38,7 +41,7 @@ async function passageList(question, option, passages) {
       return element(
         "blockquote.passage",
         {},
-        element("p", { dir: "auto" }, marked(content, question.stem, option.text, terms)),
+        element("p", { dir: "auto" }, highlighted(content, question.stem, option.text, terms)),
         element("cite", {}, figure, origin),
       );
     }),
@@ -48,19 +51,19 @@ async function passageList(question, option, passages) {
   return shown;
 }
 
-async function passagesPanel(question, answer) {
-  const list = element("div");
-  const buttons = question.options.map(({ label }, place) =>
-    element("button.label", { onclick: () => choose(place) }, shortLabel(question, label)),
-  );
-  async function choose(place) {
-    buttons.forEach((button, other) => (button.ariaPressed = other === place));
-    const shown = await passageList(question, question.options[place], answer.passages);
-    if (buttons[place].ariaPressed === "true") list.replaceChildren(...shown);
-  }
-  await choose(answer.scores.indexOf(Math.max(...answer.scores)));
+async function passagesPanel({ exam, question, state, link }, system, answer) {
+  const name = `option.${system.label}`;
+  const chosen = question.options[answer.scores.indexOf(Math.max(...answer.scores))];
+  const open = question.options.find(({ label }) => label === state.get(name)) ?? chosen;
+  const buttons = question.options.map((option) => {
+    const onclick = () => navigate(link({ [name]: option.label }), { replace: true });
+    const key = `${name}=${option.label}`;
+    const properties = { onclick, key, ariaPressed: option === open, title: option.text };
+    return element("button", properties, optionParts(exam, question, option));
+  });
   const group = { role: "group", ariaLabel: "Passages for an option" };
-  return [element("div.choices", group, text("h6", "Passages for"), buttons), list];
+  const passages = await passageList(question, open, answer);
+  return [text("h6", "Passages for"), element("div.choices", group, buttons), passages];
 }
 
 function neighboursPanel(neighbours) {
@@ -72,7 +75,7 @@ function neighboursPanel(neighbours) {
         {},
         element("p", { dir: "auto" }, stem),
         element("p", {}, text("span.quiet", "Its answer: "), text("b", answer)),
-        element("cite", {}, text("b", `similarity ${similarity.toFixed(2)}`), text("span", id)),
+        element("cite", {}, text("b", `similarity ${fixed(similarity, 2)}`), text("span", id)),
       ),
     ),
   ];
@@ -93,19 +96,22 @@ function partsPanel(question, parts) {
   });
   const head = element("thead", {}, element("tr", {}, element("td"), heads));
   const table = element("table.parts", {}, head, element("tbody", {}, rows));
-  return [text("h6", "Made from"), scroller("Parts of the scores", table)];
+  return [text("h6", "Made from"), scrollBox("Parts of the scores", table)];
 }
 
 /** A card of one system's evidence, or null if it gave none. */
-async function evidenceCard(label, question, answer) {
+async function evidenceCard(shown, system, answer) {
+  const { question, state } = shown;
+  const seed = system.seeds.length > 1 ? `, seed ${system.seeds[shownRun(system, state)]}` : "";
   const panels = [
     answer.note && text("p.note", answer.note),
-    answer.passages && (await passagesPanel(question, answer)),
+    answer.passages && (await passagesPanel(shown, system, answer)),
     answer.neighbours?.length && neighboursPanel(answer.neighbours),
     answer.parts?.length && partsPanel(question, answer.parts),
     wordsPanel("Words dropped", answer.dropped),
     wordsPanel("Words with no vector", answer.unknown),
     answer.other?.map(([key, value]) => [text("h6", key), text("pre", value)]),
   ].flat(Infinity);
-  return panels.some(Boolean) ? element("section.evidence", {}, text("h5", label), panels) : null;
+  const heading = text("h5", system.label + seed);
+  return panels.some(Boolean) ? element("section.evidence", {}, heading, panels) : null;
 }

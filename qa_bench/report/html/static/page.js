@@ -1,52 +1,87 @@
-// Which exam is in view, links, the keyboard and the theme.
+// Draws what the address names; the top bar, the keyboard and the theme.
 
 const exams = [...document.querySelectorAll(".exam")];
 const titles = exams.map((exam) => decodeURIComponent(exam.dataset.title));
-const chooser = document.getElementById("exam");
+const defaultExam = exams.findIndex((exam) => !exam.hidden);
+const [chooser, menu, notice] = ["exam", "sections", "notice"].map((id) => document.getElementById(id));
 const browsers = [];
+let browser, scrollTimer;
 
-function showExam(number) {
+/** With `scroll`, also go to the place that the address names. */
+async function render({ scroll }) {
+  clearTimeout(scrollTimer);
+  const [state, focused, remembered] = [readAddress(), document.activeElement, history.state];
+  const title = state.get("exam") ?? titles[defaultExam];
+  const number = titles.includes(title) ? titles.indexOf(title) : defaultExam;
+  const exam = exams[number];
   chooser.selectedIndex = number;
-  exams.forEach((exam, other) => (exam.hidden = other !== number));
-  const sections = document.querySelectorAll("#overview, .exam:not([hidden]) > section");
-  const links = [...sections].map((s) => element("a", { href: `#${s.id}` }, s.dataset.name));
-  document.getElementById("sections").replaceChildren(...links);
-  if (!browsers[number]) {
-    browsers[number] = new Browser(exams[number].querySelector(".browser"), titles[number], number);
-    browsers[number].open(new URLSearchParams());
+  for (const other of exams) other.hidden = other !== exam;
+  browser = browsers[number] ??= new Browser(exam.querySelector(".browser"), titles[number], number);
+
+  const sections = [...document.querySelectorAll("#overview, .exam:not([hidden]) > section")];
+  const places = [document.body, ...sections];
+  const section = places.find(({ dataset }) => dataset.section === state.get("section"));
+  drawMenu(sections, state, title);
+  const noExam = !titles.includes(title) && `This report has no exam “${title}”.`;
+  const noSection = state.get("section") && !section && missing("section", state.get("section"));
+  notice.textContent = noExam ? `${noExam} Shown below: ${titles[number]}.` : noSection || "";
+
+  // The question is drawn later, and moves all that lies below it.
+  await browser.draw(state, noExam);
+  if (browser.state !== state) return;
+  fitLayout();
+  const target = section ?? impliedPlace(state, exam);
+  const isQuestion = browser.section.contains(target);
+  if (scroll && remembered && !isQuestion) scrollTo(0, remembered.scrollY);
+  else if (scroll && target === exam) revealHeading(exam);
+  else if (scroll && target) target.scrollIntoView();
+  else if (scroll) scrollTo(0, 0);
+
+  // A control that was drawn again, or hidden with its exam, hands the focus to its successor.
+  const key = focused.dataset.key;
+  const successor = key && [...exam.querySelectorAll("[data-key]")].find((e) => e.dataset.key === key);
+  const isLost = !focused.checkVisibility();
+  if (isLost && successor) successor.focus({ preventScroll: true });
+  else if (isLost || (scroll && target && focused !== chooser)) {
+    (target ?? exam).focus({ preventScroll: true });
+    if (isQuestion) browser.focusList();
   }
-  return browsers[number];
 }
 
-function revealHeading() {
-  const heading = exams[chooser.selectedIndex].querySelector("header");
-  if (heading.getBoundingClientRect().top > innerHeight - 200) heading.scrollIntoView();
+/** Where an address that names no section leads. */
+function impliedPlace(state, exam) {
+  const isBelowList = browser.view.getBoundingClientRect().top > browser.list.getBoundingClientRect().top;
+  const hasProblem = browser.view.querySelector(".problem");
+  if ((state.has("q") || hasProblem) && isBelowList) return browser.view;
+  if (hasProblem || ["q", ...Object.keys(FILTERS)].some((name) => state.has(name))) return browser.section;
+  return state.has("exam") ? exam : null;
 }
 
-/** A link names a section by its id, or questions as in `#exam=starter+dev&q=biology-1`. */
-function followLink() {
-  const link = new URLSearchParams(location.hash.slice(1));
-  const section = document.getElementById(location.hash.slice(1));
-  const named = section ? exams.indexOf(section.closest(".exam")) : titles.indexOf(link.get("exam"));
-  const browser = showExam(named < 0 ? chooser.selectedIndex : named);
-  if (section) return section.scrollIntoView();
-  if (link.has("exam") && named < 0) {
-    browser.show(undefined, `This report has no exam “${link.get("exam")}”.`);
-  } else if (["q", ...FILTERS].some((name) => link.has(name))) {
-    browser.open(link);
-  } else {
-    if (named >= 0) revealHeading();
-    return;
-  }
-  browser.form.closest("section").scrollIntoView();
-  browser.focusList();
+/** The overview stays in sight, if the exam's heading is. */
+function revealHeading(exam) {
+  const { top } = exam.getBoundingClientRect();
+  if (top < 0 || top > innerHeight - 200) exam.scrollIntoView();
 }
 
-chooser.onchange = () => {
-  showExam(chooser.selectedIndex);
-  history.replaceState(null, "", `#${new URLSearchParams({ exam: titles[chooser.selectedIndex] })}`);
-  revealHeading();
-};
+function drawMenu(sections, state, exam) {
+  const link = (section) => linkTo(state, { exam, section });
+  const links = sections.map(({ dataset }) =>
+    element(`a.to-${dataset.section}`, { href: link(dataset.section) }, dataset.name),
+  );
+  menu.replaceChildren(...links);
+  document.querySelector(".brand").href = link("top");
+}
+
+/** Leave room for the top bar, whose height varies, and mark the tables that hide columns. */
+function fitLayout() {
+  const room = document.querySelector(".bar").offsetHeight + 14;
+  document.documentElement.style.scrollPaddingTop = `${room}px`;
+  const boxes = [...document.querySelectorAll(".scroll")];
+  const overflows = boxes.map((box) => box.scrollWidth > box.clientWidth + 1);
+  boxes.forEach((box, place) => box.classList.toggle("overflows", overflows[place]));
+}
+
+chooser.onchange = () => navigate(linkTo("", { exam: titles[chooser.selectedIndex] }), { scroll: true });
 
 document.getElementById("theme").onclick = () => {
   const root = document.documentElement;
@@ -67,15 +102,23 @@ addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
   if (!["/", "j", "k"].includes(event.key)) return;
   event.preventDefault();
-  const browser = browsers[chooser.selectedIndex];
-  browser.form.closest("section").scrollIntoView();
+  browser.section.scrollIntoView();
   if (event.key === "/") browser.form.elements.search.select();
   else browser.step(event.key === "j" ? 1 : -1);
 });
 
-// A second click on one link changes no address, but should still lead there.
 addEventListener("click", (event) => {
-  if (!event.defaultPrevented && event.target.closest("a")?.href === location.href) followLink();
+  const link = event.target.closest("a[href^='#']");
+  if (!link || event.defaultPrevented || opensElsewhere(event)) return;
+  event.preventDefault();
+  navigate(link.hash, { scroll: true });
 });
-addEventListener("hashchange", followLink);
-followLink();
+addEventListener("scroll", () => {
+  clearTimeout(scrollTimer);
+  scrollTimer = setTimeout(rememberScroll, 150);
+});
+addEventListener("resize", fitLayout);
+addEventListener("popstate", () => render({ scroll: true }));
+// The browser would restore the position before the question is drawn, and so land below it.
+history.scrollRestoration = "manual";
+render({ scroll: true });

@@ -1,21 +1,21 @@
 // One question: its options, every system's scores side by side, then their evidence.
 
 /** A shape as well as a colour: full if right, hollow if wrong, and a sector for part marks. */
-function verdictMark(value, title) {
+function outcomeIcon(value, title) {
   const kind = value === 1 ? "right" : value === 0 ? "wrong" : "partly";
-  const share = `${Math.round(100 * value)}%`;
-  const mark = element(`i.verdict.${kind}`, { title: `${title}: ${value % 1 ? share : kind}` });
+  const share = percent(value);
+  const mark = element(`i.icon.${kind}`, { title: `${title}: ${value % 1 ? share : kind}` });
   mark.style.setProperty("--share", share);
   return mark;
 }
 
-function verdictText(exam, system, place, answer) {
+function outcomeText(exam, system, place, answer) {
   const value = system.values?.[place];
   if (!answer) return "no answer";
   if (value === undefined) return "";
-  if (exam.ranking) return `AP ${value.toFixed(2)}`;
+  if (exam.ranking) return `AP ${fixed(value, 2)}`;
   if (value === 0 || value === 1) return value ? "right" : "wrong";
-  return `${Math.round(100 * value)}% (${system.seeds.length > 1 ? "seeds" : "tie"})`;
+  return `${percent(value)} (${system.seeds.length > 1 ? "seeds" : "tie"})`;
 }
 
 /** Scales differ between systems, so each row's bars are drawn against its own scores. */
@@ -32,26 +32,40 @@ function scoreCells(question, scores) {
     return element(
       picked ? `td.score.picked${outcome}` : "td.score",
       {},
-      element("div", {}, write(score), picked && text("span.spoken", " (chosen)"), bar),
+      element("div", {}, write(score), picked && text("span.visually-hidden", " (chosen)"), bar),
     );
   });
 }
 
-function seedChooser(system, redraw) {
+/** The place among the system's runs of the seed that the address names, or else the first. */
+function shownRun({ label, seeds }, state) {
+  return Math.max(0, seeds.map(String).indexOf(state.get(`seed.${label}`)));
+}
+
+/** A message for each seed or option in the address that this question lacks. */
+function missingChoices(exam, place, state) {
+  return [...state].flatMap(([name, value]) => {
+    const [, kind, label] = name.match(/^(seed|option)\.(.*)/s) ?? [];
+    if (!kind) return [];
+    const system = exam.systems.find((each) => each.label === label);
+    if (!system) return missing("system", label);
+    const known = kind === "seed" ? system.seeds : exam.questions[place].options.map((o) => o.label);
+    return known.map(String).includes(value) ? [] : `There is no ${kind} “${value}” for ${label}.`;
+  });
+}
+
+function seedChooser({ state, link }, system) {
   if (system.seeds.length < 2) return null;
-  const options = system.seeds.map((seed, run) => new Option(`seed ${seed}`, run));
-  const chooser = element("select.seed", { ariaLabel: `Seed of ${system.label}` }, options);
-  chooser.value = system.run;
-  chooser.onchange = async () => {
-    system.run = Number(chooser.value);
-    const view = await redraw();
-    [...view.querySelectorAll(".seed")].find((s) => s.ariaLabel === chooser.ariaLabel)?.focus();
-  };
+  const key = `seed.${system.label}`;
+  const options = system.seeds.map((seed) => new Option(`seed ${seed}`, seed));
+  const chooser = element("select.seed", { key, ariaLabel: `Seed of ${system.label}` }, options);
+  chooser.selectedIndex = shownRun(system, state);
+  chooser.onchange = () => navigate(link({ [key]: chooser.value }), { replace: true });
   return chooser;
 }
 
-function scoreTable(exam, place, answers, redraw) {
-  const question = exam.questions[place];
+function scoreTable(shown, answers) {
+  const { exam, place, question } = shown;
   const heads = question.options.map(({ label }) =>
     element("th.score", { scope: "col" }, optionLabel(question, label)),
   );
@@ -59,18 +73,18 @@ function scoreTable(exam, place, answers, redraw) {
     element(
       "tr",
       {},
-      element("th", { scope: "row" }, system.label, seedChooser(system, redraw)),
+      element("th", { scope: "row" }, system.label, seedChooser(shown, system)),
       scoreCells(question, answers[row]?.scores),
       element(
         "td.outcome",
         {},
-        system.values && verdictMark(system.values[place], system.label),
-        text("span", verdictText(exam, system, place, answers[row])),
+        system.values && outcomeIcon(system.values[place], system.label),
+        text("span", outcomeText(exam, system, place, answers[row])),
       ),
     ),
   );
   const head = element("thead", {}, element("tr", {}, text("th", "System"), heads, element("td")));
-  return scroller("Scores", element("table.scores", {}, head, element("tbody", {}, rows)));
+  return scrollBox("Scores", element("table.scores", {}, head, element("tbody", {}, rows)));
 }
 
 function optionLabel(question, label) {
@@ -78,49 +92,69 @@ function optionLabel(question, label) {
   return element(kind, { title: label }, shortLabel(question, label));
 }
 
+function optionParts(exam, question, option) {
+  return [
+    optionLabel(question, option.label),
+    element("span.text", { dir: "auto" }, option.text),
+    question.answers?.includes(option.label) && text("span.tag", exam.ranking ? "✓ relevant" : "✓ key"),
+  ];
+}
+
 function optionList(exam, question, long) {
-  const items = question.options.map(({ label, text: content }) => {
-    const right = question.answers?.includes(label);
-    return element(
-      right ? "li.right" : "li",
-      {},
-      optionLabel(question, label),
-      element("span.text", { dir: "auto" }, content),
-      right && text("span.tag", exam.ranking ? "✓ relevant" : "✓ key"),
-    );
+  const items = question.options.map((option) => {
+    const kind = question.answers?.includes(option.label) ? "li.right" : "li";
+    return element(kind, {}, optionParts(exam, question, option));
   });
   return element(long ? "ol.options.long" : "ol.options", {}, items);
 }
 
-async function questionView(exam, place, redraw) {
-  const question = exam.questions[place];
-  const bySeed = await readAnswers(exam.number, place);
-  const answers = exam.systems.map((system, row) => bySeed[row][system.run]);
-  const cards = await Promise.all(
-    exam.systems.map(({ label, seeds, run }, row) => {
-      const name = seeds.length > 1 ? `${label}, seed ${seeds[run]}` : label;
-      return answers[row] && evidenceCard(name, question, answers[row]);
-    }),
+function readingPassage(exam, { context }) {
+  if (context === undefined) return null;
+  const region = { tabIndex: 0, role: "region", ariaLabel: "Reading passage", dir: "auto" };
+  return element("div.context", region, exam.contexts[context]);
+}
+
+/** What the audit found, and the question, passage or options that it found it in. */
+function flagNote(exam, { name, where, match, similarity, q }) {
+  const source = q ? element("a", { href: linkTo("", { exam: exam.title, q }) }, where) : where;
+  const share = similarity !== null && ` (${percent(similarity)} alike)`;
+  return element(
+    "div.flag",
+    {},
+    element("p", {}, text("b", `Audit: ${name}`), where && [" · ", source], share),
+    match && element("p.match", { dir: "auto" }, match),
   );
-  const link = `#${new URLSearchParams({ exam: exam.title, q: question.id })}`;
+}
+
+/** `link(changes)` gives the address of this question with those changes. */
+async function questionView(exam, place, state, link) {
+  const question = exam.questions[place];
+  const shown = { exam, place, question, state, link };
+  const bySeed = await readAnswers(exam.number, place);
+  const answers = exam.systems.map((system, row) => bySeed[row][shownRun(system, state)]);
+  const cards = await Promise.all(
+    exam.systems.map((system, row) => answers[row] && evidenceCard(shown, system, answers[row])),
+  );
   const fields = Object.entries(question.metadata).map(([field, value]) => `${field}: ${value}`);
   // Long options would push the scores out of sight, so there the scores come first.
   const long = question.options.reduce((sum, option) => sum + option.text.length, 0) > 1000;
-  const body = [optionList(exam, question, long), scoreTable(exam, place, answers, redraw)];
+  const body = [optionList(exam, question, long), scoreTable(shown, answers)];
   const key =
-    answers.some((answer) => answer?.passages?.length) &&
+    cards.some((card) => card?.querySelector("mark")) &&
     element("p.key", {}, text("mark.stem", "in the stem"), text("mark.option", "in the option"));
   return [
     element(
       "p.origin",
       {},
-      element("a.permalink", { href: link, title: "This question’s own link" }, question.id),
+      element("a.permalink", { href: link(), key: "permalink", title: "This question’s own link" }, question.id),
       fields.map((field) => text("span.tag", field)),
     ),
+    question.flags?.map((flag) => flagNote(exam, flag)),
+    readingPassage(exam, question),
     element(question.stem.length > 300 ? "h4.stem.long" : "h4.stem", { dir: "auto" }, question.stem),
     long ? body.reverse() : body,
     cards.some(Boolean) && [
-      element("div.why", {}, text("h4", "Evidence"), key),
+      element("div.evidence-heading", {}, text("h4", "Evidence"), key),
       element("div.cards", {}, cards),
     ],
   ];

@@ -1,0 +1,107 @@
+// Each filter is declared once. Its control, its name in the address and its checks follow.
+//
+//   label(exam)                 the control's name
+//   choices(exam)               {value, name, group?, about?} for a menu; without it, a text box
+//   any, noun                   the menu's first line, and what a message calls a choice
+//   keeps(exam, value, state)   a test of a question's place in the exam
+//
+// A menu with no choices is not shown.
+
+const folded = (words) => words.normalize("NFKC").toLowerCase();
+const named = (name) => ({ value: name, name });
+const scored = (exam) => exam.systems.filter(({ values }) => values);
+const valuesOf = (exam, label) => exam.systems.find((system) => system.label === label)?.values;
+
+const OUTCOMES = new Map([
+  ["Systems differ", (values) => values.some((value) => value !== values[0])],
+  ["All right", (values) => values.every((value) => value === 1)],
+  ["None right", (values) => values.every((value) => value === 0)],
+]);
+
+const SYSTEM_FILTER = {
+  any: "Any system",
+  noun: "system",
+  choices: (exam) => scored(exam).map(({ label }) => named(label)),
+  // Ties and seeds give part marks, so "right" is "better than": the head-to-head's wins.
+  keeps(exam, _, state) {
+    const [right, wrong] = ["right", "wrong"].map((name) => valuesOf(exam, state.get(name)));
+    return (place) => (right?.[place] ?? 1) > (wrong?.[place] ?? 0);
+  },
+};
+
+const FILTERS = {
+  search: {
+    label: () => "Search",
+    placeholder: (exam) => `${exam.contexts.length ? "Passage, stem" : "Stem"}, option, subject or id`,
+    keeps(exam, value) {
+      const words = folded(value).split(/\s+/).filter(Boolean);
+      exam.foldedQuestions ??= exam.questions.map(({ id, stem, options, metadata }) =>
+        folded([id, stem, ...options.map((o) => o.text), ...Object.values(metadata)].join("\n")),
+      );
+      exam.foldedContexts ??= exam.contexts.map(folded);
+      const holds = (place, word) =>
+        exam.foldedQuestions[place].includes(word) ||
+        exam.foldedContexts[exam.questions[place].context]?.includes(word);
+      return (place) => words.every((word) => holds(place, word));
+    },
+  },
+  slice: {
+    label: () => "Slice",
+    any: "All questions",
+    noun: "slice",
+    choices: (exam) => exam.slices.map((s) => ({ ...s, name: `${s.name} (${s.places.length})` })),
+    keeps(exam, value) {
+      const places = new Set(exam.slices.find((slice) => slice.value === value).places);
+      return (place) => places.has(place);
+    },
+  },
+  outcome: {
+    label: () => "Outcome",
+    any: "Any",
+    noun: "outcome",
+    choices: (exam) => (scored(exam).length ? [...OUTCOMES.keys()].map(named) : []),
+    keeps: (exam, value) => (place) => OUTCOMES.get(value)(scored(exam).map((s) => s.values[place])),
+  },
+  right: { ...SYSTEM_FILTER, label: (exam) => (exam.ranking ? "Better" : "Right") },
+  wrong: { ...SYSTEM_FILTER, label: (exam) => (exam.ranking ? "Worse" : "Wrong") },
+};
+
+const missing = (noun, value) => `This report has no ${noun} “${value}” for this exam.`;
+
+/** The places of the questions that the filters keep: none, if one names what the exam lacks. */
+function applyFilters(exam, state) {
+  const [tests, problems, notes] = [[], [], []];
+  for (const [name, filter] of Object.entries(FILTERS)) {
+    const value = state.get(name);
+    if (!value) continue;
+    const choice = filter.choices ? filter.choices(exam).find((c) => c.value === value) : {};
+    if (choice) tests.push(filter.keeps(exam, value, state));
+    else problems.push(missing(filter.noun, value));
+    if (choice?.about) notes.push(choice.about);
+  }
+  const places = problems.length ? [] : [...exam.questions.keys()];
+  return { places: places.filter((place) => tests.every((test) => test(place))), problems, notes };
+}
+
+function filterControl(exam, name, filter) {
+  if (!filter.choices) {
+    const box = element("input", { name, type: "search", placeholder: filter.placeholder(exam) });
+    return element("label.search", {}, filter.label(exam), box);
+  }
+  const choices = filter.choices(exam);
+  const option = (choice) => new Option(choice.name, choice.value);
+  const groups = [...Map.groupBy(choices, ({ group }) => group)].map(([label, group]) =>
+    label ? element("optgroup", { label }, group.map(option)) : group.map(option),
+  );
+  const menu = element("select", { name }, new Option(filter.any, ""), groups);
+  return element("label", { hidden: !choices.length }, filter.label(exam), menu);
+}
+
+/** A menu also shows a value that it does not offer, so that the reader can change it. */
+function setControl(control, value) {
+  control.querySelector(".missing")?.remove();
+  if (control.value !== value) control.value = value;
+  if (control.selectedIndex < 0) {
+    control.append(element("option.missing", { value, selected: true }, `${value} (missing)`));
+  }
+}
