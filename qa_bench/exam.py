@@ -68,9 +68,23 @@ class Exam:
 
     @property
     def is_ranking(self) -> bool:
-        """Whether the task is to rank the options, as in SemEval, rather than to pick one."""
+        """Whether the task is to rank the options, as in SemEval, rather than to pick from them.
+
+        It is where questions often have no right option, or the options are candidates: ten or
+        more, or named by ids of their own. "Select all that apply" has neither.
+        """
         sizes = [len(labels) for labels in (self.key or {}).values()]
-        return 0 in sizes or 2 * sum(size > 1 for size in sizes) > len(sizes)
+        none, several = sizes.count(0), sum(size > 1 for size in sizes)
+        many = bool(sizes) and all(len(question.options) >= 10 for question in self.questions)
+        if (many or 4 * (none + several) > len(sizes)) and self._has_candidate_ids():
+            return True
+        often_none = 5 * none > len(sizes) and none + several > 1
+        return often_none or (many and 2 * several > len(sizes))
+
+    def _has_candidate_ids(self) -> bool:
+        """Whether options are labelled as passages are, and not A, B, C or 1, 2, 3."""
+        labels = {question.labels for question in self.questions}
+        return 2 * len(labels) > len(self) and not any(len(x) < 2 for row in labels for x in row)
 
     def check(self) -> None:
         """Refuse an exam, put together in Python, that no reader would have let through."""

@@ -4,21 +4,23 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
+from qa_bench.data.archives import archive_paths, unpacked
 from qa_bench.data.catalogue import CATALOGUE, STARTER, PublicExam, public_exam
 from qa_bench.data.evidence import with_found_evidence
 from qa_bench.data.exams.draft import LayoutError
 from qa_bench.data.exams.files import SAVED_DATASET, read_exam
 from qa_bench.data.exams.folders import (
     Source,
+    beside,
     describe,
     exam_name,
     find_sources,
     passed_over,
-    qrels_beside,
     split_named,
     split_qrels,
 )
 from qa_bench.data.exams.hub import load_public
+from qa_bench.data.exams.labels import with_labels
 from qa_bench.data.exams.merging import as_subject, merge_exams, read_parts
 from qa_bench.data.exams.recognition import holds_exam
 from qa_bench.data.options import NO_OPTIONS, ReadOptions
@@ -40,6 +42,7 @@ __all__ = [
 _STARTER_FOLDER = Path(__file__).parent / "starter" / "exam"
 
 
+@archive_paths()
 def load_exam(
     dataset: str | Path, split: str | None = None, options: ReadOptions = NO_OPTIONS
 ) -> Exam:
@@ -58,12 +61,14 @@ def load_exam(
     return found.load(word)
 
 
+@archive_paths()
 def load_training(dataset: str | Path, options: ReadOptions = NO_OPTIONS) -> Exam | None:
     """The training split that a folder or a name brings with it. A lone file brings none."""
     found = _open(dataset, options)
     return found.load("train") if "train" in found.splits and not found.lone else None
 
 
+@archive_paths()
 def load_train_argument(dataset: str | Path, options: ReadOptions = NO_OPTIONS) -> Exam:
     """What `--train` names: a file whole, or the training split of a folder or a name."""
     found = _open(dataset, options)
@@ -78,6 +83,7 @@ def load_train_argument(dataset: str | Path, options: ReadOptions = NO_OPTIONS) 
         return load_train_argument(dataset, replace(options, columns=()))
 
 
+@archive_paths()
 def splits_of(dataset: str | Path, options: ReadOptions = NO_OPTIONS) -> list[str]:
     """Those of train, dev and test that there are; none if no file's name gives one."""
     return _open(dataset, options).splits
@@ -112,7 +118,7 @@ class _Files:
         subjects: dict[str, list[Exam]] = {}
         qrels = self._qrels(word)
         for source, exam in self._read(word).items():
-            if not qrels and (own := qrels_beside(source.path)):
+            if not qrels and (own := beside(source.path, ".qrels", ".qrels.gz")):
                 exam = with_found_evidence(exam, own)
             subjects.setdefault(source.subject, []).append(exam)
         by_subject = any(len({s.subject for s in self._chosen(w)}) > 1 for w in ["", *self.splits])
@@ -136,7 +142,10 @@ class _Files:
 
     def _read(self, word: str) -> dict[Source, Exam]:
         def read(source: Source, options: ReadOptions) -> Exam:
-            return replace(read_exam(source.path, options), name=source.path.name)
+            exam = replace(read_exam(source.path, options), name=source.path.name)
+            if exam.key is None and (labels := beside(source.path, "-labels.lst", "_labels.lst")):
+                return with_labels(exam, labels, options)
+            return exam
 
         return read_parts(read, self._chosen(word), self.sources, self.options)
 
@@ -181,6 +190,7 @@ def _open(dataset: str | Path, options: ReadOptions) -> _Files | _Named:
         sources = find_sources(_STARTER_FOLDER, NO_OPTIONS)
         return _Files(STARTER, _STARTER_FOLDER, sources, NO_OPTIONS)
     path = Path(dataset).expanduser() if str(dataset).startswith("~/") else Path(dataset)
+    path = unpacked(path)
     if path.is_file() or (path / SAVED_DATASET).is_file():
         return _Files(exam_name(path), path, [describe(path)], options, lone=True)
     if dataset and path.is_dir():

@@ -128,7 +128,8 @@ def test_shared_strings_and_formula_results_as_excel_saves_them(workbook, tmp_pa
     with zipfile.ZipFile(workbook({})) as archive:
         parts = {name: archive.read(name).decode() for name in archive.namelist()}
     strings = [f"<t>{text}</t>" for text in HEADER]
-    strings.append("<r><t>Two_x000D_\n</t></r><r><t>lines?</t></r><rPh><t>hint</t></rPh>")
+    hint = '<rPh sb="0" eb="1"><t>hint</t></rPh>'
+    strings.append(f"<r><t>Two_x000D_\n</t></r><r><t>lines?</t></r>{hint}")
     header = "".join(f'<c t="s"><v>{n}</v></c>' for n in range(4))
     row = '<c t="s"><v>4</v></c><c><f>1+1</f><v>2</v></c><c><v>3</v></c>'
     row += '<c t="str"><f>UPPER("a")</f><v>A</v></c>'

@@ -1,13 +1,12 @@
 """From a file's drafts to its exam, with the checks that hold for every format."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
+from qa_bench.data.exams import tidying
+from qa_bench.data.exams.choices import check_count
 from qa_bench.data.exams.draft import Draft, FlawError, quoted
-from qa_bench.data.exams.inline import without_marks
 from qa_bench.data.exams.keys import read_key
-from qa_bench.data.exams.records import check_count
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
@@ -19,6 +18,7 @@ _WITHHELD = (None, "?", "-1")
 
 def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) -> Exam:
     """An exam with no name yet. Without an id column, questions are numbered from 1."""
+    drafts = tidying.with_own_ids(tidying.with_passages(list(drafts), options))
     by_id: dict[str, Draft] = {}
     for number, draft in enumerate(drafts, 1):
         id_ = draft.id or str(number)
@@ -33,12 +33,12 @@ def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) ->
         except FlawError as flaw:
             raise flaw.at(path, draft.place) from None
         by_id[id_] = draft
-    drafts = list(by_id.values())
     if not drafts:
         raise QABenchError(f"{path} holds no questions. Check that it is the right file.")
-    if bare := _without_marks(drafts):
-        log.info('Every option in %s begins with its letter, as in "A.". Dropping those.', path)
-        drafts = bare
+    tidying.note_long_text(drafts, options)
+    drafts = tidying.in_fair_order(tidying.without_marks(tidying.unescaped(drafts)))
+    for note in dict.fromkeys(note for draft in drafts for note in draft.notes):
+        log.info("%s", note)
     keyed = _is_keyed(drafts, path)
     return Exam(
         "",
@@ -72,16 +72,6 @@ def _check(draft: Draft, id_: str, earlier: Draft | None) -> None:
         raise FlawError(
             f"the id {quoted(id_)} is also on {earlier.place}. Give each question its own."
         )
-
-
-def _without_marks(drafts: Sequence[Draft]) -> list[Draft]:
-    """Only if the whole file has them: one question may well list A. thaliana and B. subtilis."""
-    bare = []
-    for draft in drafts:
-        if draft.labelled or len(drafts) < 2 or not (options := without_marks(draft.options)):
-            return []
-        bare.append(replace(draft, options=options))
-    return bare
 
 
 def _is_keyed(drafts: Sequence[Draft], path: Path | str) -> bool:

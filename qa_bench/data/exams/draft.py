@@ -30,7 +30,17 @@ class Draft:
     base: int | None = None
     """The digit for the first option, if its layout has a custom."""
     context: str = ""
+    context_header: str = ""
+    """The column or field that the reading passage came from, if it has a name."""
     evidence: tuple[Gold, ...] = ()
+    indexed: bool = False
+    """Whether a digit in the answer is a position, whatever numbers the headers give."""
+    flagged: bool = False
+    """Whether the options themselves said which is right, so that their order is free."""
+    escaped: bool = False
+    """Whether its text may still hold HTML entities."""
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading it. Each is said once for the file."""
 
 
 class FlawError(Exception):

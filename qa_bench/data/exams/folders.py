@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from qa_bench.data.archives import unpacked
 from qa_bench.data.decoding import extension, storable
 from qa_bench.data.exams.files import SAVED_DATASET
 from qa_bench.data.exams.recognition import holds_exam
@@ -35,7 +36,10 @@ _EXTENSIONS = [
     ".tab",
     ".xlsx",
     ".xlsm",
+    ".gift",
+    ".docx",
     ".txt",
+    ".aiken",
 ]
 _SPLIT_WORD = re.compile(
     rf"(?:(?<![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z])))({'|'.join(SPLITS)})(?:[ _-]?set)?(?![^\W\d_])",
@@ -136,9 +140,9 @@ def passed_over(folder: Path, sources: list[Source]) -> list[Path]:
     ]
 
 
-def qrels_beside(path: Path) -> Path | None:
-    """The qrels that are named as this exam file is."""
-    files = (path.parent / f"{_stem(path)}.qrels{ending}" for ending in ("", ".gz"))
+def beside(path: Path, *endings: str) -> Path | None:
+    """The file that is named as this exam file is, but for one of these endings."""
+    files = (path.parent / f"{_stem(path)}{ending}" for ending in endings)
     return next((file for file in files if file.is_file()), None)
 
 
@@ -153,8 +157,9 @@ def split_qrels(path: Path) -> list[Source]:
 
 
 def _sources_in(folder: Path, options: ReadOptions) -> list[Source]:
-    found = [describe(path) for path in _entries(folder) if _rank(path) is not None]
-    for sub in (describe(path) for path in _entries(folder) if _rank(path) is None):
+    entries = [unpacked(path) if describe(path).word else path for path in _entries(folder)]
+    found = [describe(path) for path in entries if _rank(path) is not None]
+    for sub in (describe(path) for path in entries if _rank(path) is None):
         if sub.word and not sub.subject and sub.path.is_dir():
             files = (describe(path) for path in _entries(sub.path) if _rank(path) is not None)
             found += (replace(source, word=sub.word) for source in files)
@@ -164,7 +169,7 @@ def _sources_in(folder: Path, options: ReadOptions) -> list[Source]:
 
 def _is_exam(source: Source, options: ReadOptions) -> bool:
     """A table named by split is taken on trust, so that a damaged one is reported, not skipped."""
-    doubtful = extension(source.path) == ".txt" or _COMPANION.search(source.subject)
+    doubtful = extension(source.path) in (".txt", ".docx") or _COMPANION.search(source.subject)
     return bool(source.word and not doubtful) or holds_exam(source.path, options)
 
 

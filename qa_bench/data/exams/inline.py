@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from qa_bench.data.exams.draft import letter
-from qa_bench.data.exams.keys import MARKED_TEXT
 from qa_bench.exam import Option
 
 _STYLES = [
@@ -14,6 +13,12 @@ _STYLES = [
     for mark in ("[A-Z]", "[a-z]", r"[1-9]\d?")
     for form in (r"[(（]({})[)）]", r"(?<!\S)({})[)．、]", r"(?<!\S)({})[.:](?=\s|[^\x00-\x7f])")
 ]
+# These stand in formulas too, so they are marks only where there are no others.
+_RARE_STYLES = [
+    re.compile(r"(?<!\S)\[([A-Za-z])\]\s+(?=[^\s|;\[])"),
+    re.compile(r"(?:^|\s,\s)([a-z]) \)"),
+]
+_HEADING = re.compile(r"\n[ \t]*(?:options|choices|answer choices)[ \t]*:$", re.IGNORECASE)
 _LITERAL = re.compile(r"\[[^\[].*\]|\{['\"].*\}", re.DOTALL)
 # pandas and `datasets` write a list into a CSV file as NumPy prints it: ['ice' 'steam'].
 _NUMPY = re.compile(
@@ -25,20 +30,23 @@ _NUMPY = re.compile(
 def split_stem(text: str) -> tuple[str, tuple[Option, ...]]:
     """A question's own words, and the marked options that follow them; none if there are none."""
     chains = []
-    for found in _chains(text):
+    for found in _chains(text, _STYLES):
         # The stem may hold a list of its own, which is as a rule numbered or in another style.
         if len(found) > 2 and found[0].re is _STYLES[0]:
             chains = [found]
             break
         chains.append(found)
+    chains = chains or list(_chains(text, _RARE_STYLES[:1]))
     lettered = [chain for chain in chains if len(chain) > 2 and chain[0][1].isalpha()]
     chain = max(lettered or chains, key=lambda c: (len(c), c[0].start()), default=None)
-    return (text[: chain[0].start()].strip(), _options(text, chain)) if chain else (text, ())
+    if not chain:
+        return text, ()
+    return _HEADING.sub("", text[: chain[0].start()].strip()).strip(), _options(text, chain)
 
 
 def split_cell(text: str, separators: str) -> tuple[Option, ...] | list[Any] | dict[Any, Any]:
     """A cell of nothing but options: marked, written as Python or JSON, or between separators."""
-    for chain in _chains(text, from_start=True):
+    for chain in _chains(text, _STYLES + _RARE_STYLES, from_start=True):
         return _options(text, chain)
     if _LITERAL.fullmatch(text):
         try:
@@ -49,25 +57,21 @@ def split_cell(text: str, separators: str) -> tuple[Option, ...] | list[Any] | d
                 return value
             return [item if isinstance(item, dict) else str(item) for item in value]
         except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            return [text]
+            inner = text[1:-1].strip()
+            if inner.startswith(("'", '"', "{")):
+                return [text]
+            # "[tin, zinc]" is a list, and "[Fe/H]|[O/H]" is two options.
+            if "]" not in inner:
+                text, separators = inner, separators + ","
     separator = next((mark for mark in separators if mark in text), "\n")
     return [part.strip() for part in text.split(separator) if part.strip()]
 
 
-def without_marks(options: tuple[Option, ...]) -> tuple[Option, ...] | None:
-    """The options without the "A." and "B." that they begin with; None unless they all do."""
-    bare = []
-    for position, option in enumerate(options):
-        match = MARKED_TEXT.fullmatch(option.text)
-        if not match or match[1].upper() != letter(position):
-            return None
-        bare.append(Option(option.label, match[2]))
-    return tuple(bare)
-
-
-def _chains(text: str, from_start: bool = False) -> Iterator[list[re.Match[str]]]:
+def _chains(
+    text: str, styles: list[re.Pattern[str]], from_start: bool = False
+) -> Iterator[list[re.Match[str]]]:
     """For each style of mark, its longest run A, B, C, …; of two as long, the later."""
-    for style in _STYLES:
+    for style in styles:
         nearest: dict[int, list[re.Match[str]]] = {}
         best: list[re.Match[str]] = []
         for match in reversed(list(style.finditer(text))):

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from qa_bench.data.decoding import JSON
+from qa_bench.data.exams.headers import names_context
+from qa_bench.data.exams.nesting import Finder, passage_fields
 from qa_bench.data.exams.records import Record
 from qa_bench.data.limits import MAX_NESTING
+from qa_bench.data.options import NO_OPTIONS
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
 
@@ -78,10 +81,18 @@ def _is_too_deep(value: Any) -> bool:
     return bool(level)
 
 
+def _belong_together(value: dict[str, Any], items: list[Any]) -> bool:
+    """Questions stay with their reading passage, and bare stems with their options."""
+    if items and isinstance(items[0], str):
+        return True
+    fields = passage_fields(value)
+    return any(map(names_context, fields)) or (bool(fields) and Finder(NO_OPTIONS).asks(items))
+
+
 def _unwrapped(place: str, value: Any) -> Iterator[Record]:
     if isinstance(value, dict) and not value.keys() & {"question", "stem"}:
-        for name in _WRAPPERS:
-            if isinstance(value.get(name), list):
-                yield from ((f"item {n}", item) for n, item in enumerate(value[name], 1))
-                return
+        items = next((value[name] for name in _WRAPPERS if isinstance(value.get(name), list)), None)
+        if items is not None and not _belong_together(value, items):
+            yield from ((f"item {n}", item) for n, item in enumerate(items, 1))
+            return
     yield place, value

@@ -15,7 +15,7 @@ Reading = Callable[[Draft], Labels | None]
 """A question's right labels, or None if its answer cannot be read this way."""
 
 _NAMED = re.compile(r"\b(?:answer|option|choice)[\s_]*(?=[a-z]\b|\d)", re.IGNORECASE)
-_BETWEEN = re.compile(r"\s(?:and|or)\s|[\s,;|/&+、()\[\]'\"]+", re.IGNORECASE)
+_BETWEEN = re.compile(r"(?<=[\s,;)])(?:and|or)(?=[\s(])|[\s,;|/&+、()\[\]'\"]+", re.IGNORECASE)
 _MARK = re.compile(r"([^\W\d_]{1,26})[.:]?|(\d{1,4})(?:\.0*)?")
 MARKED_TEXT = re.compile(r"[(（]?(\w)[.:)）．、]\s*(\S.*)", re.DOTALL)
 """A label and its text, as in "B) oxygen"."""
@@ -35,7 +35,7 @@ def read_key(drafts: Sequence[Draft], path: Path | str, options: ReadOptions) ->
     keys = {name: key for name, read in readings.items() if (key := _whole_key(drafts, read))}
     if not keys:
         raise _misfit(drafts, path, readings, options)
-    counted = options.answer_base is not None and any(map(_has_digit, drafts))
+    counted = options.answer_base is not None and any(map(has_digit, drafts))
     if len(keys) > 1 and (drafts[0].known or counted):
         keys.pop("text", None)
     if len(keys) > 1 and (custom := f"from {drafts[0].base}") in keys:
@@ -44,6 +44,11 @@ def read_key(drafts: Sequence[Draft], path: Path | str, options: ReadOptions) ->
         if len(set(meanings)) > 1:
             raise _ambiguity(draft, path, dict(zip(keys, meanings, strict=True)))
     return next(iter(keys.values()))
+
+
+def is_readable(draft: Draft) -> bool:
+    """Whether the answer names options in any way at all."""
+    return any(_by_label(draft, base) for base in (None, 0, 1)) or bool(_by_text(draft))
 
 
 def plain(text: str) -> str:
@@ -62,10 +67,14 @@ def _label_readings(drafts: Sequence[Draft], base: int | None) -> dict[str, Read
 
 def _follows_labels(draft: Draft) -> bool:
     """Whether the answer needs no counting: it has no digit, or the labels are digits too."""
-    return draft.options[0].label.isdecimal() or not _has_digit(draft)
+    first = draft.options[0].label
+    if draft.indexed and not draft.labelled and first != "0":
+        named = first.isdecimal() and any(map(_NAMED.match, _items(draft)))
+        return named or not has_digit(draft)
+    return first.isdecimal() or not has_digit(draft)
 
 
-def _has_digit(draft: Draft) -> bool:
+def has_digit(draft: Draft) -> bool:
     labels = (option.label for option in draft.options)
     if isinstance(draft.answer, tuple) and set(draft.answer) <= set(labels):
         return any(item.isdecimal() for item in draft.answer) and not draft.labelled
@@ -108,7 +117,7 @@ def _marks(answer: str) -> tuple[str, ...]:
 
 
 def _labels(mark: str, draft: Draft, labels: list[str], base: int | None) -> list[str | None]:
-    slots = draft.slots or labels
+    slots = draft.slots or labels or [""]
     by_name = {label.upper(): label for label in labels}
     if mark.isdecimal() and base is not None and not (draft.labelled and slots[0].isdecimal()):
         position = int(mark) - base
@@ -161,7 +170,7 @@ def _misfit(
     fix = "Correct it."
     if any(read(draft) is not None for read in readings.values()):
         fix = "Write all of the file's answers in one way."
-    elif len(misfits[name]) == len(drafts) > 1 and not _has_digit(draft):
+    elif len(misfits[name]) == len(drafts) > 1 and not has_digit(draft):
         fix = "Correct it. If the options are only the wrong ones, add --columns distractors=…"
     if name == "text":
         return QABenchError(f"{start} the text of any of its options. {fix}")

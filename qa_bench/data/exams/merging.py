@@ -1,13 +1,16 @@
 """Several exams as one."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from logging import LogRecord
 from typing import TypeVar
 
 from qa_bench.data.exams.keys import UnknownBaseError
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
+from qa_bench.progress import log
 
 Part = TypeVar("Part")
 
@@ -28,13 +31,30 @@ def read_parts(
             return False
         return True
 
+    with _each_note_once():
+        try:
+            return {part: read(part, options) for part in wanted}
+        except UnknownBaseError:
+            either = [replace(options, answer_base=base) for base in (0, 1)]
+            if len(parts) == 1 or len(fitting := list(filter(fits, either))) != 1:
+                raise
+        return {part: read(part, fitting[0]) for part in wanted}
+
+
+@contextmanager
+def _each_note_once() -> Iterator[None]:
+    said = set()
+
+    def is_new(record: LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    log.addFilter(is_new)
     try:
-        return {part: read(part, options) for part in wanted}
-    except UnknownBaseError:
-        either = [replace(options, answer_base=base) for base in (0, 1)]
-        if len(parts) == 1 or len(fitting := list(filter(fits, either))) != 1:
-            raise
-    return {part: read(part, fitting[0]) for part in wanted}
+        yield
+    finally:
+        log.removeFilter(is_new)
 
 
 def merge_exams(exams: Sequence[Exam]) -> Exam:

@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError, TreeBuilder
-
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import DefusedXMLParser
+from xml.etree.ElementTree import Element
 
 from qa_bench.data.answers.trec import read_judgements
-from qa_bench.data.decoding import lines, open_bytes, open_text
+from qa_bench.data.decoding import open_bytes
 from qa_bench.data.exams.assembly import assemble
-from qa_bench.data.exams.draft import Draft, FlawError, LayoutError, quoted
-from qa_bench.data.limits import MAX_NESTING
+from qa_bench.data.exams.draft import Draft, LayoutError, quoted
+from qa_bench.data.exams.xml_tree import read_xml
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Option
@@ -21,37 +18,20 @@ from qa_bench.progress import log
 _RIGHT = {"perfectmatch": True, "relevant": True, "irrelevant": False}
 
 
-class _Tree(TreeBuilder):
-    """Keeps the line of each element, and refuses deep nesting as soon as it is met."""
-
-    depth = 0
-    line = 1
-
-    def start(self, tag: str, attributes: dict[str, str], /) -> Element:
-        self.depth += 1
-        if self.depth > MAX_NESTING:
-            raise FlawError(f"the XML nests over {MAX_NESTING} deep, the limit.")
-        return super().start(tag, {**attributes, "place": f"line {self.line}"})
-
-    def end(self, tag: str, /) -> Element:
-        self.depth -= 1
-        return super().end(tag)
-
-
 def holds_exam(path: Path, options: ReadOptions) -> bool:
     with open_bytes(path) as stream:
         return b"<OrgQuestion" in stream.read(1 << 16).replace(b"\0", b"")
 
 
 def read_exam(path: Path, options: ReadOptions) -> Exam:
-    root = _parse(path, options.encoding)
+    root = read_xml(path, options.encoding)
     groups: dict[str, list[Element]] = {}
     for original in root.iter("OrgQuestion"):
         groups.setdefault(original.get("ORGQ_ID", ""), []).append(original)
     if not groups:
         raise LayoutError(
-            f"{path} has no OrgQuestion, so it is not SemEval Task 3, the one XML form that "
-            "qa-bench reads. Save the exam as CSV or JSON Lines."
+            f"{path} has no OrgQuestion, so it is not SemEval Task 3, nor is it Moodle XML: the "
+            "two XML forms that qa-bench reads. Save the exam as CSV or JSON Lines."
         )
     exam = assemble(
         (_draft(id_, group, path) for id_, group in groups.items()), path, ReadOptions()
@@ -60,30 +40,6 @@ def read_exam(path: Path, options: ReadOptions) -> Exam:
     return replace(
         exam, key=exam.key or _key_beside(path, exam), text=tuple(filter(None, comments))
     )
-
-
-def _parse(path: Path, encoding: str | None) -> Element:
-    tree = _Tree()
-    parser = DefusedXMLParser(target=tree)
-    try:
-        with open_text(path, encoding) as stream:
-            for number, line in lines(stream, path):
-                tree.line = number
-                parser.feed(line)
-        root: Element = parser.close()
-    except FlawError as flaw:
-        raise flaw.at(path, f"line {tree.line}") from None
-    except DefusedXmlException:
-        raise QABenchError(
-            f"{path}, line {tree.line}: the XML declares an entity, and the limit on what those "
-            "expand to is nothing. Write its text out, and delete the <!ENTITY> line."
-        ) from None
-    except ParseError as error:
-        cause = str(error).partition(":")[0]
-        raise QABenchError(
-            f"{path}, line {tree.line}: this is not valid XML ({cause}). Correct that line."
-        ) from None
-    return root
 
 
 def _draft(id_: str, group: list[Element], path: Path) -> Draft:

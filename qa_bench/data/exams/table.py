@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
+from qa_bench.data.exams.choices import lettered
 from qa_bench.data.exams.draft import Draft, FlawError, LayoutError
 from qa_bench.data.exams.headers import Layout, find_layout, word
 from qa_bench.data.exams.inline import split_stem
-from qa_bench.data.exams.records import draft_row, lettered, no_layout
+from qa_bench.data.exams.records import draft_row, no_layout
 from qa_bench.data.limits import MAX_COLUMNS
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
@@ -70,7 +71,7 @@ def draft_table(rows: Iterator[Row], path: Path, options: ReadOptions) -> Iterat
         try:
             if start.layout is None:
                 yield _draft_headless(place, cells)
-            elif cells != header:
+            elif cells != header and not _is_unused(cells, start.layout):
                 yield from _draft_cells(place, _padded(cells, header, start.layout), start.layout)
         except FlawError as flaw:
             raise flaw.at(path, place) from None
@@ -88,6 +89,8 @@ def not_a_table(head: Sequence[Row], path: Path, options: ReadOptions) -> QABenc
     except FlawError as flaw:
         cause = flaw
     headless = "With no header, each row must be a question, its options and an answer's letter."
+    if len(head) >= HEAD:
+        headless += f" At most {HEAD - 1} title rows may stand above a header, which is the limit."
     return LayoutError(f"{no_layout(f'{path}, {place}', cause, cells)} {headless}")
 
 
@@ -97,13 +100,20 @@ def _column(rows: Sequence[Row], column: int) -> list[str]:
 
 def _with_separator(layout: Layout, rows: Sequence[Row]) -> Layout:
     """The mark that most cells of options have divides them; the | of one "P(A|B)" does not."""
-    cells = [] if layout.shared is None else _column(rows, layout.shared)
+    columns = layout.lists if layout.shared is None else [layout.shared]
+    cells = [cell for column in columns for cell in _column(rows, column)]
     marks = sorted(layout.separators, key=lambda mark: -sum(mark in cell for cell in cells))
     return replace(layout, separators="".join(marks))
 
 
 def _width(cells: list[str]) -> int:
     return len(cells) - cells.count("")
+
+
+def _is_unused(cells: list[str], layout: Layout) -> bool:
+    """A template's spare row has its number, perhaps a time limit, and no question."""
+    spare = {layout.id, *layout.metadata.values()}
+    return all(i in spare and cell.rstrip(".").isdecimal() for i, cell in enumerate(cells) if cell)
 
 
 def _padded(cells: list[str], header: list[str], layout: Layout) -> list[str]:
@@ -161,4 +171,4 @@ def _stems_come_first(rows: list[list[str]]) -> bool:
 def _draft_headless(place: str, cells: list[str]) -> Draft:
     last = max(column for column, cell in enumerate(cells) if cell)
     options, slots = lettered(cells[1:last])
-    return Draft(place, None, cells[0], options, cells[last], slots=slots, known=True)
+    return Draft(place, None, cells[0], options, cells[last], slots=slots, known=True, escaped=True)

@@ -1,25 +1,20 @@
-"""The cells of an Excel workbook, as its sheets show them.
+"""The cells of an Excel workbook, as its sheets show them."""
 
-openpyxl reads the structure. Its cell reader is several times slower than this one, and
-does not tell a blank cell from a formula that has no saved result. Calamine is fast, but gives
-no number formats, and reads such a formula or an error as a blank.
-"""
-
+import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
+from zipfile import ZipFile
 
-from lxml.etree import iterparse
-from openpyxl.reader.excel import ExcelReader
-from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
-from openpyxl.utils import column_index_from_string, range_boundaries
+from openpyxl import load_workbook
+from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.styles.numbers import is_date_format
 from openpyxl.utils.datetime import from_excel
 from openpyxl.utils.escape import unescape
-from openpyxl.xml.constants import ARC_STYLE, SHARED_STRINGS, SHEET_MAIN_NS
-from openpyxl.xml.functions import fromstring
+from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from qa_bench.data.decoding import check_expansion, raised
 from qa_bench.data.exams.draft import FlawError, quoted
@@ -29,15 +24,11 @@ from qa_bench.data.limits import MAX_COLUMNS
 from qa_bench.errors import QABenchError
 from qa_bench.progress import log
 
-_ROW, _STRING, _INLINE, _VALUE, _FORMULA, _TEXT, _RUN, _MERGE = (
-    f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "si", "is", "v", "f", "t", "r", "mergeCell")
-)
-_SUPERSCRIPT = "{*}rPr/{*}vertAlign[@val='superscript']"
-
 
 def read_sheets(path: Path, limit: int | None = None) -> dict[str, list[Row]]:
     """The first `limit` rows, or all, of each visible sheet that holds something."""
-    with path.open("rb") as stream:
+    # openpyxl warns of each feature that it would lose in saving.
+    with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
         try:
             book = _Workbook(stream, path)
             sheets = dict(book.sheets(limit))
@@ -47,7 +38,7 @@ def read_sheets(path: Path, limit: int | None = None) -> dict[str, list[Row]]:
         except Exception as error:
             raise QABenchError(
                 f"{path} cannot be read as an Excel workbook ({quoted(str(error))}). Save it again "
-                "as .xlsx or .csv; if it is a zip archive, unpack it."
+                "as .xlsx or .csv."
             ) from error
     if book.doubtful and limit is None:
         log.warning(
@@ -59,86 +50,79 @@ def read_sheets(path: Path, limit: int | None = None) -> dict[str, list[Row]]:
     return {name: rows for name, rows in sheets.items() if rows}
 
 
+class _Sheet(WorkSheetParser):  # type: ignore[misc]
+    """openpyxl's own reader of a sheet.
+
+    Its public ones either leave out merged cells and rich text, or build every cell of any range.
+    Neither tells a blank from a formula that has no saved result.
+    """
+
+    def parse_cell(self, element: Any) -> dict[str, Any]:
+        cell: dict[str, Any] = super().parse_cell(element)
+        blank = cell["value"] is None and cell["data_type"] == "n"
+        if blank and element.find(FORMULA_TAG) is not None:
+            cell["data_type"] = "e"
+        return cell
+
+
 class _Workbook:
     def __init__(self, stream: BinaryIO, path: Path) -> None:
-        self._path, self._reader = path, ExcelReader(stream, read_only=True, keep_links=False)
-        archive = self._reader.archive
-        check_expansion(path, path.stat().st_size, sum(m.file_size for m in archive.infolist()))
-        self._reader.read_manifest()
-        self._reader.read_workbook()
-        part = self._reader.package.find(SHARED_STRINGS)
-        self._strings = [*map(_string, self._elements(part.PartName[1:], _STRING))] if part else []
-        self._formats = ["General"]
-        if ARC_STYLE in archive.namelist():
-            self._formats = _number_formats(archive.read(ARC_STYLE)) or self._formats
+        with ZipFile(stream) as archive:
+            check_expansion(path, path.stat().st_size, sum(m.file_size for m in archive.infolist()))
+        self._path = path
+        self._book = load_workbook(stream, read_only=True, keep_links=False, rich_text=True)
         self.doubtful: list[str] = []
         """Times, and dates that lack a year or a day: what Excel makes of a typed 3:1 or 1/2."""
 
     def sheets(self, limit: int | None) -> Iterator[tuple[str, list[Row]]]:
-        for sheet, part in self._reader.parser.find_sheets():
-            if sheet.state == "visible":
-                merged: list[str] = []
-                rows = filled_rows(self._rows(sheet.name, part.target, merged), self._path)
-                yield sheet.name, _filled_down(list(islice(rows, limit)), merged)
+        for sheet in self._book.worksheets:
+            if sheet.sheet_state == "visible":
+                with sheet._get_source() as source:
+                    parser = _Sheet(source, sheet._shared_strings, data_only=True, rich_text=True)
+                    rows = list(islice(filled_rows(self._rows(sheet, parser), self._path), limit))
+                merged = parser.merged_cells.mergeCell if parser.merged_cells else ()
+                yield sheet.title, _filled_down(rows, [cells.bounds for cells in merged])
 
-    def _elements(self, part: str, *tags: str) -> Iterator[Any]:
-        with self._reader.archive.open(part) as stream:
-            for _, element in iterparse(stream, tag=tags, resolve_entities=False):
-                yield element
-                element.clear()
-
-    def _rows(self, name: str, part: str, merged: list[str]) -> Iterator[Row]:
-        """Rows of one width, since a workbook does not store a row's trailing blanks.
-
-        The ranges of merged cells come after the rows, and are added to `merged`.
-        """
-        width, sheet = 0, quoted(name)
-        for number, row in enumerate(self._elements(part, _ROW, _MERGE), 1):
-            if row.tag == _MERGE:
-                merged.append(row.get("ref"))
-                continue
-            place = f"sheet {sheet}, row {int(row.get('r', number))}"
-            cells, column = [""] * width, 0
-            try:
-                for cell in row:
-                    letters = cell.get("r", "").rstrip("0123456789")
-                    column = column_index_from_string(letters) if letters else column + 1
-                    if text := self._shown(cell):
-                        cells += [""] * (column - len(cells))
-                        cells[column - 1] = text
-            except FlawError as flaw:
-                raise flaw.at(self._path, place) from None
+    def _rows(self, sheet: Any, parser: _Sheet) -> Iterator[Row]:
+        """Rows of one width, since a workbook does not store a row's trailing blanks."""
+        width, name = 0, quoted(sheet.title)
+        for number, row in parser.parse():
+            place, cells = f"sheet {name}, row {number}", [""] * width
+            for cell in (ReadOnlyCell(sheet, **fields) for fields in row):
+                try:
+                    text = self._shown(cell)
+                except FlawError as flaw:
+                    raise flaw.at(self._path, place) from None
+                if text:
+                    cells += [""] * (cell.column - len(cells))
+                    cells[cell.column - 1] = text
             width = min(len(cells), MAX_COLUMNS)
             yield place, cells
 
     def _shown(self, cell: Any) -> str:
-        kind, value, formula = cell.get("t", "n"), "", False
-        for part in cell:
-            if (tag := part.tag) == _INLINE:
-                return _string(part)
-            value = (part.text or "") if tag == _VALUE else value
-            formula |= tag == _FORMULA
-        if kind == "e" or (formula and kind == "n" and not value):
+        if cell.data_type == "e":
             raise FlawError(
-                f"the formula in {cell.get('r')} has no result. Correct it and save the workbook "
+                f"the formula in {cell.coordinate} has no result. Correct it and save the workbook "
                 "from a spreadsheet program, or store the cell as text."
             )
-        if not value or kind not in ("s", "b", "n"):
-            return value
-        if kind != "n":
-            return self._strings[int(value)] if kind == "s" else str(value == "1").upper()
-        style = self._formats[int(cell.get("s", 0))]
+        if cell.value is None:
+            return ""
+        if cell.data_type == "s":
+            return _string(cell.value)
+        if cell.data_type != "n":
+            return str(cell.value).upper() if cell.data_type == "b" else _moment(cell.value)
+        style = cell.number_format if cell.has_style else "General"
         if style == "General" or not is_date_format(style):
-            return shown_number(float(value), style)
+            return shown_number(float(cell.value), style)
         if not {"d", "y"} <= set(style.lower()):
-            self.doubtful.append(cell.get("r"))
-        return _moment(from_excel(float(value), self._reader.wb.epoch))
+            self.doubtful.append(cell.coordinate)
+        return _moment(from_excel(cell.value, self._book.epoch))
 
 
-def _filled_down(rows: list[Row], merged: list[str]) -> list[Row]:
+def _filled_down(rows: list[Row], merged: list[tuple[int, int, int, int]]) -> list[Row]:
     """A cell that is merged down the side of several questions, such as a topic, is in each."""
     numbers = [int(place.rpartition(" ")[2]) for place, _ in rows] if merged else []
-    for column, top, _, bottom in map(range_boundaries, merged):
+    for column, top, _, bottom in merged:
         spanned = rows[bisect_left(numbers, top) : bisect_right(numbers, bottom)]
         if spanned and column <= len(spanned[0][1]):
             for _, cells in spanned[1:]:
@@ -146,23 +130,12 @@ def _filled_down(rows: list[Row], merged: list[str]) -> list[Row]:
     return rows
 
 
-def _number_formats(styles: bytes) -> list[str]:
-    """The number format of each cell style."""
-    root = fromstring(styles)
-    custom = {int(f.get("numFmtId")): f.get("formatCode") for f in root.findall("{*}numFmts/*")}
-    known = {**BUILTIN_FORMATS, **custom}
-    return [known.get(int(xf.get("numFmtId", 0)), "General") for xf in root.findall("{*}cellXfs/*")]
-
-
-def _string(element: Any) -> str:
-    """Plain or rich text, without the phonetic hints that may follow it."""
+def _string(value: Any) -> str:
+    """Plain text, or the runs of rich text."""
     text = ""
-    for child in element:
-        if (tag := child.tag) == _TEXT:
-            text += child.text or ""
-        elif tag == _RUN:
-            run = child.findtext(_TEXT) or ""
-            text += run if child.find(_SUPERSCRIPT) is None else raised(run)
+    for run in [value] if isinstance(value, str) else value:
+        superscript = not isinstance(run, str) and run.font.vertAlign == "superscript"
+        text += raised(str(run)) if superscript else str(run)
     return (unescape(text) if "_x" in text else text).replace("\r\n", "\n")
 
 

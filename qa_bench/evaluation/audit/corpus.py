@@ -30,7 +30,8 @@ _VERDICTS = {"true", "false", "yes", "no", "both", "neither"}
 def answer_terms(exam: Exam, question: Question, terms: Terms) -> list[frozenset[str]]:
     """The terms of each right option, but for those like "all of the above" that no book holds."""
     texts = (option.text for option in exam.right(question))
-    stated = (t for t in texts if not special_kind(t) and " ".join(words(t)) not in _VERDICTS)
+    ordinary = (text for text in texts if not special_kind(text, question.labels))
+    stated = (text for text in ordinary if " ".join(words(text)) not in _VERDICTS)
     return [found for text in stated if (found := terms(text))]
 
 

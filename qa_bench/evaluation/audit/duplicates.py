@@ -19,6 +19,7 @@ class _Wording(NamedTuple):
     words: frozenset[str]
     answer: frozenset[str]
     numbers: frozenset[str]
+    context: frozenset[str]
 
 
 def duplicates_within(exam: Exam) -> list[Flag]:
@@ -69,14 +70,17 @@ def _about(other: Question, split: str, similarity: float) -> dict[str, object]:
 
 def _wordings(exam: Exam, keyed: bool) -> list[_Wording]:
     """Without a key, all of a question's options stand for its answer."""
+    contexts = {question.context for question in exam.questions}
+    passages = {text: (plain(text), frozenset(words(text))) for text in contexts}
     wordings = []
     for question in exam.questions:
         options = exam.right(question) if keyed else question.options
         answer = frozenset(word for option in options for word in words(option.text))
         every = answer.union(words(question.stem))
         numbers = frozenset(word for word in every if word[0].isdigit())
-        exact = (plain(question.stem), *sorted(plain(o.text) for o in question.options))
-        wordings.append(_Wording(question, exact, every, answer, numbers))
+        passage, context = passages[question.context]
+        exact = (passage, plain(question.stem), *sorted(plain(o.text) for o in question.options))
+        wordings.append(_Wording(question, exact, every, answer, numbers, context))
     return wordings
 
 
@@ -101,4 +105,5 @@ def _matches(
 def _ask_the_same(a: _Wording, b: _Wording) -> bool:
     """Questions on one long passage, or one sum with other numbers, share words but differ."""
     same_answer = len(a.answer & b.answer) >= SAME_ANSWER * len(a.answer | b.answer)
-    return same_answer and (a.numbers <= b.numbers or b.numbers <= a.numbers)
+    same_passage = len(a.context & b.context) >= NEAR * len(a.context | b.context)
+    return same_answer and same_passage and (a.numbers <= b.numbers or b.numbers <= a.numbers)

@@ -122,3 +122,14 @@ def test_a_large_templated_exam_needs_no_table_of_pairs():
     tracemalloc.stop()
     assert {i: j for i, (j, _) in matches.items()} == {10_000 + i: i for i in range(100)}
     assert peak < len(sets) ** 2 / 4
+
+
+def test_the_reading_passage_is_part_of_a_question(make_exam):
+    exam = make_exam([("What is the best title?", GASES, "A")] * 4)
+    passages = [STORY, "Frost killed the beans.", STORY.lower(), STORY + "It rained."]
+    questions = (replace(q, context=p) for q, p in zip(exam.questions, passages, strict=True))
+    flags = duplicates_within(replace(exam, questions=tuple(questions)))
+    assert [(flag.finding, flag.id) for flag in flags] == [
+        ("duplicate", "q3"),
+        ("near-duplicate", "q4"),
+    ]
