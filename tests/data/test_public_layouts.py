@@ -209,7 +209,8 @@ def test_a_class_index_does_not_follow_the_headers_numbers(labels, flags, right,
 @pytest.mark.parametrize(
     ("written", "expected"),
     [
-        ([["(A)tin", "neon"], TWO, TWO], [TWO] * 3),
+        ([["(A)tin", "neon"], ["tin", "(B) neon"], TWO], [TWO] * 3),
+        ([["(A) is true", "neither"], TWO], None),
         ([["(A) tin", "B．neon"]], [TWO]),
         ([["(A)tin", "(B)neon"], ["A tin", "B .neon"], ["B. neon", "A. tin"]], [TWO] * 3),
         ([["(A) and (B)", "(B)-form"], TWO], None),

@@ -61,6 +61,7 @@ def flagged(value: Any, scored: bool) -> tuple[Options, tuple[str, ...]] | None:
     With `scored`, any number will do, and the highest is right.
     """
     own: Options | list[Any]
+    flags: Any
     if isinstance(value, dict) and not isinstance(_text_in(value), list):
         # {"A": 0, "B": 1} are the options 0 and 1.
         if not scored and all(len(trimmed(text)) < 2 for text in value):

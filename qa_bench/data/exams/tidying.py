@@ -38,7 +38,7 @@ def with_passages(drafts: Sequence[Draft], options: ReadOptions) -> list[Draft]:
             continue
         count = sum(draft.context_header == header for draft in drafts)
         log.info(
-            "Taking the reading passage from %s%s. To leave it out, add --columns context=",
+            "Taking the reading passage from %s%s. If it is not one, add --columns context=none.",
             quoted(header),
             f", where {count} of {len(drafts)} questions have one" * (count < len(drafts)),
         )
@@ -113,10 +113,10 @@ def without_marks(drafts: Sequence[Draft]) -> Sequence[Draft]:
     "A." goes only if most of the file has it: one question may list A. thaliana and B. subtilis.
     """
     marks = [[] if draft.labelled else _marks(draft, _MARKED) for draft in drafts]
-    found = sum(map(bool, (mark for row in marks for mark in row)))
-    if not found:
+    found = [mark[1] for row in marks for mark in row if mark]
+    if len(set(found)) < 2:
         return drafts
-    usual = len(drafts) > 1 and 2 * found > sum(len(draft.options) for draft in drafts)
+    usual = len(drafts) > 1 and 2 * len(found) > sum(len(draft.options) for draft in drafts)
     bare = [
         _unmarked(draft, row, usual) if row else draft
         for draft, row in zip(drafts, marks, strict=True)
