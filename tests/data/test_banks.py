@@ -61,6 +61,13 @@ FORMS = {
     "explained": typed(tail="Answer: {R}\nExplanation: It is,\nas all know.\n"),
     "explained tightly": typed(tail="Answer: {R}\nFeedback: It is."),
     "explained by option": typed(NUMBERED, tail="Answer: {R}\nExplanation:\nA) no\nB) maybe\n"),
+    "remark": typed(tail="Answer: {R}\nA book says so.\n"),
+    "numbered reasons": typed(NUMBERED, tail="Answer: {R}\nExplanation:\n1. This\n2. That\n"),
+    "markdown": typed("**{n}. {stem}**", "- {L}) {text}", "\n**Answer: {R} is correct**\n"),
+    "copied from a page": typed("{stem}\nSelect one:", tail="Feedback\nThe answer is: {right}\n"),
+    "answer first": typed("{n}. {stem}\nAnswer: {R}", tail=""),
+    "answer ends the line": typed(NUMBERED).replace("\nANSWER", " Answer"),
+    "key as a table": typed(NUMBERED, tail="") + "\nKey\nQuestion\tAnswer\n1\tB\n2\tC\n",
     "test generator": typed(NUMBERED, "{l}.\t{text}", "\nANS: {R}\tPTS: 1\tDIF: Easy\n"),
     "star": typed("Title: T\n{n}) {stem}", "{star}{l}. {text}", ""),
     "star after": typed(NUMBERED, "{l}) {text} {star}", ""),
@@ -144,6 +151,10 @@ def test_what_only_looks_like_a_mark_stays_text(text, stem, options, right, writ
             r"4 of the 5 .*3 with no lettered options \(question 1 on line 1, .*1 in parts",
         ),
         (
+            "Explain rust.\n\nWhich is a gas?\na) iron\nb) helium\nc) salt\nKey: b\n\nDraw ice.",
+            r"2 of the 3 .*\(line 1, line 9\)",
+        ),
+        (
             "Why? {}\n\nWhen? {#1822:5}\n\nWho? {=Ada =Bo}\n\nPair. {=a -> b =c -> d}\n\n"
             "Which is a gas? {~iron =helium ~salt}\n\nHm? {~a ~b}",
             "5 of the 6 .*1 essay .*1 numerical .*1 short answer .*1 matching .*no right option",
@@ -155,11 +166,18 @@ def test_what_only_looks_like_a_mark_stays_text(text, stem, options, right, writ
             r"1 of the 2 .*1 essay \(line 2\)",
         ),
     ],
-    ids=["typed", "gift", "moodle"],
+    ids=["typed", "unnumbered", "gift", "moodle"],
 )
 def test_other_kinds_are_skipped_and_counted(text, note, write, caplog):
     assert seen(load_exam(write(text, "bank.txt"))) == [GAS]
     assert re.search(f"Skipped {note}", caplog.text)
+
+
+def test_a_number_or_letter_in_a_stem_is_a_mark_only_if_the_others_have_one():
+    bank = typed() + "3: 4 is what? (A)\nA) a ratio\nB) a sum\nANSWER: A"
+    assert parsed(draft_typed, bank)[2][0] == "3: 4 is what? (A)"
+    filled = parsed(draft_typed, typed("{n}. {stem}（{R}）", tail=""))
+    assert filled == [(f"{stem}( )", *rest) for stem, *rest in (GAS, RINGS)]
 
 
 def test_names_are_ids_and_a_category_is_the_subject(write):

@@ -104,7 +104,7 @@ def test_a_line_is_what_the_page_shows(docx):
     half = "<m:f><m:num><m:t>1</m:t></m:num><m:den><m:t>x+2</m:t></m:den></m:f>"
     text = run("10") + run("3", val("vertAlign", "superscript")) + f"<w:del>{run('x')}</w:del>"
     text += f"<w:ins>{run(' or ')}</w:ins>{half}<w:r><w:drawing/></w:r>"
-    assert word_lines(docx(p(text, listed(1)))) == ["1. 10³ or 1/(x+2)[picture]\n"]
+    assert word_lines(docx(p(text, listed(1)))) == ["1. 10³ or (1/(x+2))[picture]\n"]
 
 
 @pytest.mark.parametrize(

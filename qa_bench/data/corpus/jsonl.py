@@ -14,7 +14,7 @@ from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.passage import Passage
 
-_DEFAULTS = CorpusSettings()
+_DEFAULTS = CorpusSettings.parse("index", {})
 _EXAMPLE = '{"id": "p1", "contents": "Plants need light."}'
 
 

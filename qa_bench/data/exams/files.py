@@ -110,14 +110,14 @@ def bank_reader(
     text: list[str], path: Path, options: ReadOptions
 ) -> Callable[[list[str], Path], list[Draft]] | None:
     """What reads lines that are a question bank, not a table whose cells look like one."""
-    start = [line[:10_000] for line in text[:_BANK_WITHIN]]
+    named = extension(path) in (".csv", ".tsv")
+    start = [line[:10_000] for line in text[: HEAD if named else _BANK_WITHIN]]
     if extension(path) == ".gift" or is_gift(start):
         reader = draft_gift
     elif is_typed(start):
         reader = draft_typed
     else:
         return None
-    named = extension(path) in (".csv", ".tsv")
     try:
         head = list(islice(_rows(text, path, options), HEAD))
     except QABenchError:

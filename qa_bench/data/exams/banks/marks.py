@@ -7,7 +7,7 @@ _ALPHABETS = ("abcdefghijklmnopqrstuvwxyz", "абвгдежзик", "αβγδε�
 POSITIONS = {x: n for letters in _ALPHABETS for case in (letters, letters.upper())
              for n, x in enumerate(case)}  # fmt: skip
 LETTER = f"[{''.join(POSITIONS)}]"
-_STAR = "[*✓✔√]"
+_STAR = "[*✓✔]"
 _MARK = (
     rf"(?P<star>{_STAR} ?)?(?:(?i:option) )?(?P<open>[(\[（]?)(?P<letter>{LETTER})"
     # Not the "A." of "A.D." or "a.m.".
@@ -16,11 +16,12 @@ _MARK = (
 _OPTION = re.compile(rf"(?:[-•] )?{_MARK}")
 _LATER_OPTION = re.compile(rf"(?<!\s)(?P<gap>\s++){_MARK}")
 _STARRED = re.compile(
-    rf"^{_STAR} ?(?=[^*]*\w[^*]*$)|(?:\s\*|[✓✔]|[(\[](?:correct|right)(?: answer)?[)\]])$", re.I
+    rf"^{_STAR}(?=[^*]++$)|(?:\s\*|[✓✔]|[(\[]correct(?: answer)?[)\]])$", re.IGNORECASE
 )
 _NUMBERED = re.compile(
     r"(?:(?:question|q)\.? ?(?:no\.? ?|#)?([0-9]{1,5})(?: ?[.):：–-]|\s|$)"
-    r"|[(（]?([0-9]{1,5})(?:\.\)|\.(?![0-9])| ?[)）．、]|[:：](?![0-9])| [-–](?= \D)|\t))\s*",
+    r"|[(（]?([0-9]{1,5})"
+    r"(?:\.\)|\.(?![0-9])| ?[)）．、]|[:：](?![0-9])| [-–](?= (?-i:[A-Z]))|\t))\s*",
     re.IGNORECASE,
 )
 _ANSWER_WORD = (
@@ -34,8 +35,16 @@ _ANSWER = re.compile(
     rf"(?:\.?\s*+(?:[:：=】]-?|[-–—.](?=\s))|\.?\s*+(?=[(\[]?{LETTER}(?:[).\]]|$)))(.*)",
     re.IGNORECASE,
 )
+_ANSWER_AT_END = re.compile(
+    rf"(?<=\s)(?:correct )?(?:answer|ans|答案) ?[:：] ?\(?{LETTER}\)?$", re.I
+)
+# Rules, and the buttons of a quiz that was copied from its page.
+_FURNITURE = re.compile(r"[-=_*~#—]{3,}|select one( or more)?:|feedback|(view|show) answer", re.I)
+_MARKDOWN = re.compile(r"^#{1,6} (?=\W*(?:\d|Q))|^\*\*([^*]+)\*\*")
 KEY_HEADING = re.compile(
-    rf"\W{{0,9}}(?:{_ANSWER_WORD}|solutions|mark scheme|answer sheet)(?!\w)[\W_]*+(?=\d|$)", re.I
+    rf"\W{{0,9}}(?:{_ANSWER_WORD}|solutions|mark scheme|answer sheet"
+    r"|(?:question|q|no)\W{1,9}(?:correct )?answer)(?!\w)[\W_]*+(?=\d|$)",
+    re.I,
 )
 NOTE = re.compile(
     r"[@~] |\W{0,3}(?:explanation|rationale|reason|(?:general )?feedback|solution|hint|comment|ref"
@@ -52,6 +61,18 @@ class Marked(NamedTuple):
     style: str
     text: str
     starred: bool
+
+
+def tidy(line: str) -> str:
+    """A line without the Markdown around its start; empty if it says nothing."""
+    line = line.strip()
+    return "" if _FURNITURE.fullmatch(line) else _MARKDOWN.sub(r"\1", line)
+
+
+def parts(line: str) -> list[str]:
+    """The line, and apart from it an answer that ends it."""
+    match = answer_in(line) is None and not NOTE.match(line) and _ANSWER_AT_END.search(line)
+    return [line[: match.start()].strip(), match[0]] if match else [line]
 
 
 def option_in(line: str) -> Marked | None:

@@ -14,7 +14,9 @@ from qa_bench.data.exams.banks.marks import (
     answer_in,
     number_in,
     option_in,
+    parts,
     side_by_side,
+    tidy,
     without_stars,
 )
 from qa_bench.data.exams.banks.typed_keys import Entry, labels_of, take_lists
@@ -27,7 +29,7 @@ _Line = tuple[int, str]
 """An index among the file's lines, and the stripped text there."""
 
 _ASKS = re.compile(r"[?？]|___|[(（]\s*+[)）]")
-_RULE = re.compile(r"[-=_*~#—]{3,}")
+_KEY_IN_STEM = re.compile(r"[(（] *([A-H]{1,8}) *[)）]")
 _TASK = re.compile(r"(explain|describe|discuss|state|calculate|define|name|give|draw)\b", re.I)
 _MATCHES = re.compile(r"(\w ?[-–=:]>? ?\w\b[,; ]*){2,}")
 _TRUTH = {"true": True, "t": True, "false": False, "f": False}
@@ -48,17 +50,43 @@ class _Item:
     options: list[Marked] = field(default_factory=list)
     option_lines: list[_Line] = field(default_factory=list)
     answer: str | None = None
+    answer_first: bool = False
     number: int | None = None
     above: list[_Line] = field(default_factory=list)
+
+    @property
+    def awaits_answer(self) -> bool:
+        return bool(self.options) and self.answer is None
 
     @property
     def line(self) -> int:
         return next((index for index, text in self.stem + self.option_lines if text), 0)
 
 
+@dataclass
+class _Text:
+    """The lines since the last option or answer, and what is among them."""
+
+    lines: list[_Line] = field(default_factory=list)
+    filled: bool = False
+    numbered: bool = False
+    apart: bool = False
+    """Whether there is text after a blank line."""
+    asks: bool = False
+    """Whether there is text other than notes."""
+
+    def add(self, index: int, line: str) -> None:
+        if line:
+            self.filled = True
+            self.numbered |= bool(number_in(line))
+            self.apart |= bool(self.lines) and not self.lines[-1][1]
+            self.asks |= not NOTE.match(line)
+        self.lines.append((index, line))
+
+
 def is_typed(text: Sequence[str]) -> bool:
     """Whether there are lettered options, and answers or something that asks."""
-    lines = [line.strip() for line in text]
+    lines = [part for line in text for part in parts(tidy(line))]
     options = [option for option in map(option_in, lines) if option]
     answered = any(answer_in(line) is not None or KEY_HEADING.fullmatch(line) for line in lines)
     if answered and any(split_stem(line[:2000])[1] for line in lines):
@@ -79,11 +107,12 @@ def is_only_typed(text: Sequence[str]) -> bool:
 
 
 def draft_typed(text: Sequence[str], path: Path) -> list[Draft]:
-    lines = ["" if _RULE.fullmatch(line := typed.strip()) else line for typed in text]
+    lines = [*map(tidy, text)]
     entries = take_lists(lines)
     items = list(_questions(list(_blocks(lines))))
     _give_answers(items, entries)
     keyed = any(item.answer or any(o.starred for o in item.options) for item in items)
+    keyed = keyed or _take_keys_from_stems(items)
     bank, context, last = Bank(path), "", None
     unused: list[int] = []
     for item in items:
@@ -113,38 +142,40 @@ def draft_typed(text: Sequence[str], path: Path) -> list[Draft]:
 
 def _blocks(lines: list[str]) -> Iterator[_Item]:
     """Each run of options or answer line, with all the text before it as its stem."""
-    block = _Item([])
-    waiting: list[_Line] = []
-    moved_on = False
-    for index, line in enumerate(lines):
+    block, below = _Item([]), _Text()
+    for index, line in ((n, part) for n, whole in enumerate(lines) for part in parts(whole)):
         option, answer = option_in(line), answer_in(line)
-        is_open = bool(block.options) and block.answer is None
-        if block.answer == "" and line and not number_in(line) and len(line) < 80 and not waiting:
+        is_open = (block.awaits_answer or block.answer_first) and not (
+            below.numbered or below.apart
+        )
+        if block.answer == "" and 0 < len(line) < 80 and not number_in(line) and not below.lines:
             block.answer = line
-        elif option and is_open and not moved_on and _continues(block.options, option):
-            _extend_option(block, waiting)
+        elif option and is_open and _continues(block.options, option):
+            _extend_option(block, below.lines)
             block.options.append(option)
-            block.option_lines += [*waiting, (index, line)]
-            waiting = []
+            block.option_lines += [*below.lines, (index, line)]
         elif option and option.position == 0:
-            if is_open and _was_text(block, waiting, option):
-                waiting = block.stem + block.option_lines + waiting
+            if block.answer and not block.options and not below.filled:
+                block.options, block.answer_first = [option], True
+            elif block.awaits_answer and _was_text(block, below, option):
+                block.stem += block.option_lines + below.lines
+                block = _Item(block.stem, [option], [(index, line)])
             else:
-                yield _closed(block, waiting)
-            block, waiting, moved_on = _Item(waiting, [option], [(index, line)]), [], False
-        elif answer is not None and is_open and not any(number_in(x) for _, x in waiting):
-            _extend_option(block, waiting)
-            block.answer, waiting = answer, []
-        elif answer is not None and any(x and not NOTE.match(x) for _, x in waiting):
-            yield _closed(block, waiting)
-            block, waiting = _Item(waiting, answer=answer), []
-        elif answer is None:
-            after_gap = bool(line and waiting) and not waiting[-1][1]
-            moved_on = bool(waiting and moved_on) or after_gap or bool(number_in(line))
-            waiting.append((index, line))
-        moved_on &= bool(waiting)
-    yield _closed(block, waiting)
-    yield _Item(waiting)
+                yield _closed(block, below.lines)
+                block = _Item(below.lines, [option], [(index, line)])
+        elif answer is not None and block.awaits_answer and not below.numbered:
+            _extend_option(block, below.lines)
+            block.answer = answer
+        elif answer is not None and below.asks:
+            yield _closed(block, below.lines)
+            block = _Item(below.lines, answer=answer)
+        else:
+            if answer is None or NOTE.match(line):
+                below.add(index, line)
+            continue
+        below = _Text()
+    yield _closed(block, below.lines)
+    yield _Item(below.lines)
 
 
 def _continues(options: list[Marked], option: Marked) -> bool:
@@ -153,13 +184,12 @@ def _continues(options: list[Marked], option: Marked) -> bool:
     return option.position > 0 and (step == 1 or (option.style == options[0].style and step < 5))
 
 
-def _was_text(block: _Item, waiting: list[_Line], option: Marked) -> bool:
+def _was_text(block: _Item, below: _Text, option: Marked) -> bool:
     """Whether lettered lines were a heading, a name such as A. Smith, or a list in a stem."""
-    numbered = any(number_in(line) for _, line in waiting)
     if len(_spread(block.options)) == 1:
         return not block.options[0].starred
     other_style = option.style != block.options[0].style
-    return not numbered and (other_style or not any(line for _, line in waiting))
+    return not below.numbered and (other_style or not below.filled)
 
 
 def _extend_option(block: _Item, lines: list[_Line]) -> None:
@@ -174,7 +204,7 @@ def _extend_option(block: _Item, lines: list[_Line]) -> None:
 
 def _closed(block: _Item, below: list[_Line]) -> _Item:
     """With no answer line to end the last option, it runs on while lines begin in lower case."""
-    if block.options and block.answer is None:
+    if block.awaits_answer:
         count = next((n for n, (_, x) in enumerate(below) if not x[:1].islower()), len(below))
         if count == len(below) and below and _ASKS.search(below[-1][1]):
             count = 0
@@ -186,25 +216,15 @@ def _closed(block: _Item, below: list[_Line]) -> _Item:
 def _questions(blocks: list[_Item]) -> Iterator[_Item]:
     """Divide the text before each block into notes, headings, open questions and its stem."""
     firsts = [next((n[0] for _, x in b.stem if (n := number_in(x))), None) for b in blocks]
-    for at, block in enumerate(blocks):
-        following = firsts[at + 1] if at + 1 < len(blocks) else None
-        starts = _starts(block.stem, following)
-        is_question = bool(block.options) or block.answer is not None
-        end = starts[0] if starts else len(block.stem)
-        above = _without_notes(block.stem[:end], bool(starts) or not is_question)
-        if not starts:
-            cut = _stem_start(above, at < 2) if is_question else len(above)
-            block.above, block.stem = above[:cut], above[cut:]
-            # An explanation may go through the options again.
-            if (
-                block.stem
-                or block.answer
-                or not block.options
-                or at < 2
-                or blocks[at - 1].answer is None
-            ):
-                yield block
+    starts_of = [_starts(b.stem, n) for b, n in zip(blocks, [*firsts[1:], None], strict=True)]
+    with_options = [bool(s) for s, block in zip(starts_of, blocks, strict=True) if block.options]
+    # Where few stems begin with a number, it is their own, as in "3: 4 is a ratio".
+    is_numbered = 2 * sum(with_options) >= len(with_options)
+    for at, (block, starts) in enumerate(zip(blocks, starts_of, strict=True)):
+        if not starts or not is_numbered:
+            yield from _unnumbered(block, blocks[at - 1] if at > 1 else None)
             continue
+        above = _without_notes(block.stem[: starts[0]], stem_is_apart=True)
         lines = block.stem
         for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
             item = block if end == len(lines) else _Item([])
@@ -215,6 +235,37 @@ def _questions(blocks: list[_Item]) -> Iterator[_Item]:
             cut = len(own) if item is block else next(cues, len(own))
             item.above, item.stem, above = above, own[:cut], own[cut:]
             yield item
+
+
+def _unnumbered(block: _Item, previous: _Item | None) -> Iterator[_Item]:
+    """A stem with no number begins after the file's title, headings, remarks and any passage."""
+    is_question = bool(block.options) or block.answer is not None
+    lines = _without_notes(block.stem, stem_is_apart=not is_question)
+    paragraphs = [list(run) for filled, run in groupby(lines, lambda x: bool(x[1])) if filled]
+    if not paragraphs and block.answer:
+        paragraphs = [[line for line in block.stem if line[1]][-1:]]
+    # An explanation may go through the options again.
+    if not paragraphs and not block.answer and previous and previous.answer:
+        return
+    after_answer = block.stem[0] if block.stem and previous and previous.answer else None
+    block.stem, in_passage = [], False
+    for paragraph in paragraphs[: len(paragraphs) - is_question]:
+        text = _joined(paragraph)
+        in_passage |= bool(_PASSAGE.search(text))
+        is_heading = len(text) < 80 and text[-1] not in ".?!:;,。？！："
+        is_title = previous is None and len(text) <= _LONG
+        if block.stem:
+            block.stem += paragraph
+        elif not in_passage and _TASK.match(text) and text[-1] != ":":
+            yield _Item(paragraph)
+        elif (
+            in_passage or is_heading or is_title or paragraph[0] == after_answer or not is_question
+        ):
+            block.above += paragraph
+        else:
+            block.stem += paragraph
+    block.stem += paragraphs[-1] if paragraphs and is_question else []
+    yield block
 
 
 def _starts(lines: list[_Line], following: int | None) -> list[int]:
@@ -229,12 +280,13 @@ def _starts(lines: list[_Line], following: int | None) -> list[int]:
         introduced = start > 0 and bool(lines[start - 1][1])
         if len(numbered) > size or (following != size + 1 and (introduced or following == 1)):
             del numbered[-size:]
-    starts = numbered[:1]
-    for at, number in numbered[1:]:
-        # A wrapped line may begin with a year.
-        if number == 1 or 0 < number - starts[-1][1] < 10:
-            starts.append((at, number))
-    return [at for at, _ in starts]
+    # A wrapped line may begin with a year.
+    starts = [at for at, number in numbered if number < 1000 or number - numbered[0][1] < 100]
+    # An explanation may number its points.
+    outside = {index for index, _ in _without_notes(lines, stem_is_apart=True)}
+    if starts and lines[starts[0]][0] not in outside and numbered[0][1] == 1:
+        return [at for at in starts if lines[at][0] in outside or at == starts[-1]]
+    return starts
 
 
 def _without_notes(lines: list[_Line], stem_is_apart: bool) -> list[_Line]:
@@ -250,19 +302,16 @@ def _without_notes(lines: list[_Line], stem_is_apart: bool) -> list[_Line]:
     return kept
 
 
-def _stem_start(lines: list[_Line], first: bool) -> int:
-    """Where a stem with no number begins: after the file's title, headings and any passage."""
-    runs = [list(run) for _, run in groupby(enumerate(lines), lambda x: bool(x[1][1]))]
-    paragraphs = [(run[0][0], _joined([line for _, line in run])) for run in runs if run[0][1][1]]
-    if not paragraphs:
-        return len(lines)
-    if len(paragraphs) > 1 and _PASSAGE.search(paragraphs[0][1]):
-        return paragraphs[-1][0]
-    for at, text in paragraphs[:-1]:
-        is_heading = len(text) < 80 and text[-1] not in ".?!:;,。？！："
-        if not is_heading and not (first and len(text) <= _LONG):
-            return at
-    return paragraphs[-1][0]
+def _take_keys_from_stems(items: list[_Item]) -> bool:
+    """Where each stem has its blank filled in, as in "Ice is ( B )", empty it."""
+    asked = [item for item in items if item.options]
+    found = [_KEY_IN_STEM.findall(_joined(item.stem)) for item in asked]
+    if len(asked) < 2 or any(len(keys) != 1 for keys in found):
+        return False
+    for item, (key,) in zip(asked, found, strict=True):
+        item.stem = [(index, _KEY_IN_STEM.sub("( )", line)) for index, line in item.stem]
+        item.answer = key
+    return True
 
 
 def _give_answers(items: list[_Item], entries: list[Entry]) -> None:

@@ -10,10 +10,13 @@ from qa_bench.data.exams.keys import plain
 from qa_bench.exam import Option
 
 _ONE = rf"(?:(?i:option|choice) )?[(\[（]?{LETTER}(?![^\W_])[)\]）]?"
-_LIST = rf"{_ONE}(?:(?: ?[,;&/+，、] ?(?:and )?| and |(?<![)\]）]) | (?=\()){_ONE}){{0,25}}"
+_LIST = (
+    rf"{_ONE}(?:(?: ?[,;&/+，、] ?(?:and )?| and |(?<![)\]）]) |(?<=[)\]）]) (?=\()){_ONE}){{0,25}}"
+)
 # Whatever follows the letters is set off from them, which tells "A, because" from "A dog".
 _LETTERS = re.compile(
-    rf"({_LIST})(?:$|(?<=[)\]）])|[.:,．。，、：]|\s*+[-–—(（]|\t|\s\s| [A-Z]{{3}}:)"
+    rf"({_LIST})(?:$|(?<=[)\]）])|[.:,．。，、：]|\s*+[-–—(（]|\t|\s\s"
+    r"| [A-Z]{3}:| (?:is (?:the )?(?:correct|right)|because)\b)"
 )
 _FIRST = re.compile(rf"({_ONE})[\s.:–—-]++(.+)")
 _FURTHER = re.compile(r"(?:[,;]| and) \(?([a-z])[.)] ")

@@ -35,7 +35,9 @@ def word_lines(path: Path) -> list[str]:
             document, numbering, styles = (
                 _part(archive, name, path) for name in ("document", "numbering", "styles")
             )
-        return [f"{line}\n" for line in _lines(document, Lists(numbering, styles))]
+        lines = [f"{line}\n" for line in _lines(document, Lists(numbering, styles))]
+        # The first paragraph may be a title, and is never half of a wrapped sentence.
+        return [*lines[:1], "\n", *lines[1:]] if lines[1:] and lines[0].strip() else lines
     except (*ZIP_ERRORS, XMLSyntaxError, ValueError, OSError) as error:
         cause = "its XML nests over 256 deep, the limit" if "depth" in str(error) else "damaged"
         raise QABenchError(
@@ -95,6 +97,8 @@ def _text(element: Any) -> str:
         ends = [element.find(f"{{*}}dPr/{{*}}{end}Chr") for end in ("beg", "end")]
         left, right = (x if e is None else attribute(e) for e, x in zip(ends, "()", strict=True))
         return left + text + right
+    if tag == "f" and element.getnext() is not None:
+        return f"({text})"
     if tag in _EQUATION and text:
         return _EQUATION[tag].format(text if text.isalnum() else f"({text})")
     is_raised = tag == "r" and value(element, "rPr", "vertAlign") == "superscript"
