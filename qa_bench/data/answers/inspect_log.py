@@ -22,6 +22,7 @@ from qa_bench.exam import Option, Question
 MAX_UNPACKED = 4_000_000_000
 MAX_MEMBER = 100_000_000
 """Bytes in all of a `.eval` file's members, and in each. One is in memory at a time."""
+_PACKINGS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_ZSTANDARD)
 _HEADERS = ("header.json", "_journal/start.json")  # a log that was cut short has only the second
 
 
@@ -53,6 +54,8 @@ def read_zip(path: Path, take: str | None) -> Log | None:
             )
 
         def load(member: zipfile.ZipInfo) -> Any:
+            if member.compress_type not in _PACKINGS:
+                raise zipfile.BadZipFile("it is neither deflated nor zstd")
             with archive.open(member) as stream:
                 # Asked for everything, zipfile unpacks it before it looks at the stated size.
                 return json.loads(b"".join(iter(partial(stream.read, 4096), b"")))
