@@ -220,6 +220,14 @@ def test_a_reading_passage_tells_twins_apart(workspace):
     assert list(import_run(workspace, save_members(contents), exam).scores) == ["dark"]
 
 
+def test_options_that_begin_with_their_letter_are_matched(workspace):
+    contents = members("framed")
+    for sample in (sample for member, sample in contents.items() if "samples/" in member):
+        sample["choices"] = [f"({x}){text}" for x, text in zip("ABCD", sample["choices"], strict=False)]
+    run = import_run(workspace, save_members(contents), QUIZ)
+    assert measure(run).accuracy.mean() == pytest.approx(reported(contents))
+
+
 def test_a_log_that_was_cut_short_says_so(workspace):
     contents = {
         k: v for k, v in members("shuffled").items() if k != "header.json" and "q7" not in k

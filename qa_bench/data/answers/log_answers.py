@@ -9,6 +9,7 @@ from qa_bench.data.answers.answers import Answers, Listed, are_sets
 from qa_bench.data.answers.log import Log, Sample
 from qa_bench.data.answers.matching import ByText, relabelling
 from qa_bench.data.exams.draft import FlawError, quoted
+from qa_bench.data.exams.inline import without_marks
 from qa_bench.data.exams.merging import as_subject, merge_exams
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
@@ -84,20 +85,28 @@ def _own_exam(logs: Sequence[Log]) -> tuple[Exam, list[Match]]:
 def _matched(logs: Sequence[Log], exam: Exam) -> tuple[list[Log], list[Match]]:
     """A folder may hold other tasks too. A task that is on the exam must be wholly on it."""
     by_text = ByText(exam)
-    twins = [[by_text.twins(s.question, s.texts) for s in log.samples] for log in logs]
-    pairs = list(zip(logs, twins, strict=True))
-    kept = [(log, found) for log, found in pairs if any(found)] or pairs[:1]
+    pairs = [(log, [_twins(sample, by_text) for sample in log.samples]) for log in logs]
+    kept = [(log, found) for log, found in pairs if any(twins for _, twins in found)] or pairs[:1]
     matches: dict[tuple[int, str], Match] = {}
     for log, found in kept:
-        for sample, candidates in zip(log.samples, found, strict=True):
+        for sample, candidates in found:
             # An exam may ask the same question twice.
             fresh = next((q for q in candidates if (sample.epoch, q.id) not in matches), None)
             if fresh is None:
                 raise _mismatch(log, sample, candidates, by_text, exam)
             matches[sample.epoch, fresh.id] = sample, fresh
-    if others := [log.task for log, found in pairs if not any(found)]:
+    if others := [log.task for log, found in pairs if not any(twins for _, twins in found)]:
         notes.warning("Left out the tasks that are not on %s: %s.", exam.title, ", ".join(others))
     return [log for log, _ in kept], list(matches.values())
+
+
+def _twins(sample: Sample, by_text: ByText) -> tuple[Sample, list[Question]]:
+    """An exam's reader drops the "(A)" that each option may begin with, and a log keeps it."""
+    twins = by_text.twins(sample.question, sample.texts)
+    if not twins and (bare := without_marks(sample.question.options)):
+        sample = replace(sample, question=replace(sample.question, options=bare))
+        twins = by_text.twins(sample.question, sample.texts)
+    return sample, twins
 
 
 def _mismatch(
