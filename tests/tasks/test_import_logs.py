@@ -128,6 +128,16 @@ def test_a_doc_in_no_known_layout_gives_what_its_prompt_showed(workspace):
     assert list(exam.key.values()) == list(QUIZ.key.values())
 
 
+def test_a_cloze_task_in_no_known_layout_has_its_key_in_the_doc(workspace):
+    samples = harness_samples("cloze")
+    for sample in samples:
+        stem, choices, answer = (sample["doc"][name] for name in ("question", "choices", "answer"))
+        sample["doc"] = {"satz": f"{stem} _ is the answer.", "wahl": choices, "answer": answer + 1}
+    exam = import_run(workspace, save_samples(samples)).exam
+    assert list(exam.key.values()) == list(QUIZ.key.values())
+    assert exam.questions[1].stem == "What is frozen water called? _ is the answer."
+
+
 @pytest.mark.parametrize("reply", ["b.", "A or B", "carbon dioxide"])
 def test_an_answer_that_the_harness_refused_earns_nothing(reply, workspace):
     sample = harness_samples("generated")[0] | {"filtered_resps": [reply], "exact_match": 0.0}
@@ -223,7 +233,9 @@ def test_a_reading_passage_tells_twins_apart(workspace):
 def test_options_that_begin_with_their_letter_are_matched(workspace):
     contents = members("framed")
     for sample in (sample for member, sample in contents.items() if "samples/" in member):
-        sample["choices"] = [f"({x}){text}" for x, text in zip("ABCD", sample["choices"], strict=False)]
+        sample["choices"] = [
+            f"({x}){text}" for x, text in zip("ABCD", sample["choices"], strict=False)
+        ]
     run = import_run(workspace, save_members(contents), QUIZ)
     assert measure(run).accuracy.mean() == pytest.approx(reported(contents))
 

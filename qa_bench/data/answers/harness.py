@@ -42,7 +42,7 @@ class _Line:
     credit: float | None
     targets: tuple[frozenset[str], frozenset[str]]
     """The right labels if the target is a position, and if it is an answer."""
-    draft: Draft | None
+    draft: Draft
     generated: bool
     saw_support: bool
 
@@ -159,14 +159,14 @@ def _line(place: str, record: dict[str, Any], metric: str, delimiter: str) -> _L
     said = [x for x, text in zip(labels, continuations, strict=False) if text.strip() == target]
     support = str(doc.get("support") or "").strip()
     return _Line(
-        Sample(place, question, [*strings(doc)], scores, metadata=draft.metadata if draft else {}),
+        Sample(place, question, [*strings(doc)], scores, metadata=draft.metadata),
         str(record.get("doc_id")),
         _credit(record.get(metric)),
         (
             frozenset(() if "" in positions else positions),
             frozenset(() if said == labels else said[:1] or named(target)),
         ),
-        draft if draft and draft.options == question.options else None,
+        draft,
         generated=not count,
         saw_support=bool(support) and support in prompts[0],
     )
@@ -226,7 +226,7 @@ def _ids(lines: Sequence[_Line]) -> list[str]:
 def _key(lines: Sequence[_Line]) -> Sequence[frozenset[str] | None]:
     """The log writes a position and an option "1" alike, so the harness's own verdicts decide."""
     keys = [key for key in zip(*(line.targets for line in lines), strict=True) if all(key)]
-    drafts = [line.draft for line in lines if line.draft and line.draft.answer]
+    drafts = [line.draft for line in lines if line.draft.answer]
     for base in (None, 0, 1) if not keys and len(drafts) == len(lines) else ():
         with suppress(QABenchError):
             keys.append(tuple(read_key(drafts, "", replace(NO_OPTIONS, answer_base=base))))

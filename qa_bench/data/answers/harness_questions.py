@@ -13,13 +13,14 @@ from qa_bench.data.options import NO_OPTIONS
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Option, Question
 
+_ANSWERS = ("answer", "label", "gold")
 _FIELD = 10
 """A shorter string may be in a prompt by chance."""
 
 
 def read_question(
     doc: dict[str, Any], prompts: Sequence[str], continuations: Sequence[str]
-) -> tuple[Question, list[str], Draft | None]:
+) -> tuple[Question, list[str], Draft]:
     """The question, its labels in the harness's order, and the doc as an exam's reader sees it.
 
     A generative task has no continuations.
@@ -34,12 +35,13 @@ def read_question(
     check_count(len(choices))
     options = tuple(Option(letter(i), storable(text)) for i, text in enumerate(choices))
     if draft is None:
-        question = Question("", storable(_stem(prompts[0], texts, choices)), options)
-        return question, list(question.labels), None
+        answer = next((str(doc[name]) for name in _ANSWERS if name in doc), None)
+        draft = Draft("", None, storable(_stem(prompts[0], texts, choices)), options, answer)
     question = Question(draft.id or "", draft.stem, draft.options, getattr(draft, "context", ""))
     if labels := pair_options(question, choices):
         return question, labels, draft
-    return replace(question, options=options), [option.label for option in options], draft
+    labels = [option.label for option in options]
+    return replace(question, options=options), labels, replace(draft, options=options, slots=())
 
 
 def strings(value: Any) -> Iterator[str]:
@@ -60,9 +62,10 @@ def _draft(doc: dict[str, Any]) -> Draft | None:
 
 def _stem(prompt: str, texts: list[str], choices: list[str]) -> str:
     """The doc's fields that the prompt shows, without its instructions and examples."""
-    shown = [t for t in set(texts) - set(choices) if len(t) > _FIELD and t in prompt]
+    fields = [text for text in dict.fromkeys(texts) if len(text) > _FIELD and text not in choices]
+    shown = [text for text in fields if text in prompt]
     whole = [text for text in shown if not any(text != other and text in other for other in shown)]
-    return "\n".join(sorted(whole, key=prompt.rindex)) or prompt.strip()
+    return "\n".join(sorted(whole, key=prompt.rindex)) or max(fields, key=len, default=prompt)
 
 
 def _lettered(doc: dict[str, Any], draft: Draft | None, prompt: str, texts: list[str]) -> list[str]:
