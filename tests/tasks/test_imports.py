@@ -381,3 +381,9 @@ def test_bare_answers_are_sets_where_they_or_the_key_name_several(workspace, exa
     assert not run("q1 Q0 A 1 1 x\nq1 Q0 C 2 1 x\n", several).manifest.sets
     keyless = run("id,answer\nq1,A\n", replace(exam, key=None))
     assert attach_key(workspace, keyless, file("id,answer\nq1,AC\nq2,A\nq3,A\n")).manifest.sets
+
+
+def test_an_answer_in_words_is_not_taken_for_a_header(workspace, make_exam, file):
+    exam = make_exam([("Why?", ["no", "immune response", "predator"], "A")] * 3)
+    run = import_run(workspace, file("q1,no\nq2,immune response\nq3,predator\n"), exam)
+    assert listed(run) == {"q1": [1, 0, 0], "q2": [0, 1, 0], "q3": [0, 0, 1]}

@@ -44,8 +44,11 @@ _ROLES = (
         r"|grade|(?<!answer)(?<!option)(?<!choice)id)$|^is|(pred(iction)?|model|llm)(is)?correct$",
     ),
     (_Role.PREDICTION, "pred"),
-    (_Role.KEY, "correct|right|gold|tru(e|th)|target|reference|expected|actual|solution|key|^gt$"),
-    (_Role.KEY, "distractor|wrong"),
+    (
+        _Role.KEY,
+        "correct|right|gold|tru(e|th)|target|reference|expected|actual|solution|key|^gt$"
+        "|distractor|wrong",
+    ),
     (
         _Role.SYSTEM,
         "(model|llm|system|student|my|extracted|parsed|generated).*(answer|option|letter|label)"

@@ -7,8 +7,9 @@ from typing import Any
 
 from qa_bench.data.answers.matching import pair_options
 from qa_bench.data.decoding import storable
+from qa_bench.data.exams.choices import check_count
 from qa_bench.data.exams.draft import Draft, FlawError, letter
-from qa_bench.data.exams.records import check_count, draft_records
+from qa_bench.data.exams.records import draft_records
 from qa_bench.data.options import NO_OPTIONS
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Option, Question
@@ -37,7 +38,7 @@ def read_question(
     if draft is None:
         answer = next((str(doc[name]) for name in _ANSWERS if name in doc), None)
         draft = Draft("", None, storable(_stem(prompts[0], texts, choices)), options, answer)
-    question = Question(draft.id or "", draft.stem, draft.options, getattr(draft, "context", ""))
+    question = Question(draft.id or "", draft.stem, draft.options, draft.context)
     if labels := pair_options(question, choices):
         return question, labels, draft
     labels = [option.label for option in options]

@@ -13,9 +13,9 @@ from backports.zstd import ZstdError, zipfile
 
 from qa_bench.data.answers.log import Log, Sample, named_by, taken_first
 from qa_bench.data.decoding import check_expansion, storable
+from qa_bench.data.exams.choices import check_count
 from qa_bench.data.exams.draft import FlawError, letter, quoted
 from qa_bench.data.exams.inline import split_stem
-from qa_bench.data.exams.records import check_count
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Option, Question
 

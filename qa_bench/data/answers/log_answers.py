@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from html import unescape
 from statistics import fmean
 
 from qa_bench.data.answers.answers import Answers, Listed, are_sets
 from qa_bench.data.answers.log import Log, Sample
 from qa_bench.data.answers.matching import ByText, relabelling
 from qa_bench.data.exams.draft import FlawError, quoted
-from qa_bench.data.exams.inline import without_marks
+from qa_bench.data.exams.keys import MARKED_TEXT
 from qa_bench.data.exams.merging import as_subject, merge_exams
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
@@ -101,12 +102,17 @@ def _matched(logs: Sequence[Log], exam: Exam) -> tuple[list[Log], list[Match]]:
 
 
 def _twins(sample: Sample, by_text: ByText) -> tuple[Sample, list[Question]]:
-    """An exam's reader drops the "(A)" that each option may begin with, and a log keeps it."""
-    twins = by_text.twins(sample.question, sample.texts)
-    if not twins and (bare := without_marks(sample.question.options)):
-        sample = replace(sample, question=replace(sample.question, options=bare))
-        twins = by_text.twins(sample.question, sample.texts)
-    return sample, twins
+    """An exam's reader decodes HTML entities and drops each option's "(A)". A log keeps them."""
+    if twins := by_text.twins(sample.question, sample.texts):
+        return sample, twins
+    options = []
+    for option in sample.question.options:
+        marked = MARKED_TEXT.fullmatch(text := unescape(option.text))
+        own = marked and marked[1].upper() == option.label
+        options.append(replace(option, text=marked[2] if marked and own else text))
+    question = replace(sample.question, options=tuple(options))
+    twins = by_text.twins(question, [*map(unescape, sample.texts)])
+    return (replace(sample, question=question) if twins else sample), twins
 
 
 def _mismatch(

@@ -20,8 +20,11 @@ from qa_bench.workspace.spreadsheet import unguard
 Line = tuple[str, str, str]
 """A place in the file, an id, and an answer, which may be blank."""
 
-_ANSWERS = re.compile(
-    r"^pred|(pred(ict(ions?|ed))?|answer|response|output|guess|choice|chosen|selected)$"
+# Whole headers only: in a table that has none, "immune response" is an answer.
+_PREDICTED = re.compile(
+    r"(model|system|student|my)?pred(ict(ion|ed))?s?(answer|label|option|choice|letter)?"
+    r"|(model|llm|system|student|my|chosen|selected)(answer|option|choice|output|response)"
+    r"|response|output|guess|choice|chosen|selected"
 )
 
 
@@ -108,19 +111,15 @@ def _header(head: Sequence[Row], options: ReadOptions) -> tuple[int, int, int | 
         except FlawError:
             continue
         if answer is None:
-            answer = next((i for i, name in enumerate(cells) if _names_answers(name)), None)
+            answer = next((i for i, c in enumerate(cells) if _PREDICTED.fullmatch(word(c))), None)
         if id_ is None and answer and (len(cells) == 2 or not cells[0]):
             id_ = 0
         if id_ is not None and answer is not None:
             return row, id_, answer
-        # A column may be named after its system, but a title may hold the word "No" too.
-        if id_ is not None and sum(map(bool, cells)) > 1:
+        # A column may be named after its system, but "No" may also be a title or an answer.
+        if id_ is not None and sum(map(bool, cells)) > (1 if id_ == 0 else 2):
             bare = bare or (row, id_, None)
     return bare
-
-
-def _names_answers(header: str) -> bool:
-    return bool(_ANSWERS.search(word(header)))
 
 
 def _cell(value: object) -> str:
