@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from qa_bench.data.datasets import load_train_argument
+from qa_bench.parts.context import Context
 from qa_bench.retrieval.lucene.index import open_index
 from qa_bench.systems.ir_plus import weights
 from qa_bench.systems.ir_plus.links import FEATURES
@@ -19,7 +20,6 @@ from qa_bench.systems.ir_plus.matching import MEASURES
 from qa_bench.systems.ir_plus.precedents import PRECEDENTS
 from qa_bench.systems.ir_plus.system import IRPlus, IRPlusSettings
 from qa_bench.systems.ranker import Matrix, fit_ranker
-from qa_bench.systems.runner import Context
 from qa_bench.workspace.layout import Workspace
 
 PENALTY = 60

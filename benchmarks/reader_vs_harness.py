@@ -15,8 +15,8 @@ from time import perf_counter, process_time
 import numpy as np
 
 from qa_bench.data.datasets import load_exam
+from qa_bench.parts.context import Context
 from qa_bench.systems.reader.system import Reader, ReaderSettings
-from qa_bench.systems.runner import Context
 from qa_bench.workspace.cache import Cache
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -22,10 +22,12 @@ if TYPE_CHECKING:
     from qa_bench.data.options import ReadOptions
     from qa_bench.errors import QABenchError
     from qa_bench.exam import Exam, Option, Question
+    from qa_bench.parts.context import Context
+    from qa_bench.parts.declaration import Needs
     from qa_bench.retrieval.retriever import Hit, Retriever
     from qa_bench.run import Run, Scored
     from qa_bench.settings import Settings
-    from qa_bench.systems.runner import Context, Needs, Runner
+    from qa_bench.systems.runner import Runner
 
 __all__ = [
     "Context",
@@ -64,8 +66,8 @@ _HOMES = {
     "Run": "run",
     "Scored": "run",
     "Settings": "settings",
-    "Context": "systems.runner",
-    "Needs": "systems.runner",
+    "Context": "parts.context",
+    "Needs": "parts.declaration",
     "Runner": "systems.runner",
 }
 

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _Path = str | Path
 _Exam = str | Path | Exam
 _Runs = Run | str | Path | Sequence[Run | str | Path]
-_System = str | type[Runner] | Runner
+_System = str | Mapping[str, Any] | type[Runner] | Runner
 
 
 def load_exam(
@@ -80,6 +80,7 @@ def run_system(
     name: str | None = None,
     force: bool = False,
     reuse: bool = False,
+    label: str | None = None,
     workspace: _Path = ".",
 ) -> Run:
     """Run a system, by name or as your own Runner class or object, as `qa-bench run` does."""
@@ -98,6 +99,7 @@ def run_system(
         name=name,
         force=force,
         reuse=reuse,
+        label=label,
     )
     return run_request(Workspace(Path(workspace)), request)
 

@@ -4,9 +4,17 @@ import sys
 from hashlib import sha256
 from importlib.metadata import entry_points
 from pathlib import Path
+from pkgutil import iter_modules
+from threading import RLock
 from types import ModuleType
 
 from qa_bench.errors import QABenchError, unknown
+
+_PREFIX = "qa_bench_plugin_"
+_importing = RLock()
+_entered: Path | None = None
+_set_aside: dict[Path, dict[str, ModuleType]] = {}
+"""By each plug-in's folder: its modules whose names another plug-in is using just now."""
 
 
 def class_file(spec: str) -> Path | None:
@@ -42,21 +50,49 @@ def load_class(spec: str, group: str) -> type | None:
     return classes[name]
 
 
+def enter_folder(kind: type) -> None:
+    """Before a user's class works: let what it imports be the modules beside its own file."""
+    if kind.__module__.startswith(_PREFIX):
+        with _importing:
+            _enter(Path(str(sys.modules[kind.__module__].__file__)).parent)
+
+
+def _enter(folder: Path) -> None:
+    """Two plug-ins may each have a `util.py`, and Python keeps one module of a name."""
+    global _entered
+    if folder == _entered:
+        return
+    _entered, aside = folder, _set_aside.setdefault(folder, {})
+    others = _set_aside.keys() - {folder}
+    beside = {module.name for module in iter_modules([str(folder)])} - {"qa_bench"}
+    for name in [name for name in sys.modules.copy() if name.partition(".")[0] in beside]:
+        file = Path(getattr(sys.modules[name], "__file__", None) or "")
+        depth = name.count(".") + (file.name == "__init__.py")
+        if (home := next(iter(file.parents[depth:]), None)) in others:
+            _set_aside[home][name] = sys.modules.pop(name)
+    sys.modules.update(aside)
+    aside.clear()
+    # As for a script, but after installed packages.
+    places = (n for n, entry in enumerate(sys.path) if Path(entry).resolve() in _set_aside)
+    place = next(places, len(sys.path))
+    sys.path[place:] = [str(folder), *(e for e in sys.path[place:] if e != str(folder))]
+
+
 def _load_file(file: Path) -> ModuleType:
     """Each version of a file is run once, so an edit in a notebook's lifetime takes effect."""
-    source = file.read_bytes()
-    name = f"qa_bench_plugin_{sha256(source).hexdigest()[:16]}"
-    if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(file.resolve())
-        # As for a script, the file may import the modules beside it.
-        sys.path.append(str(file.resolve().parent))
-        try:
-            exec(compile(source, module.__file__, "exec"), vars(module))
-        except Exception as error:
-            del sys.modules[name]
-            raise QABenchError(
-                f"{file} cannot be loaded: {type(error).__name__}: {error}. "
-                "--verbose shows the traceback."
-            ) from error
-    return sys.modules[name]
+    source, path = file.read_bytes(), file.resolve()
+    name = _PREFIX + sha256(bytes(path) + source).hexdigest()[:16]
+    with _importing:
+        if name not in sys.modules:
+            _enter(path.parent)
+            module = sys.modules[name] = ModuleType(name)
+            module.__file__ = str(path)
+            try:
+                exec(compile(source, module.__file__, "exec"), vars(module))
+            except Exception as error:
+                del sys.modules[name]
+                raise QABenchError(
+                    f"{file} cannot be loaded: {type(error).__name__}: {error}. "
+                    "--verbose shows the traceback."
+                ) from error
+        return sys.modules[name]

@@ -70,6 +70,8 @@ class Inputs(BaseModel, frozen=True):
     members: list[str] = []
     code: str = ""
     versions: dict[str, str] = {}
+    state: str | None = None
+    """The hash of the attributes of any objects that the user built."""
     scores: str | None = None
     """The hash of the scores themselves, where their true inputs cannot be seen."""
 
@@ -94,10 +96,20 @@ class Manifest(BaseModel, frozen=True):
     """The settings that differ from the system's defaults."""
     train: str | None = None
     index: str | None = None
+    index_sources: str | None = None
+    """The hash of the titles that its evidence cites."""
     named: bool = False
     """Whether the user chose the run's name."""
     label: str | None = None
     """What the user wants its row to be called."""
+    origin: str | None = None
+    """Equal for the runs that one experiment made."""
+    own_train: bool = True
+    """Whether its training exam came with its exam, from the dataset or from a config."""
+    member_recipes: list[str] = []
+    """What each member was made from, less the seed and the split."""
+    unseen: bool = False
+    """Whether it, or a member that was run for it, has inputs that we cannot see."""
     sets: bool = False
     """Whether the options that share a question's best score are its answer as a set, not a tie."""
     ranked: bool = True
@@ -110,13 +122,10 @@ class Manifest(BaseModel, frozen=True):
     cache: list[str] = []
     """The cache entries that it used, which `clean` keeps."""
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    used: datetime | None = None
+    """When it was reused, if other code had made a run of its system since."""
     commands: list[str] = []
     """The commands that repeat the run: its index's, then its own."""
-
-    @property
-    def named_members(self) -> dict[str, Any]:
-        """The settings that name members. `inputs` has the members' identities in their place."""
-        return {name: v for name, v in self.settings.items() if name not in self.inputs.settings}
 
 
 @dataclass(frozen=True, repr=False, eq=False)

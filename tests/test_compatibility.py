@@ -11,8 +11,10 @@ from typer.main import get_command
 import qa_bench as qb
 from qa_bench.cli.app import app
 from qa_bench.data.corpus.settings import CorpusSettings
+from qa_bench.parts.part import Spec
+from qa_bench.retrieval.registry import RETRIEVERS
 from qa_bench.settings import setting_text
-from qa_bench.systems.registry import BUILT_IN, find_system
+from qa_bench.systems.registry import SYSTEMS
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -37,7 +39,11 @@ def surface():
     for name, command in get_command(app).commands.items():
         words = [word for parameter in command.params for word in parameter.opts]
         yield f"command {name}: {' '.join(words)}"
-    models = {name: find_system(name).settings_model for name in BUILT_IN}
+    models = {
+        prefix + name: registry.settings_model(registry.find(name)[1])
+        for prefix, registry in (("", SYSTEMS), ("retriever=", RETRIEVERS))
+        for name in registry.built_in
+    }
     for name, model in {**models, "index": CorpusSettings}.items():
         fields = (f"{key}={setting_text(f.default)}" for key, f in model.model_fields.items())
         yield f"settings {name}: {' '.join(fields)}".strip()
@@ -46,6 +52,13 @@ def surface():
 def test_the_public_surface_is_as_pinned():
     """Add to the file when the surface grows. Whatever stands in it must keep working."""
     assert list(surface()) == (FIXTURES / "public_surface.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize("line", (FIXTURES / "flat_keys.txt").read_text().splitlines())
+def test_every_released_flat_key_is_taken_and_keeps_its_default(line):
+    system, *words = line.split()
+    given = dict(word.split("=") for word in words)
+    assert SYSTEMS.part(Spec(system, given)) == SYSTEMS.part(system)
 
 
 @pytest.mark.parametrize("version", sorted((FIXTURES / "stored").iterdir()), ids=lambda p: p.name)

@@ -8,6 +8,7 @@ import socket
 import sys
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
@@ -74,6 +75,17 @@ class _Printable(logging.Formatter):
         return printable(super().format(record))
 
 
+def _first_time() -> Callable[[logging.LogRecord], bool]:
+    """A filter that shows each warning once, however many runs of a command give it."""
+    counts: Counter[str] = Counter()
+
+    def first(record: logging.LogRecord) -> bool:
+        counts.update([record.getMessage()] if record.levelno == logging.WARNING else [])
+        return counts[record.getMessage()] < 2
+
+    return first
+
+
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command `--verbose`, and end a user's mistake with one message and status 2."""
 
@@ -81,6 +93,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     def guarded(*, verbose: bool = False, **arguments: Any) -> None:
         handler = logging.StreamHandler(sys.stderr)
         handler.setFormatter(_Printable())
+        handler.addFilter(_first_time())
         log.addHandler(handler)
         log.setLevel(logging.DEBUG if verbose else logging.INFO)
         log.propagate = False

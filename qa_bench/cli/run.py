@@ -30,6 +30,14 @@ def command(
         Option("--limit", min=1, metavar="N", help="Score a sample, the same for every system."),
     ] = None,
     name: flag.Name = None,
+    label: Annotated[
+        str | None,
+        Option(
+            "--label",
+            metavar="TEXT",
+            help="Its name in tables. Runs of your own code that share one are one system.",
+        ),
+    ] = None,
     force: flag.Force = False,
     reuse: Annotated[
         bool,
@@ -66,6 +74,7 @@ def command(
         limit=limit,
         reading=reading.options,
         name=name,
+        label=label,
         force=force,
         reuse=reuse,
     )

@@ -1,15 +1,15 @@
 """Which runs make one row of a table: copies count once, and seeds are averaged."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from qa_bench.evaluation.metrics import Metric, Outcomes, Values, measure
-from qa_bench.run import Inputs, Manifest, Run
-from qa_bench.workspace.hashing import digest
+from qa_bench.evaluation.recipes import recipe, voucher
+from qa_bench.run import Manifest, Run
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,11 @@ class Entry:
     def names(self) -> list[str]:
         """The names that the user chose."""
         return list(dict.fromkeys(r.name for r in self.runs + self.copies if r.manifest.named))
+
+    @property
+    def label(self) -> str | None:
+        """The one that the user chose."""
+        return next(filter(None, (run.manifest.label for run in self.runs + self.copies)), None)
 
     @property
     def tuned(self) -> bool:
@@ -66,63 +71,46 @@ class Entry:
 
 def gather(runs: Sequence[Run], ids: Sequence[str]) -> list[Entry]:
     """Sort the runs of one exam into entries."""
-    originals: dict[Run, list[Run]] = {}
-    for run in sorted(runs, key=lambda run: (not run.manifest.named, run.name)):
-        original = next((other for other in originals if _same(run, other)), None)
-        if original is None:
-            originals[run] = []
-        else:
+    known = {run.manifest.identity: run.manifest for run in runs}
+    recipes = {run: (recipe(run.manifest, known), run.manifest.inputs.train) for run in runs}
+    alike: dict[object, dict[Run, list[Run]]] = defaultdict(dict)
+    for run in sorted(runs, key=_precedence):
+        originals = alike[recipes[run], run.manifest.inputs.seed, run.manifest.inputs.state]
+        if original := next((other for other in originals if _same(run, other, ids)), None):
             originals[original].append(run)
+        else:
+            originals[run] = []
 
-    families = defaultdict(list)
-    for run in originals:
-        families[_family(run.manifest)].append(run)
-    known = {run.manifest.identity: run.manifest for run in originals}
+    copies = {run: others for originals in alike.values() for run, others in originals.items()}
+    rows = defaultdict(list)
+    for run in copies:
+        rows[recipes[run], voucher(run.manifest)].append(run)
     return [
-        Entry(tuple(group), tuple(copy for run in group for copy in originals[run]), tuple(ids))
-        for family in families.values()
-        for peers in _by_members(family, known)
+        Entry(tuple(group), tuple(copy for run in group for copy in copies[run]), tuple(ids))
+        for peers in rows.values()
         for group in _by_seed(peers)
     ]
 
 
-def _same(run: Run, other: Run) -> bool:
-    """Whether one is a copy of the other.
+def _precedence(run: Run) -> tuple[object, ...]:
+    """Which of several copies stands for them all."""
+    manifest = run.manifest
+    return -len(run.exam), not manifest.label, not manifest.origin, not manifest.named, run.name
 
-    One identity is not enough: an endpoint that is asked again may answer differently, and two
-    imported systems may happen to answer alike.
+
+def _same(run: Run, other: Run, ids: Sequence[str]) -> bool:
+    """Whether two runs of one recipe and seed answer alike. An endpoint asked again may not.
+
+    A sample is scored in other batches than its whole exam, which moves a model's last digits.
     """
-    return (
-        run.manifest.identity == other.manifest.identity
-        and run.manifest.system == other.manifest.system
-        and run.scores.keys() == other.scores.keys()
-        and all(row.tobytes() == other.scores[id_].tobytes() for id_, row in run.scores.items())
+    loose = 1e-3 * (len(run.exam) != len(other.exam))
+    pairs = ((run.scores.get(id_), other.scores.get(id_)) for id_ in ids)
+    return all(
+        a is b
+        if a is None or b is None
+        else a.tobytes() == b.tobytes() or (loose and np.allclose(a, b, rtol=loose, atol=loose))
+        for a, b in pairs
     )
-
-
-def _family(manifest: Manifest) -> tuple[object, ...]:
-    """Equal for runs that may differ only in seed."""
-    of_members = (manifest.index, manifest.train) if manifest.inputs.members else ()
-    return manifest.system, manifest.exam_hash, _recipe(manifest.inputs), *of_members
-
-
-def _recipe(inputs: Inputs) -> str:
-    """The inputs, less those that change with the seed."""
-    return digest(inputs.model_dump(exclude={"exam", "seed", "members", "scores"}))
-
-
-def _by_members(family: list[Run], known: Mapping[str, Manifest]) -> list[list[Run]]:
-    """Part runs whose members differ by more than their seeds; by name, where one is not here."""
-    here = all(member in known for run in family for member in run.manifest.inputs.members)
-    parts = defaultdict(list)
-    for run in family:
-        if here:
-            members = [known[member] for member in run.manifest.inputs.members]
-            key = digest([(_recipe(member.inputs), member.named_members) for member in members])
-        else:
-            key = digest(run.manifest.named_members)
-        parts[key].append(run)
-    return list(parts.values())
 
 
 def _by_seed(peers: list[Run]) -> list[list[Run]]:

@@ -1,12 +1,14 @@
 """What to call a row: its system, and whatever sets it apart from the other rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from qa_bench.evaluation.entries import Entry
+from qa_bench.evaluation.recipes import recipe, voucher
+from qa_bench.run import Manifest
 from qa_bench.settings import setting_text
 from qa_bench.workspace.hashing import digest
 
@@ -24,7 +26,8 @@ def label_entries(exams: Sequence[Sequence[Entry]]) -> dict[Entry, Label]:
     """Label the entries of all exams together, so that a label means one thing in every table."""
     everyone = [entry for entries in exams for entry in entries]
     traits = {entry: _traits(entry, everyone) for entry in everyone}
-    setups = {entry: _setup(entry, traits[entry]) for entry in everyone}
+    known = {r.manifest.identity: r.manifest for entry in everyone for r in entry.runs}
+    setups = {entry: _setup(entry, traits[entry], everyone, known) for entry in everyone}
     for entries in exams:
         shared = Counter(setups[entry] for entry in entries)
         twins = [entry for entry in entries if shared[setups[entry]] > 1]
@@ -37,11 +40,19 @@ def label_entries(exams: Sequence[Sequence[Entry]]) -> dict[Entry, Label]:
     for entry in everyone:
         alike[setups[entry]].append(entry)
     texts = {setup: _text(entries, traits[entries[0]]) for setup, entries in alike.items()}
+    chosen = {setup: next(filter(None, (e.label for e in alike[setup])), None) for setup in alike}
+    labelled = Counter(chosen.values())
+    for setup, label in chosen.items():
+        if label:
+            texts[setup] = label if labelled[label] == 1 else f"{label} ({texts[setup]})"
     uses = Counter(texts.values())
     for setup, text in texts.items():
         if uses[text] > 1:
             texts[setup] += f" #{alike[setup][0].manifest.identity[:8]}"
-    return {e: Label(texts[setups[e]], setups[e], _unsaid(e, traits[e])) for e in everyone}
+    return {
+        e: Label(texts[setups[e]], setups[e], "" if chosen[setups[e]] else _unsaid(e, traits[e]))
+        for e in everyone
+    }
 
 
 def fitting(asked: str, entries: Sequence[Entry]) -> list[Entry]:
@@ -78,11 +89,15 @@ def _traits(entry: Entry, everyone: Sequence[Entry]) -> list[str]:
         if _sets_apart(name, entry, peers)
     ]
     if manifest.index and _several("index", everyone):
-        traits.append(f"index={manifest.index}")
+        traits.append(_source("index", entry, everyone))
     # Each dataset has its own training split, which sets nothing apart.
     on_dataset = [other for other in everyone if other.manifest.dataset == manifest.dataset]
-    if manifest.train and _several("train", on_dataset):
-        traits.append(f"train={manifest.train}")
+    given = not all(other.manifest.own_train for other in peers)
+    if manifest.train and (
+        _several("train", on_dataset)
+        or (given and _varies(_train(other, everyone) for other in peers))
+    ):
+        traits.append(_source("train", entry, everyone))
     if inputs.language not in (None, "en") and _varies(e.manifest.inputs.language for e in peers):
         traits.append(f"language={inputs.language}")
     # Settings may bring in other libraries, so only like is compared with like.
@@ -105,7 +120,7 @@ def _sets_apart(setting: str, entry: Entry, peers: Sequence[Entry]) -> bool:
     return not any(setting in other.manifest.changed for other in peers) and _varies(
         value
         for value, other in zip(values, peers, strict=True)
-        if setting in other.manifest.settings
+        if setting in other.manifest.inputs.settings
     )
 
 
@@ -118,20 +133,37 @@ def _several(source: Literal["index", "train"], entries: Sequence[Entry]) -> boo
     )
 
 
+def _source(source: Literal["index", "train"], entry: Entry, everyone: Sequence[Entry]) -> str:
+    """By its name, and by its hash too where the name has stood for other contents."""
+    name, content = getattr(entry.manifest, source), getattr(entry.manifest.inputs, source)
+    namesakes = (e.manifest.inputs for e in everyone if getattr(e.manifest, source) == name)
+    changed = content and _varies(filter(None, (getattr(each, source) for each in namesakes)))
+    return f"{source}={name}" + (f"#{content[:6]}" if changed else "")
+
+
+def _train(entry: Entry, everyone: Sequence[Entry]) -> str | None:
+    """Its training exam's hash, unless that exam came with the dataset, and so varies with it."""
+    train = entry.manifest.inputs.train
+    comes_with = (e.manifest for e in everyone if e.manifest.dataset == entry.manifest.dataset)
+    return None if any(m.own_train and m.inputs.train == train for m in comes_with) else train
+
+
 def _choices(entry: Entry) -> list[object]:
     inputs = entry.manifest.inputs
     return [entry.manifest.system, _settings(entry), inputs.index, inputs.language]
 
 
 def _settings(entry: Entry) -> dict[str, object]:
-    return {**entry.manifest.inputs.settings, **entry.manifest.named_members}
+    """Members, which `inputs` knows by their identities, are as they were written."""
+    return {**entry.manifest.changed, **entry.manifest.inputs.settings}
 
 
-def _setup(entry: Entry, traits: list[str]) -> str:
-    inputs = entry.manifest.inputs
-    # Where a run's inputs cannot be seen, only its name says what it is.
-    names = entry.names if inputs.scores else []
-    return digest([_choices(entry), inputs.code, inputs.versions, traits, names])
+def _setup(
+    entry: Entry, traits: list[str], everyone: Sequence[Entry], known: Mapping[str, Manifest]
+) -> str:
+    """Where one dataset has had several training exams, `traits` tells them apart."""
+    made = recipe(entry.manifest, known), _train(entry, everyone), voucher(entry.manifest)
+    return digest([made, traits])
 
 
 def _twin_traits(entry: Entry, twins: Sequence[Entry]) -> list[str]:
@@ -159,7 +191,7 @@ def _same_system(entry: Entry, other: Entry) -> bool:
 
 
 def _created(entry: Entry) -> datetime:
-    return max(run.manifest.created for run in entry.runs)
+    return max(run.manifest.used or run.manifest.created for run in entry.runs)
 
 
 def _varies(values: Iterable[object]) -> bool:

@@ -1,6 +1,5 @@
 """A config as a plan of runs. Every mistake that needs no run to show is found here."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -8,16 +7,16 @@ from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.experiment.config import Config, SystemSection
 from qa_bench.experiment.sources import ExamSplit, Sources
+from qa_bench.parts.part import Part, Spec
 from qa_bench.running.indexes import IndexRequest
-from qa_bench.running.members import member_request
-from qa_bench.running.request import Request
+from qa_bench.running.request import Request, all_parts
 from qa_bench.settings import setting_text
-from qa_bench.systems.registry import find_system
-from qa_bench.systems.runner import Needs
+from qa_bench.systems.registry import SYSTEMS
 from qa_bench.workspace.layout import folder_name
 
 MAX_POINTS = 10_000
@@ -89,14 +88,22 @@ def make_plan(config: Config, data: Path | None = None) -> Plan:
 
 def describe(request: Request) -> str:
     """The request's system and settings, as a member is written."""
-    settings = (f"{name}={setting_text(value)}" for name, value in request.settings.items())
-    return " ".join([str(request.system), *settings])
+    return str(request.part)
+
+
+def _assignments(settings: Mapping[str, Any], within: str = "") -> Iterator[str]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _assignments(value, f"{within}{key}.")
+        else:
+            yield f"{(within + key).removesuffix('.name')}={setting_text(value)}"
 
 
 class _Planner:
     def __init__(self, sources: Sources) -> None:
         self.sources, self.config = sources, sources.config
         self.indexes: dict[str, IndexRequest] = {}
+        self._origin = uuid4().hex
         self._corpus = cache(sources.corpus)
         self._by_exam = sources.exam_splits
 
@@ -139,7 +146,7 @@ class _Planner:
         if not exam_splits:
             return
         points = tuple(self._points(number, list(dict.fromkeys(tune_on + exam_splits))))
-        label = section.label or describe(Request(system=section.system, settings=section.settings))
+        label = section.label or " ".join([section.system, *_assignments(section.settings)])
         if len(points) == 1:
             yield Sweep(label, section, points, (), tuple(exam_splits))
             return
@@ -159,8 +166,7 @@ class _Planner:
     def _points(self, number: int, exam_splits: Sequence[ExamSplit]) -> Iterator[Point]:
         section, locate = self.config.values.systems[number], self.sources.locate_setting
         with self.config.at("systems", number, "system"):
-            name = locate(section.system)
-            find_system(name)
+            SYSTEMS.find(locate(section.system))
         with self.config.at("systems", number, "grid"):
             if both := section.grid.keys() & section.settings.keys():
                 raise QABenchError(f'"{min(both)}" is in both `settings` and `grid`. Keep one.')
@@ -171,34 +177,39 @@ class _Planner:
         seeds = list(dict.fromkeys(section.seeds or self.config.values.seeds))
         for values in product(*section.grid.values()):
             choice = dict(zip(section.grid, values, strict=True))
-            try:
-                settings = {k: locate(v) for k, v in {**section.settings, **choice}.items()}
-                needs = list(_all_needs(Request(system=name, settings=settings)))
-            except QABenchError as error:
-                in_grid = not section.settings or choice.keys() & re.findall(r"\w+", str(error))[:6]
-                with self.config.at("systems", number, "grid" if in_grid else "settings"):
-                    raise
+            part = self._part(number, choice)
+            with self.config.at("systems", number, "settings"):
+                needs = [each.needs for each in all_parts(part)]
             point_seeds = seeds if any(each.seed for each in needs) else seeds[:1]
             requests = {}
             for exam_split in exam_splits:
                 index = section.index or exam_split.request.index or self._only_corpus()
-                request = replace(exam_split.request, system=name, settings=settings, index=None)
+                request = replace(exam_split.request, system=part, index=None, origin=self._origin)
                 if any(each.index for each in needs):
                     request = self.indexed(replace(request, index=index))
                 requests[exam_split] = [replace(request, seed=seed) for seed in point_seeds]
             yield Point(choice, requests)
 
+    def _part(self, number: int, choice: Mapping[str, Any]) -> Part:
+        """A mistake is the grid's, unless the fixed settings make the same one by themselves."""
+        section = self.config.values.systems[number]
+
+        def made(more: Mapping[str, Any]) -> Part:
+            spec = Spec(section.system, {**section.settings, **more})
+            return SYSTEMS.part(spec, self.sources.locate_setting)
+
+        try:
+            return made(choice)
+        except QABenchError as error:
+            key = "grid"
+            try:
+                made({})
+            except QABenchError as alone:
+                key = "settings" if section.settings and str(alone) == str(error) else key
+            with self.config.at("systems", number, key):
+                raise error from None
+
     def _only_corpus(self) -> str | None:
         corpora = self.config.values.corpora
         names = corpora.keys() - {corpus.otherwise for corpus in corpora.values()}
         return names.pop() if len(names) == 1 else None
-
-
-def _all_needs(request: Request) -> Iterator[Needs]:
-    """The system's needs, and those of its members and of theirs."""
-    system = find_system(request.system)
-    needs = system.needs(system.settings(dict(request.settings)))
-    yield needs
-    for spec in needs.members:
-        if member := member_request(request, spec):
-            yield from _all_needs(member)

@@ -33,7 +33,7 @@ def preview_tables(
         try:
             return reusable_manifest(workspace, request, exam_cache) is not None
         except QABenchError as error:
-            warn("%s would fail: %s", str(request.system), str(error))
+            warn("%s would fail: %s", request.part.name, str(error))
             return False
 
     rows: list[list[Value]] = []

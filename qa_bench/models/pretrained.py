@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from qa_bench.errors import QABenchError, require_extra
+from qa_bench.parts.declaration import Provenance
 from qa_bench.progress import log
 from qa_bench.workspace.hashing import digest_path
 
@@ -37,6 +38,14 @@ def find_model(spec: str) -> Model:
     if spec.startswith(".") or folder.is_absolute() or folder.exists():
         raise QABenchError(f"There is no folder {spec}. A model is a folder, or a name on the Hub.")
     return _on_hub(spec)
+
+
+def model_provenance(spec: str, *libraries: str) -> Provenance:
+    """For the setting `model`: one from the Hub counts by its commit, a folder by its files."""
+    model, libraries = find_model(spec), ("torch", "transformers", *libraries)
+    if model.commit:
+        return Provenance(libraries=libraries, models={spec: model.commit})
+    return Provenance(libraries=libraries, files={"model": Path(model.name)})
 
 
 @cache

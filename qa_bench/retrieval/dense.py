@@ -1,78 +1,62 @@
 """Exact search over sentence-transformers vectors of an index's passages."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import AfterValidator, Field
 
 from qa_bench.errors import QABenchError
-from qa_bench.models.pretrained import Model, classifies, loading
+from qa_bench.models.encoder import Encoder, Vectors
+from qa_bench.models.pretrained import find_model, model_provenance
+from qa_bench.parts.declaration import Provenance
 from qa_bench.progress import log, progress
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
+from qa_bench.settings import Settings
 from qa_bench.workspace.atomic import write_file
-from qa_bench.workspace.cache import Cache
 from qa_bench.workspace.hashing import digest
 
-Vectors = NDArray[np.float32]
-
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SHARD = 1024
 """Passages per file, and so the most work that an interruption can cost."""
 
 
-@dataclass(frozen=True)
-class Encoder:
-    """Texts to unit vectors, `(texts, dims)`. A text is cut at the model's own length limit."""
+def _with_owner(name: str) -> str:
+    """As in sentence-transformers, whose own models go by their short names."""
+    return name if "/" in name or Path(name).exists() else f"sentence-transformers/{name}"
 
-    model: Model
+
+class DenseSettings(Settings):
+    model: Annotated[str, Field(min_length=1), AfterValidator(_with_owner)] = ENCODER
+    """A sentence-transformers model: a Hub name, `name@revision`, or a folder."""
     query_prefix: str = ""
+    """Put before each query, for encoders that want it, such as `query:` for E5."""
     passage_prefix: str = ""
-
-    @cached_property
-    def _network(self) -> Any:
-        from sentence_transformers import SentenceTransformer
-
-        with loading(self.model):
-            network = SentenceTransformer(
-                self.model.name, revision=self.model.commit, model_kwargs={"dtype": "float32"}
-            )
-        inner = network.transformers_model  # None for a model of static word vectors
-        # The loader would drop the scoring layer, and pool states that no training made comparable.
-        if inner is not None and classifies(inner.config):
-            raise QABenchError(
-                f"{self.model.name} classifies or scores texts, and is no encoder. "
-                "Give a cross-encoder as reranker=NAME."
-            )
-        return network
-
-    def queries(self, texts: Sequence[str]) -> Vectors:
-        return self._encode(self._network.encode_query, self.query_prefix, texts)
-
-    def passages(self, texts: Sequence[str]) -> Vectors:
-        return self._encode(self._network.encode_document, self.passage_prefix, texts)
-
-    def _encode(self, encode: Any, prefix: str, texts: Sequence[str]) -> Vectors:
-        vectors = encode(
-            list(texts),
-            prompt=f"{prefix} " if prefix else None,
-            # A CPU gains nothing from large batches, and pays for their padding.
-            batch_size=8 if self._network.device.type == "cpu" else 128,
-            normalize_embeddings=True,
-            show_progress_bar=False,
-        )
-        return np.asarray(vectors, np.float32)
+    """Put before each passage, such as `passage:` for E5."""
 
 
-class DenseRetriever(Retriever):
-    """Scores are cosines. One shard of vectors is in memory at a time, whatever the corpus."""
+class Dense(Retriever):
+    """The cosine between a query and a passage, as vectors.
 
-    def __init__(self, index: Index, cache: Cache, encoder: Encoder) -> None:
+    One shard of vectors is in memory at a time, whatever the corpus.
+    """
+
+    settings: DenseSettings
+
+    @classmethod
+    def provenance(cls, settings: DenseSettings) -> Provenance:
+        return model_provenance(settings.model, "sentence-transformers")
+
+    def __init__(self, index: Index) -> None:
         super().__init__(index)
+        settings, cache = self.settings, self.context.cache
+        encoder = Encoder(
+            find_model(settings.model), settings.query_prefix, settings.passage_prefix
+        )
         self._encoder = encoder
         key = [index.identity, encoder.model.contents, encoder.passage_prefix, SHARD]
         folder = cache.path("passage-vectors", key)

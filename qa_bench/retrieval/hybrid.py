@@ -1,31 +1,44 @@
-"""Reciprocal rank fusion of several retrievers."""
+"""The `hybrid` retriever."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from pydantic import Field
 
 from qa_bench.exam import Question
+from qa_bench.parts.declaration import Provenance
+from qa_bench.parts.part import Part
+from qa_bench.retrieval.bm25 import BM25, BM25Settings
+from qa_bench.retrieval.dense import Dense, DenseSettings
+from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
 
 
-class HybridRetriever(Retriever):
-    def __init__(self, retrievers: Sequence[Retriever], depth: int, constant: float) -> None:
-        super().__init__(retrievers[0].index)
-        self._retrievers = retrievers
-        self._depth = depth
-        self._constant = constant
+class HybridSettings(BM25Settings, DenseSettings):
+    depth: int = Field(20, ge=1, le=1000)
+    """How many passages BM25 and the encoder each find for an option, before they are fused."""
+    rank_constant: float = Field(5, ge=0)
+    """A passage earns 1 / (rank_constant + rank) from each of the two."""
 
-    def search(self, queries: Sequence[str], k: int) -> list[Hits]:
-        found = [retriever.search(queries, max(k, self._depth)) for retriever in self._retrievers]
-        return [
-            fuse([[hits] for hits in by_retriever], self._constant)[0][:k]
-            for by_retriever in zip(*found, strict=True)
-        ]
+
+class Hybrid(Retriever):
+    """Reciprocal rank fusion of `lucene`'s passages with `dense`'s."""
+
+    settings: HybridSettings
+
+    @classmethod
+    def provenance(cls, settings: HybridSettings) -> Provenance:
+        return Dense.provenance(settings) | BM25.provenance(settings)
+
+    def __init__(self, index: Index) -> None:
+        super().__init__(index)
+        parts = [Part(kind.__name__, kind, self.settings, None) for kind in (BM25, Dense)]
+        self._both: list[Retriever] = [part.build(self.context, index) for part in parts]
 
     def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
-        found = [r.search_options(questions, max(k, self._depth)) for r in self._retrievers]
+        found = [r.search_options(questions, max(k, self.settings.depth)) for r in self._both]
         return [
-            [hits[:k] for hits in fuse(by_retriever, self._constant)]
+            [hits[:k] for hits in fuse(by_retriever, self.settings.rank_constant)]
             for by_retriever in zip(*found, strict=True)
         ]
 

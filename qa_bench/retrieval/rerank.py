@@ -5,21 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 
 from qa_bench.errors import QABenchError
-from qa_bench.exam import Question
-from qa_bench.models.pretrained import Model, classifies, loading
-from qa_bench.retrieval.retriever import Hits, Retriever
+from qa_bench.models.pretrained import classifies, find_model, loading, model_provenance
+from qa_bench.parts.declaration import Declared, Provenance
+from qa_bench.retrieval.retriever import Hits
+from qa_bench.settings import Settings
 
 
-class Reranker(Retriever):
+class RerankerSettings(Settings):
+    model: str
+
+
+class Reranker(Declared):
     """Scores are log(1 + e^logit): in the logits' order, but above an option with no passage."""
 
-    def __init__(self, first: Retriever, model: Model, depth: int) -> None:
+    settings: RerankerSettings
+    named_by = "model"
+
+    @classmethod
+    def provenance(cls, settings: RerankerSettings) -> Provenance:
+        return model_provenance(settings.model, "sentence-transformers")
+
+    def __init__(self) -> None:
         from sentence_transformers import CrossEncoder
         from torch.nn import Identity
         from transformers import AutoConfig
 
-        self._first = first
-        self._depth = depth
+        model = find_model(self.settings.model)
         with loading(model):
             config = AutoConfig.from_pretrained(model.name, revision=model.commit)
             # The loader would give any other model a scoring layer of random numbers.
@@ -35,16 +46,7 @@ class Reranker(Retriever):
                 model_kwargs={"dtype": "float32"},
             )
 
-    def search(self, queries: Sequence[str], k: int) -> list[Hits]:
-        return self._rerank(queries, self._first.search(queries, max(k, self._depth)), k)
-
-    def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
-        found = self._first.search_options(questions, max(k, self._depth))
-        queries = [f"{q.stem} {option.text}" for q in questions for option in q.options]
-        reranked = iter(self._rerank(queries, [hits for row in found for hits in row], k))
-        return [[next(reranked) for _ in question.options] for question in questions]
-
-    def _rerank(self, queries: Sequence[str], found: Sequence[Hits], k: int) -> list[Hits]:
+    def rerank(self, queries: Sequence[str], found: Sequence[Hits], k: int) -> list[Hits]:
         rows = list(zip(queries, found, strict=True))
         pairs = list(dict.fromkeys((query, hit.text) for query, hits in rows for hit in hits))
         batch_size = 8 if self._network.device.type == "cpu" else 128

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qa_bench.data.decoding import storable
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
+from qa_bench.plugins import enter_folder
 from qa_bench.run import Inputs, Scored
 from qa_bench.running.job import Job
 from qa_bench.systems.runner import Answer, Runner
@@ -38,11 +40,11 @@ Scorer = Callable[[Job, Sequence[int]], Iterator[Batch]]
 
 
 def batch_numbers(job: Job) -> range:
-    return range(-(-len(job.exam) // job.system.runner.batch_size))
+    return range(-(-len(job.exam) // job.runner.batch_size))
 
 
 def batch_questions(job: Job, number: int) -> tuple[Question, ...]:
-    size = job.system.runner.batch_size
+    size = job.runner.batch_size
     return job.exam.questions[number * size : (number + 1) * size]
 
 
@@ -76,6 +78,7 @@ class LocalScorer:
 def _score_batch(job: Job, fitted: _Fitted, number: int) -> Batch:
     questions = batch_questions(job, number)
     start = perf_counter()
+    enter_folder(job.runner)
     answers = checked_answers(job.system.name, fitted.runner, questions)
     seconds = perf_counter() - start
     counts: Counter[str] = Counter()
@@ -106,7 +109,10 @@ def checked_answers(system: str, runner: Runner, questions: Sequence[Question]) 
 
 def batch_json(system: str, batch: Batch) -> str:
     try:
-        return json.dumps(vars(batch), allow_nan=False, default=lambda value: value.tolist())
+        text = json.dumps(
+            vars(batch), allow_nan=False, ensure_ascii=False, default=lambda value: value.tolist()
+        )
+        return storable(text)
     except (AttributeError, TypeError, ValueError) as error:
         raise QABenchError(f"{system} returned evidence that is not JSON: {error}.") from error
 

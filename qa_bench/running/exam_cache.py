@@ -7,7 +7,6 @@ from threading import Lock
 from qa_bench.exam import Exam
 from qa_bench.running.job import Job, request_exam, request_training, resolve
 from qa_bench.running.request import Request
-from qa_bench.systems.registry import find_system
 from qa_bench.workspace.layout import Workspace
 
 
@@ -21,12 +20,13 @@ class ExamCache:
     def resolve(self, workspace: Workspace, request: Request) -> Job:
         if any(isinstance(exam, Exam) for exam in (request.dataset, *request.train)):
             return resolve(workspace, request)
-        system = find_system(request.system)
-        learns = system.needs(system.settings(dict(request.settings))).train
+        learns = request.part.needs.train
         exam = self._once(request_exam, request, request.split, request.limit)
         train = self._once(request_training, request, *request.train) if learns else None
         assert exam is not None
-        loaded = replace(request, dataset=exam, limit=None, train=[train] if train else [])
+        loaded = replace(
+            request, system=request.part, dataset=exam, limit=None, train=[train] if train else []
+        )
         return replace(resolve(workspace, loaded), request=request)
 
     def _once(

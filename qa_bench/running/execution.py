@@ -1,23 +1,23 @@
 """One run from start to finish: resolve it, then reuse it or score and save it."""
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
-from qa_bench.progress import log
+from qa_bench.parts.context import Member
 from qa_bench.run import Manifest, Run
 from qa_bench.running.batches import LocalScorer, Scorer
 from qa_bench.running.exam_cache import ExamCache
 from qa_bench.running.job import Job, resolve
 from qa_bench.running.members import gather_members, member_request
-from qa_bench.running.request import Request
+from qa_bench.running.request import Request, member_parts
+from qa_bench.running.reuse import check_name_early, in_place_of_its_equal, reuse, stored_run
 from qa_bench.running.scoring import discard_batches, score_job, unfinished_folder
-from qa_bench.systems.runner import Member
+from qa_bench.systems.registry import StoredRun
 from qa_bench.workspace.atomic import atomic_folder
 from qa_bench.workspace.layout import Workspace, folder_name
 from qa_bench.workspace.manifests import DamagedError
 from qa_bench.workspace.run_folder import read_run, write_run
-from qa_bench.workspace.store import check_name, default_name, find_run, save_run, stored_manifests
+from qa_bench.workspace.store import find_run, save_run
 
 
 def run_request(
@@ -31,14 +31,13 @@ def run_request(
         folder_name(request.name)
     job = prepare(workspace, request, scorer, exam_cache)
     with workspace.cache.lock(unfinished_folder(job)):
-        if _reusable(job) and (run := _stored_run(workspace, job)):
+        if run := stored_run(workspace, job):
             discard_batches(job)
-            return _reuse(workspace, job, run)
+            return reuse(workspace, job, run)
         if request.name is not None and not request.force:
-            _check_name_early(workspace, job, request.name)
-        run = save_run(
-            workspace, score_job(workspace, job, scorer or LocalScorer().score), force=request.force
-        )
+            check_name_early(workspace, job, request.name)
+        run = score_job(workspace, job, scorer or LocalScorer().score)
+        run = save_run(workspace, in_place_of_its_equal(workspace, run), force=request.force)
         discard_batches(job)
     return run
 
@@ -85,58 +84,15 @@ def reusable_manifest(
     """That of the run which `run_request` would reuse. Nothing is run, if its index is there."""
     job = exam_cache.resolve(workspace, request)
     members = []
-    for spec in job.needs.members:
-        member = member_request(request, spec)
+    for part in member_parts(job.system):
         found = (
-            reusable_manifest(workspace, member, exam_cache)
-            if member
-            else find_run(workspace, spec).manifest
+            find_run(workspace, part.name).manifest
+            if part.kind is StoredRun
+            else reusable_manifest(workspace, member_request(request, part), exam_cache)
         )
         if found is None:
             return None
-        members.append((Member(spec, {}), found))
+        members.append((Member(str(part), {}), found))
     job = job.with_members(members)
-    run = _stored_run(workspace, job) if _reusable(job) else None
+    run = stored_run(workspace, job)
     return run.manifest if run else None
-
-
-def _reusable(job: Job) -> bool:
-    return not job.request.force and (job.request.reuse or not job.provenance.opaque)
-
-
-def _stored_run(workspace: Workspace, job: Job) -> Run | None:
-    """The whole run with the job's inputs: the one with the name asked for, or else the newest."""
-    wanted = job.request.name and workspace.run_folder(job.request.name)
-    matches = [
-        (folder == wanted, manifest.dataset == job.exam.name, manifest.created, folder)
-        for folder, manifest in stored_manifests(workspace)
-        if manifest.inputs.model_copy(update={"scores": None}) == job.inputs
-    ]
-    for *_, folder in sorted(matches, reverse=True):
-        try:
-            return workspace.read(folder, read_run)
-        except DamagedError:
-            log.warning("The run in %s is damaged, so it is not reused.", folder)
-    return None
-
-
-def _reuse(workspace: Workspace, job: Job, run: Run) -> Run:
-    """The run itself, or a copy where the user's name for it or for its exam is new."""
-    if job.request.name in (None, run.name) and run.exam.title == job.exam.title:
-        log.info('Reusing the run "%s", which had the same inputs.', run.name)
-        return replace(run, cached=True)
-    kept = ("identity", "inputs", "counts", "seconds", "cache")
-    manifest = job.manifest.model_copy(update={key: getattr(run.manifest, key) for key in kept})
-    name = job.request.name or default_name(manifest)
-    copy = save_run(workspace, replace(run, name=name, manifest=manifest, exam=job.exam))
-    log.info('Copied the run "%s", which had the same inputs, to "%s".', run.name, name)
-    return replace(copy, cached=True)
-
-
-def _check_name_early(workspace: Workspace, job: Job, name: str) -> None:
-    """Refuse a taken name before the work, unless only the scores can show whose it is."""
-    folder = workspace.run_folder(name)
-    for stored, manifest in stored_manifests(workspace):
-        if stored == folder and manifest.inputs.model_copy(update={"scores": None}) == job.inputs:
-            return
-    check_name(workspace, name, job.identity)

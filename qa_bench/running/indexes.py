@@ -72,10 +72,14 @@ def build_index(workspace: Workspace, request: IndexRequest) -> Index:
         restore(folder)
         if folder.exists() and not request.force:
             index = _open(folder)
-            if (identity := _identity(passages, language)) != index.identity:
-                raise NameTakenError(name, identity)
-            log.info('The index "%s" already holds these passages.', name)
-            return index
+            identity = _identity(passages, language)
+            if str(identity) != index.identity:
+                raise NameTakenError(name, str(identity))
+            if index.sources in (None, identity.sources):
+                log.info('The index "%s" already holds these passages.', name)
+                return index
+            log.info('The index "%s" holds these passages under other titles.', name)
+            passages = _read(request, language)
         with atomic_folder(folder) as staging:
             count = write_index(staging, passages, language, request.command())
         log.info('Indexed %s passages as "%s".', f"{count:,}", name)
@@ -87,7 +91,7 @@ def built_index(workspace: Workspace, request: IndexRequest) -> Index | None:
     name, language = request.index_name, check_lucene_language(request.language or "en")
     if not workspace.index_folder(name).exists():
         return None
-    identity = _identity(_read(request, language), language)
+    identity = str(_identity(_read(request, language), language))
     for folder in map(workspace.index_folder, (name, NameTakenError(name, identity).free_name)):
         if folder.exists() and (index := _open(folder)).identity == identity:
             return index
@@ -165,10 +169,10 @@ def _only_index(names: list[str]) -> str:
     return names[0]
 
 
-def _identity(passages: Iterator[Passage], language: str) -> str:
+def _identity(passages: Iterator[Passage], language: str) -> IndexIdentity:
     identity = IndexIdentity(language)
     identity.add(passages)
-    return str(identity)
+    return identity
 
 
 def _read(request: IndexRequest, language: str) -> Iterator[Passage]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 from qa_bench.data.datasets import (
     STARTER,
@@ -11,16 +12,19 @@ from qa_bench.data.datasets import (
     merge_exams,
 )
 from qa_bench.errors import QABenchError
+from qa_bench.evaluation.recipes import is_unseen, recipe, stored_recipe
 from qa_bench.exam import Exam
 from qa_bench.language import check_language, warn_of_script
+from qa_bench.parts.context import Context, Member
+from qa_bench.parts.declaration import Needs, Provenance
+from qa_bench.parts.part import Part
 from qa_bench.progress import log
 from qa_bench.run import Inputs, Manifest
-from qa_bench.running.identity import code_hash, settings_by_content, versions
+from qa_bench.running.identity import object_states, part_code, settings_by_content, versions
 from qa_bench.running.indexes import resolve_index
-from qa_bench.running.request import Request
-from qa_bench.settings import Settings, setting_text
-from qa_bench.systems.registry import System, find_system, names_system
-from qa_bench.systems.runner import Context, Member, Needs, Provenance, Runner
+from qa_bench.running.request import Request, member_parts
+from qa_bench.systems.registry import StoredRun
+from qa_bench.systems.runner import Runner
 from qa_bench.workspace.hashing import digest, exam_contents, exam_hash
 from qa_bench.workspace.layout import Workspace
 
@@ -28,35 +32,39 @@ from qa_bench.workspace.layout import Workspace
 @dataclass(frozen=True)
 class Job:
     request: Request
-    system: System
-    settings: Settings
+    system: Part
     exam: Exam
     train: Exam | None
     context: Context
     members: tuple[Manifest, ...] = ()
 
-    @cached_property
+    @property
     def needs(self) -> Needs:
-        return self.system.needs(self.settings)
+        return self.system.needs
 
-    @cached_property
+    @property
     def provenance(self) -> Provenance:
-        return self.system.provenance(self.settings)
+        return self.system.provenance
+
+    @property
+    def runner(self) -> type[Runner]:
+        return cast(type[Runner], self.system.kind)
 
     @cached_property
     def inputs(self) -> Inputs:
         index = self.context.opened_index
         return Inputs(
-            system=self.system.name,
+            system=vars(self.runner).get("short_for") or self.system.name,
             exam=exam_contents(self.exam),
             train=exam_contents(self.train) if self.train else self._of_members("train"),
             index=index.identity if index else self._of_members("index"),
             language=self.context.language if self.needs.language else None,
-            settings=settings_by_content(self.settings, self.provenance),
+            settings=settings_by_content(self.system),
             seed=self.context.seed if self.needs.seed or self._member_seeded else None,
             members=[member.identity for member in self.members],
-            code=code_hash(self.system.runner),
-            versions=versions(self.provenance, self.context.language),
+            code=part_code(self.system),
+            versions=versions(self.system, self.context.language),
+            state=object_states(self.system),
         )
 
     @cached_property
@@ -77,7 +85,7 @@ class Job:
         return replace(self, context=context, members=tuple(manifest for _, manifest in members))
 
     def fitted_runner(self) -> Runner:
-        runner = self.system.build(self.settings, self.context)
+        runner: Runner = self.system.build(self.context)
         if self.train:
             runner.fit(self.train)
         return runner
@@ -89,9 +97,11 @@ class Job:
         members_index = next((member.index for member in self.members if member.index), None)
         members_train = next((member.train for member in self.members if member.train), None)
         earlier = [index.command] if index else []
-        for member, manifest in zip(self.context.members, self.members, strict=True):
+        stored = [part.kind is StoredRun for part in member_parts(self.system)]
+        members = list(zip(self.members, stored, strict=True))
+        for member, is_stored in members:
             # This job's command runs a member that is a system, but not a stored run.
-            earlier += manifest.commands[:-1] if names_system(member.name) else manifest.commands
+            earlier += member.commands if is_stored else member.commands[:-1]
         commands = [*earlier, command] if (command := self._command(members_train)) else []
         caveats = [*self.provenance.caveats, *(c for m in self.members for c in m.caveats)]
         return Manifest(
@@ -101,11 +111,17 @@ class Job:
             dataset=self.exam.name,
             split=self.exam.split,
             exam_hash=exam_hash(self.exam),
-            settings=self.settings.model_dump(mode="json"),
-            changed=self.settings.changed(),
+            settings=self.system.values(),
+            changed=self.system.changed(),
             train=self.train.title if self.train else members_train,
             index=index.name if index else members_index,
+            index_sources=index.sources if index else None,
             named=self.request.name is not None,
+            label=self.request.label,
+            origin=self.request.origin,
+            own_train=not self.request.train or self.request.origin is not None,
+            member_recipes=[stored_recipe(m) if s else recipe(m) for m, s in members],
+            unseen=self.provenance.opaque or any(is_unseen(m) and not s for m, s in members),
             ranked=not self.members or any(member.ranked for member in self.members),
             repeatable=self.provenance.repeatable and all(m.repeatable for m in self.members),
             caveats=list(dict.fromkeys([*caveats, *self._warnings()])),
@@ -117,11 +133,9 @@ class Job:
         names = [index.name] if index else [m.index for m in self.members if m.index]
         return request.command(
             [
-                ("--split", self.exam.split),
                 *(("--train", train) for train in request.train if self.train or members_train),
                 ("--index", (request.index or names[0]) if names else None),
                 ("--language", None if self.context.language == "en" else self.context.language),
-                *(("--set", f"{k}={setting_text(v)}") for k, v in self.settings.changed().items()),
                 ("--seed", self.inputs.seed),
             ]
         )
@@ -150,9 +164,7 @@ class Job:
 
 def resolve(workspace: Workspace, request: Request) -> Job:
     """Check the request and load its inputs, all but its members' scores."""
-    system = find_system(request.system)
-    settings = system.settings(dict(request.settings))
-    needs = system.needs(settings)
+    system, needs = request.part, request.part.needs
     language = check_language(request.language) if request.language else None
     exam = request_exam(request)
     train = request_training(request) if needs.train else None
@@ -171,7 +183,7 @@ def resolve(workspace: Workspace, request: Request) -> Job:
         language=language or (index.language if index else "en"),
         opened_index=index,
     )
-    return Job(request, system, settings, exam, train, context)
+    return Job(request, system, exam, train, context)
 
 
 def request_exam(request: Request) -> Exam:

@@ -1,17 +1,16 @@
 """The scores that a system such as `fusion` needs from other systems."""
 
-import shlex
 from collections.abc import Callable
 from dataclasses import replace
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
+from qa_bench.parts.context import Member
+from qa_bench.parts.part import Part
 from qa_bench.run import Manifest, Run, Scores
 from qa_bench.running.job import Job, request_training
-from qa_bench.running.request import Request
-from qa_bench.settings import parse_assignments
-from qa_bench.systems.registry import find_system, names_system
-from qa_bench.systems.runner import Member
+from qa_bench.running.request import Request, all_parts, member_parts
+from qa_bench.systems.registry import StoredRun
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.store import find_run
 
@@ -24,32 +23,30 @@ def gather_members(
     workspace: Workspace, job: Job, run: Running, run_aside: Running
 ) -> list[tuple[Member, Manifest]]:
     """`run` gives members' scores on the exam, and `run_aside` those on training questions."""
-    specs = job.needs.members
+    parts = member_parts(job.system)
     # A misspelt name is refused before any member has cost time.
-    stored = {s: _stored_member(workspace, s, job.exam) for s in specs if not names_system(s)}
-    members = []
-    for spec in specs:
-        request = member_request(job.request, spec)
+    stored = {
+        p.name: _stored_member(workspace, p.name, job.exam) for p in parts if p.kind is StoredRun
+    }
+    members: list[tuple[Member, Manifest]] = []
+    for given, part in zip(job.needs.members, parts, strict=True):
         training = None
-        if request is None:
-            member = stored[spec]
+        if part.kind is StoredRun:
+            member = stored[part.name]
         else:
+            request = member_request(job.request, part)
             member = run(request)
-            if job.needs.member_training and job.train and not _saw_exams(request):
+            if job.needs.member_training and job.train and not _saw_exams(part):
                 training = _training_scores(job, request, member.manifest, run_aside)
-        members.append((Member(spec, member.scores, training), member.manifest))
+        name = given if isinstance(given, str) else str(part)
+        # Objects of one class are written alike, and each needs a name of its own in the evidence.
+        name += f" #{len(members) + 1}" * any(name == other.name for other, _ in members)
+        members.append((Member(name, member.scores, training), member.manifest))
     return members
 
 
-def member_request(parent: Request, spec: str) -> Request | None:
-    """The request for a member written as `system key=value …`; None if `spec` names a run."""
-    if not names_system(spec):
-        return None
-    try:
-        settings = parse_assignments(shlex.split(spec)[1:])
-    except ValueError as error:
-        raise QABenchError(f'The member "{spec}" cannot be read: {error}.') from None
-    return replace(parent, system=spec.split()[0], settings=settings, name=None, force=False)
+def member_request(parent: Request, member: Part) -> Request:
+    return replace(parent, system=member, settings={}, name=None, label=None, force=False)
 
 
 def _stored_member(workspace: Workspace, name: str, exam: Exam) -> Run:
@@ -69,13 +66,8 @@ def _stored_member(workspace: Workspace, name: str, exam: Exam) -> Run:
     return run
 
 
-def _saw_exams(request: Request) -> bool:
-    system = find_system(request.system)
-    settings = system.settings(dict(request.settings))
-    nested = (member_request(request, spec) for spec in system.needs(settings).members)
-    return system.provenance(settings).saw_exams or any(
-        member is None or _saw_exams(member) for member in nested
-    )
+def _saw_exams(member: Part) -> bool:
+    return any(part.kind is StoredRun or part.provenance.saw_exams for part in all_parts(member))
 
 
 def _training_scores(

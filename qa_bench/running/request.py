@@ -1,23 +1,28 @@
 """What a user asks of one run."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from qa_bench.data.datasets import STARTER
 from qa_bench.data.options import ReadOptions
+from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
+from qa_bench.parts.part import Part, Spec
 from qa_bench.progress import log
-from qa_bench.systems.runner import Runner
+from qa_bench.settings import parse_assignments, setting_text
+from qa_bench.systems.registry import MEMBERS, SYSTEMS
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
     """What `qa-bench run` takes. From Python, systems and exams may also be objects."""
 
-    system: str | type[Runner] | Runner
+    system: Any
+    """A name, a table, a Runner's class or object, or a `Part`, which has its settings."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     dataset: str | Path | Exam = STARTER
     split: str | None = None
@@ -29,20 +34,57 @@ class Request:
     limit: int | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
     name: str | None = None
+    label: str | None = None
+    origin: str | None = None
+    """Equal for the requests of one experiment."""
     force: bool = False
     reuse: bool = False
     """Reuse or resume a run even though its system has inputs that we cannot see."""
 
+    @cached_property
+    def part(self) -> Part:
+        if isinstance(self.system, Part):
+            return self.system
+        name, own = (self.system, {}) if isinstance(self.system, str) else SYSTEMS.read(self.system)
+        return SYSTEMS.part(Spec(name, {**own, **self.settings}))
+
     def command(self, flags: Sequence[tuple[str, object]]) -> str | None:
-        """The command for this system and dataset with these flags; None if they are objects."""
+        """The command that repeats it, with these flags; None if text cannot say what was asked."""
+        settings = [f"{k}={setting_text(v)}" for k, v in self.part.changed(neutral=True).items()]
         exams = [self.dataset, *self.train]
-        if not isinstance(self.system, str) or any(isinstance(exam, Exam) for exam in exams):
+        if any(isinstance(exam, Exam) for exam in exams) or not self._reads_back(settings):
             return None
-        words = ["qa-bench", "run", "--system", self.system, "--dataset", str(self.dataset)]
-        for flag, value in [*flags, ("--limit", self.limit), ("--name", self.name)]:
+        words = ["qa-bench", "run", "--system", self.part.written, "--dataset", str(self.dataset)]
+        last = [("--limit", self.limit), ("--name", self.name), ("--label", self.label)]
+        for flag, value in [
+            ("--split", self.split),
+            *flags,
+            *(("--set", s) for s in settings),
+            *last,
+        ]:
             if value not in (None, ""):
                 words += [flag, str(value)]
         return shlex.join([*words, *self.reading.flags()])
+
+    def _reads_back(self, settings: Sequence[str]) -> bool:
+        if any(part.source is None for part in all_parts(self.part)):
+            return False
+        try:
+            again = SYSTEMS.part(Spec(self.part.source, parse_assignments(settings)))
+        except QABenchError:
+            return False
+        return again.values() == self.part.values()
+
+
+def member_parts(part: Part) -> list[Part]:
+    return [MEMBERS.part(member) for member in part.needs.members]
+
+
+def all_parts(part: Part) -> Iterator[Part]:
+    """The part, those that it holds, its members, and theirs."""
+    yield from part.walk()
+    for member in member_parts(part):
+        yield from all_parts(member)
 
 
 def dataset_or_starter(dataset: str | None) -> str:

@@ -17,6 +17,7 @@ from qa_bench.running.batches import (
     batch_numbers,
     batch_questions,
 )
+from qa_bench.running.identity import note_use
 from qa_bench.running.indexes import check_unchanged
 from qa_bench.running.job import Job
 from qa_bench.workspace.atomic import remove_folder, write_file
@@ -35,6 +36,13 @@ def unfinished_folder(job: Job) -> Path:
 
 def score_job(workspace: Workspace, job: Job, scorer: Scorer) -> Run:
     """The job's run, not yet saved. Hold the lock of `unfinished_folder(job)`."""
+    try:
+        return _score(workspace, job, scorer)
+    finally:
+        note_use(job.system)
+
+
+def _score(workspace: Workspace, job: Job, scorer: Scorer) -> Run:
     batches = _finished_batches(job)
     resumed = bool(batches)
     if resumed and job.provenance.opaque and not job.request.reuse:
@@ -87,7 +95,7 @@ def _batch_file(job: Job, number: int) -> Path:
 
 
 def _heading(job: Job, number: int, body: bytes) -> bytes:
-    size = job.system.runner.batch_size
+    size = job.runner.batch_size
     fields = {"format": FORMAT, "first": number * size, "size": size, "crc32": crc32(body)}
     return json.dumps(fields).encode()
 

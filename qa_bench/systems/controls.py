@@ -4,9 +4,10 @@ import random
 from collections.abc import Sequence
 
 from qa_bench.exam import Question
+from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.run import Scored
 from qa_bench.settings import Settings
-from qa_bench.systems.runner import Needs, Provenance, Runner
+from qa_bench.systems.runner import Runner
 
 
 class Control(Runner):

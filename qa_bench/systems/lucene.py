@@ -1,63 +1,92 @@
-"""The `lucene` system, and the BM25 settings that other systems share with it."""
+"""The paper's baseline (section 3.4), over any retriever."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal
 
 from pydantic import Field
 
-from qa_bench.plugins import class_file
-from qa_bench.retrieval.lucene.searcher import LuceneRetriever
-from qa_bench.retrieval.own import OwnRetriever, retriever_class
-from qa_bench.retrieval.retriever import Retriever
+from qa_bench.exam import Question
+from qa_bench.parts.declaration import Needs, Provenance
+from qa_bench.parts.registry import default
+from qa_bench.retrieval.evidence import passage_evidence
+from qa_bench.retrieval.registry import RetrieverPart
+from qa_bench.retrieval.retriever import Hits
+from qa_bench.retrieval.search import Search
+from qa_bench.run import Scored
 from qa_bench.settings import Settings
-from qa_bench.systems.runner import Context, Needs, Provenance
-from qa_bench.systems.solver import Solver, SolverSettings
+from qa_bench.systems.runner import Runner
 
 
-class BM25Settings(Settings):
-    k1: float = Field(0.9, ge=0, le=1000)
-    """BM25's saturation of term frequency."""
-    b: float = Field(0.4, ge=0, le=1)
-    """BM25's normalisation by passage length."""
-    engine: Literal["pyserini", "shared"] = "pyserini"
-    """`pyserini` is Lucene itself. `shared` gives the same scores, to 1e-3, many times as fast."""
-
-    @property
-    def libraries(self) -> tuple[str, ...]:
-        return ("pyserini", "numba") if self.engine == "shared" else ("pyserini",)
+class LuceneSettings(Settings):
+    top: int = Field(3, ge=1, le=1000)
+    """How many of an option's best passages count."""
+    aggregate: Literal["sum", "mean", "max"] = "sum"
+    """How their scores become the option's. `mean` is over the passages found."""
+    retriever: RetrieverPart = default("lucene")
+    """A name from `qa-bench systems`, or your own as `path/to/file.py:Class`."""
 
 
-def open_bm25(settings: BM25Settings, context: Context) -> Retriever:
-    if settings.engine == "pyserini":
-        return LuceneRetriever(context.index, settings.k1, settings.b)
-    from qa_bench.retrieval.postings.bm25 import SharedBM25
-
-    return SharedBM25(context.index, context.cache, settings.k1, settings.b)
-
-
-class LuceneSettings(BM25Settings, SolverSettings):
-    retriever: str = "lucene"
-    """`lucene`, or your own as `path/to/file.py:Class` or by its entry point."""
-
-
-class Lucene(Solver):
+class Lucene(Runner):
     """The paper's baseline: the sum of the three best BM25 scores for stem + option."""
 
     settings: LuceneSettings
 
     @classmethod
     def needs(cls, settings: LuceneSettings) -> Needs:
-        if settings.retriever == "lucene":
-            return Needs(index=True)
-        return Needs(index=retriever_class(settings.retriever, ["lucene"]).uses_index)
+        return Needs()
 
     @classmethod
     def provenance(cls, settings: LuceneSettings) -> Provenance:
-        if settings.retriever == "lucene":
-            return Provenance(libraries=settings.libraries)
-        file = class_file(settings.retriever)
-        return Provenance(opaque=True, files={"retriever": file} if file else {})
+        return Provenance()
 
-    def open_retriever(self) -> Retriever:
-        if self.settings.retriever == "lucene":
-            return open_bm25(self.settings, self.context)
-        return OwnRetriever(self.settings.retriever, self.context.opened_index)
+    @cached_property
+    def retriever(self) -> Search:
+        return Search(self.settings.retriever, self.context)
+
+    def score(self, questions: Sequence[Question]) -> list[Scored]:
+        found = self.retriever.search_options(questions, self.settings.top)
+        return [
+            Scored(
+                [self._aggregate(hits) for hits in by_option],
+                {"passages": passage_evidence(question, by_option)},
+                {"options with no passage": sum(not hits for hits in by_option)},
+            )
+            for question, by_option in zip(questions, found, strict=True)
+        ]
+
+    def _aggregate(self, hits: Hits) -> float:
+        if not hits:
+            return 0.0
+        if self.settings.aggregate == "max":
+            return hits[0].score
+        total = sum([hit.score for hit in hits])
+        return total if self.settings.aggregate == "sum" else total / len(hits)
+
+
+class DenseSolverSettings(LuceneSettings):
+    retriever: RetrieverPart = default("dense")
+    """As for `lucene`."""
+
+
+class DenseSolver(Lucene):
+    """The sum of the three best cosines, as vectors: short for `lucene retriever=dense`."""
+
+    settings: DenseSolverSettings
+    short_for = "lucene"
+    batch_size = 100
+
+
+class HybridSolverSettings(LuceneSettings):
+    top: int = Field(10, ge=1, le=1000)
+    """How many of an option's best passages count."""
+    retriever: RetrieverPart = default("hybrid")
+    """As for `lucene`."""
+
+
+class HybridSolver(Lucene):
+    """A rank fusion of `dense`'s passages with BM25's: `lucene retriever=hybrid top=10`."""
+
+    settings: HybridSolverSettings
+    short_for = "lucene"
+    batch_size = 100

@@ -9,9 +9,10 @@ from statistics import fmean
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
+from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.run import Scored
 from qa_bench.settings import Settings
-from qa_bench.systems.runner import Needs, Provenance, Runner
+from qa_bench.systems.runner import Runner
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
 _PARTS = ("wording", "length", "likeness to the other options")

@@ -11,9 +11,8 @@ from qa_bench.progress import log
 from qa_bench.run import Run
 from qa_bench.running.execution import run_aside
 from qa_bench.running.job import request_training
-from qa_bench.running.members import member_request
 from qa_bench.running.request import Request
-from qa_bench.systems.registry import find_system
+from qa_bench.systems.registry import SYSTEMS
 from qa_bench.workspace.layout import Workspace
 
 
@@ -32,19 +31,18 @@ def ask(
 
     Each takes those of `shared.settings` that it has, and learns from `shared`'s training exam.
     """
-    requests = [member_request(shared, spec) or replace(shared, system=spec) for spec in systems]
-    takes = [find_system(request.system).settings_model.model_fields for request in requests]
-    unclaimed = {name for name in shared.settings if not any(name in fields for fields in takes)}
+    specs = [SYSTEMS.read(system) for system in systems]
+    takers = {k: [s for s in specs if SYSTEMS.takes(s.name, k)] for k in shared.settings}
     # With no index of the user's own, an exam called "starter" gets the starter's.
     own = any(folder.name != STARTER for folder in workspace.finished(workspace.indexes))
     exam = Exam("question" if own else STARTER, "", (question,))
     train = request_training(shared)
     runs = []
-    for spec, request, fields in zip(systems, requests, takes, strict=True):
-        given = {k: v for k, v in shared.settings.items() if k in fields or k in unclaimed}
-        settings = {**given, **request.settings}
-        asked = replace(request, settings=settings, dataset=exam, train=[train] if train else [])
-        runs.append(replace(run_aside(workspace, asked), name=spec))
+    for text, spec in zip(systems, specs, strict=True):
+        given = {k: v for k, v in shared.settings.items() if spec in (takers[k] or specs)}
+        asked = replace(shared, system=spec.name, settings={**given, **spec.settings})
+        asked = replace(asked, dataset=exam, train=[train] if train else [])
+        runs.append(replace(run_aside(workspace, asked), name=text))
     if not shared.train and any(run.manifest.train for run in runs):
         log.info("Systems that learn used the starter exam. Name your own with --train.")
     return runs

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,12 +23,20 @@ def digest_all(values: Iterable[object]) -> str:
 
 
 def digest_path(path: Path) -> str:
-    """The hash of a file's bytes, or of all the files in a folder."""
+    """The hash of a file's bytes, or of all the files in a folder, linked ones included."""
     if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if file.is_file())
+        files = _files(path, frozenset())
         return digest({file.relative_to(path).as_posix(): digest_path(file) for file in files})
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    if (real := folder.resolve()) not in above:  # a link may lead back up
+        for entry in folder.iterdir():
+            yield from (
+                _files(entry, above | {real}) if entry.is_dir() else [entry] * entry.is_file()
+            )
 
 
 def exam_contents(exam: Exam) -> str:

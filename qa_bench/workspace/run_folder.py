@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from qa_bench.exam import Exam, Gold, Option, Question
+from qa_bench.progress import log
 from qa_bench.run import Manifest, Run
 from qa_bench.workspace.atomic import write_file
 from qa_bench.workspace.hashing import digest_path
@@ -17,7 +18,7 @@ from qa_bench.workspace.manifests import read_manifest, reading, write_manifest
 from qa_bench.workspace.spreadsheet import csv_text
 from qa_bench.workspace.trec import qrels_lines, run_lines, score_text
 
-FORMAT = 1
+FORMAT = 2
 RUN = "run.trec"
 QRELS = "qrels.trec"
 ANSWERS = "answers.jsonl"
@@ -37,7 +38,9 @@ def write_run(folder: Path, run: Run) -> None:
         with (folder / name).open("w", encoding="utf-8", newline="\n") as stream:
             stream.writelines(lines)
     (folder / PREDICTIONS).write_bytes(csv_text(_predictions(run)).encode())
-    hashes = {name: digest_path(folder / name) for name in files}
+    if run.tuned:
+        mark_tuned(folder)
+    hashes = {name: digest_path(folder / name) for name in (*files, PREDICTIONS)}
     write_manifest(folder, FORMAT, {**run.manifest.model_dump(mode="json"), "files": hashes})
 
 
@@ -52,7 +55,7 @@ def read_run(folder: Path) -> Run:
     manifest = read_run_manifest(folder)
     with reading("run", folder):
         for name, expected in read_manifest(folder, FORMAT)["files"].items():
-            if digest_path(folder / name) != expected:
+            if name != PREDICTIONS and digest_path(folder / name) != expected:
                 raise ValueError(f"{name} has changed since it was written")
         with (folder / ANSWERS).open("rb") as stream:
             records = [json.loads(line) for line in stream]
@@ -81,6 +84,18 @@ def read_run(folder: Path) -> Run:
     )
 
 
+def repair_predictions(run: Run) -> None:
+    """People open and save this file, and nothing is read from it, so it is just written again."""
+    assert run.path is not None
+    file, expected = run.path / PREDICTIONS, read_manifest(run.path, FORMAT)["files"]
+    if file.is_file() and digest_path(file) == expected.get(PREDICTIONS):
+        return
+    right = csv_text(_predictions(run)).encode()
+    if not file.is_file() or file.read_bytes() != right:
+        log.warning("%s was missing or changed, so it is written again.", file)
+        write_file(file, right)
+
+
 def mark_tuned(folder: Path) -> None:
     """Record that settings were chosen by this run's score, so that every table can say so."""
     write_file(folder / TUNED, "An experiment chose these settings by this run's score.\n")
@@ -97,8 +112,10 @@ def _answer_lines(run: Run) -> Iterator[str]:
 
 
 def _predictions(run: Run) -> Iterator[tuple[str, str]]:
-    """The form that shared tasks take has room for one answer, so a tie goes to the first."""
+    """The form that shared tasks take. A tie goes to the first, unless answers are sets."""
     yield "id", "answer"
     for question in run.exam.questions:
         if question.id in run.scores:
-            yield question.id, question.labels[int(run.scores[question.id].argmax())]
+            scores = run.scores[question.id]
+            best = [question.labels[place] for place in np.flatnonzero(scores == scores.max())]
+            yield question.id, ",".join(best) if run.manifest.sets else best[0]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -14,7 +15,14 @@ from qa_bench.run import Manifest, Run
 from qa_bench.workspace.atomic import atomic_folder, restore
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.manifests import MANIFEST, DamagedError
-from qa_bench.workspace.run_folder import read_run, read_run_manifest, write_run
+from qa_bench.workspace.run_folder import (
+    TUNED,
+    mark_tuned,
+    read_run,
+    read_run_manifest,
+    repair_predictions,
+    write_run,
+)
 
 
 def default_name(manifest: Manifest) -> str:
@@ -45,13 +53,32 @@ def check_name(workspace: Workspace, name: str, identity: str) -> None:
 def save_run(workspace: Workspace, run: Run, *, force: bool = False) -> Run:
     """Write the run under its name, whole or not at all."""
     folder = workspace.run_folder(run.name)
+    run = replace(run, tuned=any((twin / TUNED).exists() for twin in _twins(workspace, run)))
     with workspace.cache.lock(folder):
         restore(folder)
         if not force:
             check_name(workspace, run.name, run.manifest.identity)
         with atomic_folder(folder) as staging:
             write_run(staging, run)
-    return replace(run, path=folder, tuned=False)
+    return replace(run, path=folder)
+
+
+def record_tuning(workspace: Workspace, run: Run) -> None:
+    """Settings were chosen by this run's score, and so by that of each copy of it."""
+    for folder in _twins(workspace, run):
+        mark_tuned(folder)
+
+
+def _twins(workspace: Workspace, run: Run) -> list[Path]:
+    """The folders of the runs with the same questions, key and inputs."""
+    made = run.manifest.inputs.model_dump(exclude={"exam"})
+    return [
+        folder
+        for folder, other in stored_manifests(workspace)
+        if other.exam_hash == run.manifest.exam_hash
+        and other.inputs.settings == made["settings"]
+        and other.inputs.model_dump(exclude={"exam"}) == made
+    ]
 
 
 def stored_manifests(workspace: Workspace) -> Iterator[tuple[Path, Manifest]]:
@@ -88,7 +115,10 @@ def find_run(workspace: Workspace, selector: str) -> Run:
     if len(folders) > 1:
         names = ", ".join(unquote(folder.name) for folder in folders)
         raise QABenchError(f'"{selector}" matches {len(folders)} runs. Name one of: {names}.')
-    return workspace.read(folders[0], read_run)
+    run = workspace.read(folders[0], read_run)
+    with suppress(PermissionError):
+        repair_predictions(run)
+    return run
 
 
 @lru_cache(maxsize=20_000)

@@ -41,7 +41,7 @@ def test_ask_says_when_it_learnt_from_the_starter(cli):
     ("system", "settings", "message"),
     [
         ("lucene top=1", {}, "Give each with --set"),
-        ("lucene", {"retriever": "dense"}, "use --system dense"),
+        ("lucene", {"retriever": "dens"}, 'Did you mean "dense"'),
         ("mine.py", {}, "mine.py:Mine"),
     ],
 )

@@ -26,7 +26,8 @@ SYSTEMS = """
 import os, random, signal, time
 from pathlib import Path
 from qa_bench.settings import Settings
-from qa_bench.systems.runner import Provenance, Runner
+from qa_bench.parts.declaration import Provenance
+from qa_bench.systems.runner import Runner
 
 HERE = Path(__file__).parent
 

@@ -127,7 +127,7 @@ def test_paths_are_beside_the_config_but_a_bare_setting_is_no_path(workspace):
     )
     (sweep,) = make_plan(read_config("study/c.toml")).sweeps
     requests = [sweep.requests(point, sweep.tuning)[0] for point in sweep.points]
-    assert [r.settings["vectors"] for r in requests] == ["train", "study/words.vec"]
+    assert [r.part.settings.vectors for r in requests] == ["train", "study/words.vec"]
     assert requests[0].dataset == "study/quiz"
 
 

@@ -12,7 +12,9 @@ from qa_bench.workspace.store import find_runs
 
 DIAL = """
 from qa_bench.settings import Settings
-from qa_bench.systems.runner import Needs, Provenance, Runner
+from qa_bench.parts.declaration import Needs
+from qa_bench.parts.declaration import Provenance
+from qa_bench.systems.runner import Runner
 
 class DialSettings(Settings):
     right: str = "5"

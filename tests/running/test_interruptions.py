@@ -18,7 +18,9 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and 
 
 TALLY = """
 import os, random
-from qa_bench.systems.runner import Needs, Provenance, Runner
+from qa_bench.parts.declaration import Needs
+from qa_bench.parts.declaration import Provenance
+from qa_bench.systems.runner import Runner
 
 class Unseen(Runner):
     '''Notes each batch that it scores, and keeps its weight in the cache.'''

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 import qa_bench as qb
-from qa_bench.settings import setting_text
-from qa_bench.systems.combining.fusion import FusionSettings, rank_votes
+from qa_bench.settings import setting_text, split_items
+from qa_bench.systems.combining.fusion import rank_votes
 from qa_bench.systems.ranker import fit_ranker
 
 MEMBERS = '''
@@ -134,7 +134,7 @@ def test_all_and_both_win_when_their_referents_are_level(members, make_exam):
 
 @given(st.lists(st.text('ab ,"=', min_size=1).map(str.strip).filter(bool), min_size=1))
 def test_members_read_back_as_they_are_written_in_a_command(specs):
-    assert FusionSettings(members=setting_text(specs)).members == tuple(specs)
+    assert split_items(setting_text(specs)) == specs
 
 
 def test_a_fusion_of_a_fusion_is_repeated_by_its_command(cli, workspace):

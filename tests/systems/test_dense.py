@@ -16,10 +16,10 @@ from torch.nn import Identity
 from qa_bench import errors
 from qa_bench.errors import QABenchError
 from qa_bench.retrieval import dense
+from qa_bench.retrieval.dense import ENCODER
 from qa_bench.retrieval.lucene.jvm import java
 from qa_bench.running.execution import run_request
 from qa_bench.running.request import Request
-from qa_bench.systems.dense import ENCODER
 
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 PASSAGES = [
@@ -91,7 +91,7 @@ def test_prefixes_reach_the_encoder_and_the_cache_key(run, encoder):
     assert found.scores["q1"] == pytest.approx(expected, abs=1e-5)
 
 
-def test_encoding_goes_on_after_an_interruption_and_mends_damage(run, workspace, monkeypatch):
+def test_encoding_goes_on_after_an_interruption_and_repairs_damage(run, workspace, monkeypatch):
     unbroken = run("dense").scores["q1"].tolist()
     shutil.rmtree(workspace.cache.root / "passage-vectors")
     encode, calls = dense.Encoder.passages, []

@@ -8,6 +8,7 @@ from qa_bench.data.corpus.reading import STARTER_CORPUS, CorpusSettings, read_co
 from qa_bench.data.datasets import load_exam
 from qa_bench.data.options import NO_OPTIONS
 from qa_bench.exam import Option, Question
+from qa_bench.parts.context import Context
 from qa_bench.passage import Passage
 from qa_bench.retrieval.lucene.index import open_index
 from qa_bench.retrieval.lucene.indexer import write_index
@@ -18,7 +19,6 @@ from qa_bench.systems.ir_plus.links import FEATURES
 from qa_bench.systems.ir_plus.matching import MEASURES
 from qa_bench.systems.ir_plus.precedents import PRECEDENTS
 from qa_bench.systems.ir_plus.system import IRPlus, IRPlusSettings
-from qa_bench.systems.runner import Context
 from qa_bench.workspace.cache import Cache
 
 TEXTS = [

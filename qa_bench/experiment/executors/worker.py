@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from threading import Lock
-from typing import Any, Self
+from typing import Self
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
-from qa_bench.plugins import class_file
+from qa_bench.parts.context import Context
+from qa_bench.parts.part import Spec
 from qa_bench.run import Inputs, Manifest
 from qa_bench.running.batches import Batch, LocalScorer
 from qa_bench.running.job import Job
 from qa_bench.running.request import Request
-from qa_bench.systems.registry import find_system
-from qa_bench.systems.runner import Context
+from qa_bench.systems.registry import SYSTEMS
 from qa_bench.workspace.cache import Cache
 from qa_bench.workspace.hashing import digest, digest_path
 
@@ -32,8 +32,7 @@ class RemoteJob:
 
     id: str
     session: str
-    system: str
-    settings: Mapping[str, Any]
+    system: Spec
     exam: Exam
     train: Exam | None
     context: Context
@@ -42,28 +41,20 @@ class RemoteJob:
 
     @classmethod
     def of(cls, job: Job, session: str) -> Self:
-        system, index = str(job.request.system), job.context.opened_index
-        settings = job.settings.changed()
-        for name in job.provenance.files.keys() & settings.keys():
-            settings[name] = str(Path(settings[name]).absolute())
+        system, index = job.system.portable(), job.context.opened_index
         context = replace(
             job.context,
             cache=Cache(job.context.cache.root.absolute()),
             opened_index=index and replace(index, path=index.path.absolute()),
         )
-        system = str(Path(system).absolute()) if class_file(system) else system
-        return cls(
-            uuid4().hex, session, system, settings, job.exam, job.train, context, job.members,
-            job.inputs,
-        )  # fmt: skip
+        inputs = job.exam, job.train, context, job.members, job.inputs
+        return cls(uuid4().hex, session, system, *inputs)
 
     def job(self) -> Job:
         """Refused unless this machine would do just what the one that sent it would."""
-        system = find_system(self.system)
-        settings = system.settings(dict(self.settings))
+        system = SYSTEMS.part(self.system)
         context = replace(self.context, cache=Cache(self.context.cache.root))
-        request = Request(system=self.system)
-        job = Job(request, system, settings, self.exam, self.train, context, self.members)
+        job = Job(Request(system=system), system, self.exam, self.train, context, self.members)
         if others := [name for name, value in job.inputs if value != getattr(self.inputs, name)]:
             raise QABenchError(
                 f"On the worker {platform.node()}, {system.name} differs in its "

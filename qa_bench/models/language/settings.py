@@ -1,6 +1,6 @@
 """The settings of a local model and of an endpoint. Reading them loads neither."""
 
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
@@ -27,11 +27,11 @@ class EndpointSettings(Settings):
     """The name of the environment variable that holds the endpoint's key."""
     reply_tokens: int = Field(16, ge=1)
     """The longest reply. A model that thinks before it answers needs far more."""
-    concurrency: int = Field(4, ge=1, le=256)
+    concurrency: Annotated[int, Settings.NEUTRAL] = Field(4, ge=1, le=256)
     """How many requests may be open at once."""
-    retries: int = Field(6, ge=0, le=100)
+    retries: Annotated[int, Settings.NEUTRAL] = Field(6, ge=0, le=100)
     """How often to try again after a rate limit, a server error or a lost connection."""
-    timeout: float = Field(120, gt=0, le=86_400)
+    timeout: Annotated[float, Settings.NEUTRAL] = Field(120, gt=0, le=86_400)
     """The seconds to wait for each reply."""
 
     @field_validator("endpoint")

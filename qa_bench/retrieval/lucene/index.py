@@ -1,6 +1,5 @@
 """An opened index: ours, with a manifest, or one that Pyserini or Anserini built."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from qa_bench.data.corpus.jsonl import raw_passage
 from qa_bench.errors import QABenchError
 from qa_bench.passage import Passage
 from qa_bench.retrieval.lucene.analysis import analyzer, analyzer_name
@@ -27,11 +27,13 @@ class Index:
     path: Path
     """The Lucene index itself."""
     identity: str
-    """The hash of its passages and analyzer."""
+    """The hash of its passages' ids and text, and of its analyzer."""
     language: str
     analyzer_name: str
     command: str | None = None
     """The command that built it."""
+    sources: str | None = None
+    """The hash of its passages' titles, which are cited but change no score."""
 
     def __len__(self) -> int:
         return int(self.reader.numDocs())
@@ -67,17 +69,25 @@ class Index:
         for number in numbers if places is None else map(numbers.__getitem__, places):
             yield stored_passage(stored.document(number))
 
+    def find(self, ids: Iterable[str]) -> dict[str, Passage]:
+        """Those of these passages that it holds, by id."""
+        searcher = java("org.apache.lucene.search.IndexSearcher")(self.reader.getContext())
+        term, query = (
+            java("org.apache.lucene.index.Term"),
+            java("org.apache.lucene.search.TermQuery"),
+        )
+        stored = self.reader.storedFields()
+        return {
+            id_: stored_passage(stored.document(hit.doc))
+            for id_ in dict.fromkeys(ids)
+            for hit in searcher.search(query(term("id", id_)), 1).scoreDocs
+        }
+
 
 def stored_passage(document: Any) -> Passage:
     """The passage in a Lucene document. Other people's indexes may store it raw, or not at all."""
-    text = document.get("contents")
-    if text is None:
-        text = document.get("raw") or ""
-        try:
-            record = json.loads(text)
-            text = record.get("contents") or record["text"]
-        except (ValueError, AttributeError, KeyError):
-            pass
+    if (text := document.get("contents")) is None:
+        return raw_passage(document.get("id"), document.get("raw") or "")
     return Passage(document.get("id"), text, document.get("source") or "")
 
 
@@ -104,6 +114,7 @@ def open_index(folder: Path, language: str | None = None) -> Index:
             fields["language"],
             fields["analyzer"],
             fields["command"],
+            fields.get("sources"),
         )
 
 

@@ -27,10 +27,16 @@ class IndexIdentity:
 
     def __init__(self, language: str) -> None:
         self._hash = hashlib.sha256(analyzer_name(language, ours=True).encode())
+        self._sources = hashlib.sha256()
 
     def add(self, passages: Iterable[Passage]) -> None:
         for passage in passages:
             self._hash.update(f"\0{passage.id}\0{passage.text}".encode())
+            self._sources.update(f"\0{passage.source}".encode())
+
+    @property
+    def sources(self) -> str:
+        return self._sources.hexdigest()
 
     def __str__(self) -> str:
         return self._hash.hexdigest()
@@ -58,6 +64,7 @@ def write_index(folder: Path, passages: Iterable[Passage], language: str, comman
     (folder / LUCENE / "write.lock").unlink(missing_ok=True)
     fields = {
         "identity": str(identity),
+        "sources": identity.sources,
         "language": language,
         "analyzer": analysis,
         "passages": count,

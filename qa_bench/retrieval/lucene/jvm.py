@@ -31,11 +31,26 @@ _OPTIONS = (
 _USERS_OPTIONS = ("JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS")
 _FRAME = re.compile(r"\S+\([^()]*\)")
 _starting = Lock()
+_started_in: list[int] = []
+
+
+def java(name: str) -> Any:
+    """The Java class with this name."""
+    _check_process()
+    return _java_class(name)
+
+
+def _check_process() -> None:
+    """In a forked process, Java would wait for ever on threads that were left in the parent."""
+    if _started_in and _started_in[0] != os.getpid():
+        raise QABenchError(
+            "This process was forked after Java had started, and Java does not survive that. "
+            'Start workers with spawn: multiprocessing.get_context("spawn").Pool().'
+        )
 
 
 @cache
-def java(name: str) -> Any:
-    """The Java class with this name."""
+def _java_class(name: str) -> Any:
     with _starting:
         autoclass = _start()
     return autoclass(name)
@@ -67,6 +82,7 @@ def java_path(path: Path) -> Any:
 @contextmanager
 def java_errors(doing: str) -> Iterator[None]:
     """Turn a Java exception into a message that starts with `doing`, without the stack's frames."""
+    _check_process()
     try:
         yield
     except Exception as error:
@@ -108,6 +124,7 @@ def _start() -> Any:
             "jar. Use qa-bench first, or start Java 21 by importing Pyserini."
         ) from error
     _set_logging(autoclass)
+    _started_in.append(os.getpid())
     return autoclass
 
 

@@ -1,36 +1,35 @@
 """Several systems as one."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from qa_bench.exam import Exam, Question
+from qa_bench.parts.declaration import Needs, Provenance
+from qa_bench.parts.registry import default
 from qa_bench.progress import log
 from qa_bench.run import Scored
 from qa_bench.settings import Settings
 from qa_bench.systems.combining.members import (
-    CommaSeparated,
-    MemberSpec,
     member_scores,
     standardised,
 )
 from qa_bench.systems.ranker import Matrix, fit_ranker, rank_scores, right_mask
-from qa_bench.systems.runner import Needs, Provenance, Runner
+from qa_bench.systems.registry import MemberParts
+from qa_bench.systems.runner import Runner
 
 _PENALTY = 3.0
 _TIE_BREAK = 1e-3
 
 
 class FusionSettings(Settings):
-    members: Annotated[tuple[MemberSpec, ...], CommaSeparated] = Field(
-        ("ir-plus", "mappsent-plus"), min_length=1
-    )
+    members: MemberParts = default("ir-plus", "mappsent-plus")
     """Systems, each as `name key=value …`, or the names of stored runs; separated by commas."""
     method: Literal["learnt", "rank", "sum"] = "learnt"
     """Weights learnt on the training split, ranks, or a sum, for scores that are log-odds."""
-    weights: Annotated[tuple[PositiveFloat, ...], CommaSeparated] = ()
+    weights: tuple[PositiveFloat, ...] = ()
     """Each member's weight wherever none is learnt. By default all count alike."""
     training: int = Field(1000, ge=10)
     """How many training questions, at most, weights are learnt from."""
@@ -40,6 +39,9 @@ class FusionSettings(Settings):
         if self.weights and len(self.weights) != len(self.members):
             raise ValueError(f"give {len(self.members)} weights, one for each member")
         return self
+
+    def _idle(self) -> dict[str, str]:
+        return {} if self.method == "learnt" else {"training": f"with method={self.method}"}
 
 
 class Fusion(Runner):

@@ -6,12 +6,15 @@ import numpy as np
 from pydantic import Field
 
 from qa_bench.exam import Exam, Question
+from qa_bench.parts.declaration import Needs, Provenance
+from qa_bench.parts.registry import default
 from qa_bench.run import Scored
 from qa_bench.settings import Settings
 from qa_bench.special import referents
-from qa_bench.systems.combining.members import MemberSpec, member_scores, standardised
+from qa_bench.systems.combining.members import member_scores, standardised
 from qa_bench.systems.ranker import Matrix, fit_ranker, rank_scores, right_mask
-from qa_bench.systems.runner import Needs, Provenance, Runner
+from qa_bench.systems.registry import MemberPart
+from qa_bench.systems.runner import Runner
 
 # An ordinary option has one feature, its distance below the best. Each kind of special option has
 # three: a bias, how far its referents fall below the best, and how high the best stands.
@@ -28,7 +31,7 @@ _RULES = {
 
 
 class SpecialOptionsSettings(Settings):
-    member: MemberSpec = "ir-plus"
+    member: MemberPart = default("ir-plus")
     """The system to wrap, as `name key=value …`, or the name of a stored run."""
     training: int = Field(5000, ge=10)
     """How many training questions, at most, the rule is calibrated on."""

@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from qa_bench.exam import Exam, Question
+from qa_bench.parts.context import Context
+from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.progress import log
+from qa_bench.retrieval.evidence import passage_evidence
 from qa_bench.run import Evidence, Scored
 from qa_bench.settings import Settings
 from qa_bench.systems.ir_plus.weights import SPREADS, WITH_TRAINING, WITHOUT_TRAINING
 from qa_bench.systems.ranker import Matrix, fit_ranker, rank_scores, right_mask
-from qa_bench.systems.runner import Context, Needs, Provenance, Runner
-from qa_bench.systems.solver import passage_evidence
+from qa_bench.systems.runner import Runner
 
 if TYPE_CHECKING:
     from qa_bench.systems.ir_plus.links import Linker, Links

@@ -13,9 +13,10 @@ from qa_bench.embedding.preprocess import open_pipeline, pipeline_libraries
 from qa_bench.embedding.sentences import Sentence, SentenceEncoder
 from qa_bench.embedding.vectors import Text, Word2VecSettings, read_vectors, train_vectors
 from qa_bench.exam import Exam, Question
+from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.run import Evidence, NeighbourEvidence, Scored
-from qa_bench.systems.runner import Needs, Provenance, Runner
+from qa_bench.systems.runner import Runner
 from qa_bench.workspace.hashing import digest_all
 
 
@@ -37,6 +38,10 @@ class MappSentSettings(Word2VecSettings):
         if vectors not in ("train", "corpus") and not Path(vectors).is_file():
             raise ValueError("it must be train, corpus or a file, and there is no such file")
         return vectors
+
+    def _idle(self) -> dict[str, str]:
+        training = Word2VecSettings.model_fields.keys() - {"pipeline"} if self.vectors_file else ()
+        return dict.fromkeys(sorted(training), "with vectors from a file")
 
     @property
     def vectors_file(self) -> Path | None:

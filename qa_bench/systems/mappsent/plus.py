@@ -12,6 +12,7 @@ from qa_bench.embedding.preprocess import open_pipeline
 from qa_bench.embedding.sentences import Sentence, SentenceEncoder
 from qa_bench.embedding.vectors import Word2VecSettings, train_vectors
 from qa_bench.exam import Exam, Question
+from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.run import NeighbourEvidence, Scored
 from qa_bench.systems.mappsent.base import (
     corpus_text,
@@ -21,7 +22,7 @@ from qa_bench.systems.mappsent.base import (
     with_words,
 )
 from qa_bench.systems.ranker import Matrix, fit_ranker, rank_scores, right_mask
-from qa_bench.systems.runner import Needs, Provenance, Runner
+from qa_bench.systems.runner import Runner
 
 _NAMES = (*FEATURES, "neighbours' right answers", "neighbours' wrong answers")
 # Where learning starts, and what applies without a training exam: the three measures of

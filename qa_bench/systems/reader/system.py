@@ -13,46 +13,30 @@ from qa_bench.errors import require_extra
 from qa_bench.exam import Question
 from qa_bench.models.language.prompts import Prompt, write_prompt
 from qa_bench.models.language.settings import EndpointSettings, LocalSettings
-from qa_bench.models.pretrained import find_model
-from qa_bench.plugins import class_file
-from qa_bench.retrieval.own import OwnRetriever, retriever_class
-from qa_bench.retrieval.retriever import Hits, Retriever
+from qa_bench.models.pretrained import find_model, model_provenance
+from qa_bench.parts.declaration import Needs, Provenance
+from qa_bench.parts.registry import default
+from qa_bench.retrieval.evidence import best_passages
+from qa_bench.retrieval.registry import RetrieverPart
+from qa_bench.retrieval.search import Search
 from qa_bench.run import PassageEvidence, Scored
-from qa_bench.systems.dense import (
-    ENCODER,
-    EncoderName,
-    RankFusionSettings,
-    SearchSettings,
-    fused_with_bm25,
-    model_provenance,
-    open_dense,
-    reranked,
-)
-from qa_bench.systems.lucene import open_bm25
-from qa_bench.systems.runner import Needs, Provenance, Runner
-from qa_bench.systems.solver import passage_evidence
+from qa_bench.systems.runner import Runner
 
 if TYPE_CHECKING:
     from qa_bench.models.language.endpoint import Endpoint
     from qa_bench.models.language.local import LocalModel
 
-RETRIEVERS = ("none", "lucene", "dense", "hybrid")
-
 _TRAINED_ON_EXAMS = re.compile(r"flan|unifiedqa", re.IGNORECASE)
 
 
-class _Choices(LocalSettings):
+class ReaderSettings(EndpointSettings, LocalSettings):
     model: str = Field("google/flan-t5-large", min_length=1)
     """A Hub name, `name@revision` or a folder; with `endpoint`, the name that the server uses."""
-    retriever: str = "none"
-    """`none`, `lucene`, `dense`, `hybrid`, or your own as `path/to/file.py:Class`."""
+    retriever: RetrieverPart = default("none")
+    """A name from `qa-bench systems`, or your own as `path/to/file.py:Class`."""
     passages: int = Field(3, ge=1, le=100)
     """How many passages the model reads: the best of those found for any option."""
-    encoder: EncoderName = ENCODER
-    """The sentence-transformers model of `retriever=dense` and `retriever=hybrid`."""
 
-
-class ReaderSettings(EndpointSettings, RankFusionSettings, SearchSettings, _Choices):
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         """A setting that would change nothing is a mistake, and must not label a run."""
@@ -60,6 +44,8 @@ class ReaderSettings(EndpointSettings, RankFusionSettings, SearchSettings, _Choi
             raise ValueError("Name the endpoint's model too, with --set model=NAME")
         if self.normalise != "none" and self.prompt != "text":
             raise ValueError("Letters are all alike, so `normalise` needs prompt=text")
+        if self.closed_book and (given := self.retriever.changed()):
+            raise ValueError(f"The setting {min(given)} needs a retriever")
         for name in self.changed():
             if need := self._unmet_need(name):
                 raise ValueError(f"The setting {name} needs {need}")
@@ -70,15 +56,13 @@ class ReaderSettings(EndpointSettings, RankFusionSettings, SearchSettings, _Choi
             return "a local model, not an endpoint"
         if name in EndpointSettings.model_fields and not self.endpoint:
             return "an endpoint"
-        if name in ("passages", "reranker", "rerank_depth") and self.retriever == "none":
+        if name == "passages" and self.closed_book:
             return "a retriever"
-        if name in ("encoder", "query_prefix", "passage_prefix") and not self.encodes:
-            return "retriever=dense or retriever=hybrid"
         return None
 
     @property
-    def encodes(self) -> bool:
-        return self.retriever in ("dense", "hybrid")
+    def closed_book(self) -> bool:
+        return self.retriever.name == "none"
 
 
 class Reader(Runner):
@@ -89,33 +73,17 @@ class Reader(Runner):
 
     @classmethod
     def needs(cls, settings: ReaderSettings) -> Needs:
-        if settings.retriever in RETRIEVERS:
-            return Needs(index=settings.retriever != "none")
-        return Needs(index=retriever_class(settings.retriever, RETRIEVERS).uses_index)
+        return Needs()
 
     @classmethod
     def provenance(cls, settings: ReaderSettings) -> Provenance:
-        require_extra(
-            "neural", "reader", "openai" if settings.endpoint else "sentence_transformers"
-        )
-        searchers = settings.rerankers | ({"encoder": settings.encoder} if settings.encodes else {})
-        models = searchers if settings.endpoint else {"model": settings.model, **searchers}
-        libraries = (
-            *(("torch", "transformers") if models else ()),
-            *(("sentence-transformers",) if searchers else ()),
-            *(settings.libraries if settings.retriever in ("lucene", "hybrid") else ()),
-        )
-        known = model_provenance(models, libraries)
-        file = class_file(settings.retriever)
+        if settings.endpoint:
+            require_extra("neural", "reader", "openai")
+            known = Provenance(opaque=True, repeatable=False)
+        else:
+            known = model_provenance(settings.model)
         caveat = _caveat(settings)
-        return replace(
-            known,
-            files={**known.files, **({"retriever": file} if file else {})},
-            opaque=bool(settings.endpoint) or settings.retriever not in RETRIEVERS,
-            repeatable=not settings.endpoint,
-            saw_exams=caveat is not None,
-            caveats=(caveat,) if caveat else (),
-        )
+        return replace(known, saw_exams=caveat is not None, caveats=(caveat,) if caveat else ())
 
     def score(self, questions: Sequence[Question]) -> list[Scored]:
         read = self._retrieve(questions)
@@ -124,7 +92,7 @@ class Reader(Runner):
             for question, passages in zip(questions, read, strict=True)
         ]
         answers = self._endpoint.score(prompts) if self.settings.endpoint else self._score(prompts)
-        if self.settings.retriever == "none":
+        if self.settings.closed_book:
             return answers
         return [
             Scored(
@@ -149,24 +117,15 @@ class Reader(Runner):
         return answers
 
     def _retrieve(self, questions: Sequence[Question]) -> list[list[PassageEvidence]]:
-        if self.settings.retriever == "none":
+        if self.settings.closed_book:
             return [[] for _ in questions]
         count = self.settings.passages
         found = self._retriever.search_options(questions, count)
         return [best_passages(q, hits, count) for q, hits in zip(questions, found, strict=True)]
 
     @cached_property
-    def _retriever(self) -> Retriever:
-        settings, context = self.settings, self.context
-        if settings.encodes:
-            first = open_dense(settings.encoder, settings, context)
-            if settings.retriever == "hybrid":
-                first = fused_with_bm25(first, settings, context)
-        elif settings.retriever == "lucene":
-            first = open_bm25(settings, context)
-        else:
-            first = OwnRetriever(settings.retriever, context.opened_index)
-        return reranked(first, settings)
+    def _retriever(self) -> Search:
+        return Search(self.settings.retriever, self.context)
 
     @cached_property
     def _model(self) -> "LocalModel":
@@ -179,19 +138,6 @@ class Reader(Runner):
         from qa_bench.models.language.endpoint import Endpoint
 
         return Endpoint(self.settings.model, self.settings)
-
-
-def best_passages(
-    question: Question, by_option: Sequence[Hits], count: int
-) -> list[PassageEvidence]:
-    """The passages with the best score for any option, best first, and each text just once."""
-    found = passage_evidence(question, by_option, count)
-    found.sort(key=lambda passage: (-max(passage["scores"].values()), passage["id"]))
-    distinct: dict[str, PassageEvidence] = {}
-    for passage in found:
-        if passage["text"]:  # an index that someone else built may store none
-            distinct.setdefault(passage["text"], passage)
-    return list(distinct.values())[:count]
 
 
 def _caveat(settings: ReaderSettings) -> str | None:

@@ -1,0 +1,148 @@
+"""A part: a system, a retriever or a member, with its typed settings, which may hold others."""
+
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from inspect import signature
+from operator import or_
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qa_bench.parts.context import Context
+from qa_bench.parts.declaration import Declared, Needs, Provenance
+from qa_bench.plugins import class_file, enter_folder
+from qa_bench.settings import Settings, setting_text
+
+Values = dict[str, Any]
+
+
+class Spec(NamedTuple):
+    """A part as a user gave it: its name, class or object, and settings that are yet unchecked."""
+
+    name: Any
+    settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    kind: type[Declared]
+    settings: Settings
+    source: str | None
+    """The text that names it again. A class or an object that was given in Python has none."""
+    instance: Declared | None = None
+    members: tuple[str, ...] = field(default=(), repr=False)
+    """The settings that hold members, which are run by themselves."""
+    short: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The flat key by which each nested setting that has one is shown."""
+
+    def __str__(self) -> str:
+        """As a member is written: `name key=value …`."""
+        words = (f"{key}={setting_text(value)}" for key, value in self.changed().items())
+        if self.kind.named_by:
+            return self.written
+        return " ".join(map(_quoted, [self.written, *words]))
+
+    @property
+    def written(self) -> str:
+        return self.source or self.name
+
+    @cached_property
+    def held(self) -> dict[str, "Part"]:
+        """The parts that work inside this one, by setting."""
+        return {k: v for k, v in self.settings if isinstance(v, Part) and k not in self.members}
+
+    def walk(self) -> Iterator["Part"]:
+        yield self
+        for part in self.held.values():
+            yield from part.walk()
+
+    @cached_property
+    def needs(self) -> Needs:
+        """Its own, and those of the parts that it holds."""
+        return reduce(or_, (part.kind.needs(part.settings) for part in self.walk()))
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        held = (part.provenance for part in self.held.values())
+        return reduce(or_, held, self.kind.provenance(self.settings))
+
+    def flatten(self, own: Callable[["Part"], Values]) -> Values:
+        """What `own` says of its settings and of its parts', under the keys that `--set` takes."""
+        flat = own(self)
+        for setting, part in self.held.items():
+            for key, value in part.flatten(own).items():
+                if key != part.kind.named_by:
+                    flat[self.short.get(f"{setting}.{key}", f"{setting}.{key}")] = value
+        return flat
+
+    def values(self) -> Values:
+        return self.flatten(lambda part: part.settings.model_dump(mode="json"))
+
+    def changed(self, *, neutral: bool = False) -> Values:
+        """The settings that differ from their defaults; those that change no score on request."""
+        return self.flatten(
+            lambda part: {k: v for k, v in part._changed().items() if neutral or part.counts(k)}
+        )
+
+    def counts(self, setting: str) -> bool:
+        """Whether one of its own settings can change a score."""
+        declared = type(self.settings).model_fields.get(setting)
+        return declared is None or Settings.NEUTRAL not in declared.metadata
+
+    def portable(self) -> Spec:
+        """Plain data with absolute paths, from which another process makes the same part."""
+        settings = self._changed()
+        for key in self.provenance.files.keys() & settings.keys():
+            settings[key] = str(self.provenance.files[key].absolute())
+        if self.kind.named_by:
+            return Spec(settings.pop(self.kind.named_by), settings)
+        for key, value in self.settings:
+            if isinstance(value, Part):
+                settings[key] = value.portable()
+            elif key in self.members:
+                settings[key] = [member.portable() for member in value]
+        name = self.written
+        return Spec(str(Path(name).absolute()) if class_file(name) else name, settings)
+
+    def build(self, context: Context, *arguments: Any) -> Any:
+        """The object that does the work. It has its settings and context before `__init__` runs.
+
+        `__init__` is given `arguments` if there are any, and else whichever of the two it asks for.
+        """
+        enter_folder(self.kind)
+        given = {"settings": self.settings, "context": context}
+        built: Any = self.kind.__new__(self.kind) if self.instance is None else self.instance
+        if self.instance is None:
+            self._hand_over(built, given)
+            asked = signature(built.__init__).parameters.values()
+            named = {each.name: given[each.name] for each in asked if each.name in given}
+            needed = [p for p in asked if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
+            if arguments or len(needed) == len(given):
+                built.__init__(*arguments or given.values())
+            else:
+                built.__init__(**named)
+        self._hand_over(built, given)
+        return built
+
+    def _hand_over(self, built: Any, given: Values) -> None:
+        """A user's class that declares no settings may use either name for something else."""
+        for name, value in given.items():
+            if isinstance(getattr(built, name, value), Settings | Context):
+                vars(built)[name] = value
+
+    def _changed(self) -> Values:
+        fields = type(self.settings).model_fields
+        return {
+            key: value
+            for key, value in self.settings.changed().items()
+            # A part's default is declared as text.
+            if (key not in self.held and key not in self.members)
+            or setting_text(value) != setting_text(fields[key].default)
+        }
+
+
+def _quoted(word: str) -> str:
+    """Only where `shlex.split` would change it, which keeps labels plain."""
+    return shlex.quote(word) if any(c.isspace() or c in "'\"\\" for c in word) else word

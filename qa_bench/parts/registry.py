@@ -1,0 +1,233 @@
+"""The edge, where a name, a line of text, a table, a class or an object becomes a `Part`."""
+
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from inspect import get_annotations
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+from pydantic_core import core_schema
+
+from qa_bench.errors import QABenchError, unknown
+from qa_bench.parts.declaration import Declared
+from qa_bench.parts.part import Part, Spec, Values
+from qa_bench.plugins import class_file, entry_point_names, load_class
+from qa_bench.settings import Settings, parse_assignments, split_items
+
+MOST_NESTING = 8
+
+Locate = Callable[[Any], Any]
+"""Turns a value that is a path into the path that is meant, and leaves all others alone."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Registry:
+    """The parts of one role."""
+
+    role: str
+    base: type[Declared]
+    built_in: Mapping[str, str]
+    """`module:Class` by name. Each is imported when it is asked for."""
+    entry_points: str = ""
+    otherwise: Callable[[str], str | None] = lambda name: None
+    """The `module:Class` for text that names no class, such as a file's path."""
+    common: type[Settings] = Settings
+    """Settings that every part of this role has."""
+    flat_keys: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By a part's name: the setting, maybe a nested one, that each of these keys stands for."""
+    not_taken: Callable[[str, Spec, Mapping[str, tuple[str, Any]]], None] = lambda *_: None
+    """Told of the flat keys that stand for a setting which the nested part does not have."""
+
+    def names(self) -> list[str]:
+        return [
+            *self.built_in,
+            *sorted(entry_point_names(self.entry_points) - self.built_in.keys()),
+        ]
+
+    def part(self, value: Any, locate: Locate = lambda value: value, depth: int = 0) -> Part:
+        if isinstance(value, Part):
+            return value
+        if depth > MOST_NESTING:
+            raise QABenchError(f"Parts may be nested {MOST_NESTING} deep, and these are deeper.")
+        target, given = self.read(value)
+        name, kind, source = self.find(locate(target))
+        instance = target if isinstance(target, self.base) else None
+        model = self.settings_model(kind)
+        if isinstance(own := getattr(instance, "settings", None), Settings):
+            model = _with_common(type(own), self.common)
+            given = {**own.model_dump(exclude_defaults=True), **given}
+        holders = _holders(model)
+        given, short = self._nested(name, model, given, locate)
+        for key, setting in given.items():
+            given[key] = (
+                holders[key].parts(setting, locate, depth + 1)
+                if key in holders
+                else locate(setting)
+            )
+        if kind.named_by:
+            given[kind.named_by] = name
+        members = tuple(key for key, holder in holders.items() if holder.members)
+        return Part(name, kind, model.parse(name, given), source, instance, members, short)
+
+    def read(self, value: Any) -> Spec:
+        """From a table with a `name`, from `name key=value …`, or from a name, class or object."""
+        if isinstance(value, Spec):
+            return value
+        if isinstance(value, Part):
+            return Spec(value.instance or value.source or value.kind, dict(value.settings))
+        if isinstance(value, Mapping):
+            return Spec(value.get("name"), {k: v for k, v in value.items() if k != "name"})
+        if not isinstance(value, str | Path):
+            return Spec(value, {})
+        if not (text := str(value).strip()):
+            raise QABenchError(f"A {self.role} is empty. Give its name.")
+        try:
+            first, *rest = shlex.split(text) if text[0] == "'" else text.split(maxsplit=1)
+            if (rest or text[0] == "'") and self.names_class(first):
+                words = rest if text[0] == "'" else shlex.split(rest[0])
+                return Spec(first, parse_assignments(words))
+        except ValueError as error:
+            raise QABenchError(f'The {self.role} "{text}" cannot be read: {error}.') from None
+        return Spec(text, {})
+
+    def names_class(self, word: str) -> bool:
+        return word.lower() in self.built_in or bool(class_file(word)) or word in self.names()
+
+    def find(self, target: Any) -> tuple[str, type[Declared], str | None]:
+        """What a part is called, its class, and the text that names it, if any does."""
+        if target is None:
+            raise QABenchError(f'A {self.role}\'s table needs a name, as in {{ name = "lucene" }}.')
+        if not isinstance(target, str | Path):
+            kind = self._checked(type(target) if isinstance(target, self.base) else target, target)
+            return kind.__name__, kind, None
+        text = str(target)
+        if text.lower() in self.built_in:
+            return text.lower(), _imported(self.built_in[text.lower()]), text.lower()
+        if found := load_class(text, self.entry_points):
+            return found.__name__ if class_file(text) else text, self._checked(found, text), text
+        if home := self.otherwise(text):
+            return text, _imported(home), text
+        if "=" in text and self.names_class(text.split()[0]):
+            raise QABenchError(f'"{text}" is a {self.role} with settings. Give each with --set.')
+        error = unknown(self.role, text, self.names())
+        raise QABenchError(f"{error} Name your own as path/to/file.py:Class.")
+
+    def settings_model(self, kind: type[Declared]) -> type[Settings]:
+        """The class that its `settings` is annotated with, and the settings of its whole role."""
+        owner = next((cls for cls in kind.__mro__ if "settings" in get_annotations(cls)), None)
+        model = get_annotations(owner)["settings"] if owner else Settings
+        if owner and isinstance(model, str):
+            # Only this one: the others may name what is imported just for a type checker.
+            try:
+                model = eval(model, vars(import_module(owner.__module__)), dict(vars(owner)))
+            except NameError:
+                raise QABenchError(
+                    f"{kind.__name__} names {model} as its settings. Define that class at the top "
+                    "level of the same file."
+                ) from None
+        declared = isinstance(model, type) and issubclass(model, Settings)
+        return _with_common(model if declared else Settings, self.common)
+
+    def takes(self, target: Any, key: str) -> bool:
+        name, kind, _ = self.find(target)
+        known = {**self.settings_model(kind).model_fields, **self.flat_keys.get(name, {})}
+        return key.partition(".")[0] in known
+
+    def _checked(self, kind: Any, given: Any) -> type[Declared]:
+        if not (isinstance(kind, type) and issubclass(kind, self.base)):
+            raise QABenchError(
+                f"{given} is not a {self.role}. Make its class a subclass of "
+                f"qa_bench.{self.base.__name__}."
+            )
+        return kind
+
+    def _nested(
+        self, name: str, model: type[Settings], given: Mapping[str, Any], locate: Locate
+    ) -> tuple[Values, dict[str, str]]:
+        """The settings, with dotted and flat keys moved into their parts; and `Part.short`."""
+        flat_keys, holders = self.flat_keys.get(name, {}), _holders(model)
+        paths = {key: flat_keys.get(key, str(key)).partition(".") for key in given}
+        for key, (head, dot, _) in paths.items():
+            inside = head in holders and not holders[head].members
+            if model.model_fields and (not inside if dot else head not in model.model_fields):
+                raise unknown(f"{name} setting", str(key), [*model.model_fields, *flat_keys])
+        own = {head: given[key] for key, (head, dot, _) in paths.items() if not dot}
+        short: dict[str, str] = {}
+        for setting, holder in holders.items():
+            if holder.members:
+                continue
+            usual, registry = model.model_fields[setting].default, holder.registry
+            target, inner = registry.read(own.get(setting, usual))
+            inner, idle = dict(inner), {}
+            keys = {key: rest for key, (head, _, rest) in paths.items() if head == setting and rest}
+            if named := next((key for key, rest in keys.items() if rest == "name"), None):
+                target = given[named]
+            target = locate(usual if target is None else target)
+            for key, rest in keys.items():
+                if key in flat_keys and not registry.takes(target, rest):
+                    idle[key] = rest, given[key]
+                elif key != named and inner.setdefault(rest, given[key]) != given[key]:
+                    raise QABenchError(f"{name} is given {setting}.{rest} twice. Keep one.")
+            own[setting] = Spec(target, inner)
+            self.not_taken(name, own[setting], idle)
+            if str(target).lower() in registry.built_in:
+                short |= {path: key for key, path in flat_keys.items() if "." in path}
+        return own, short
+
+
+@dataclass(frozen=True)
+class Holds:
+    """Annotates a setting that holds a part, or a list of them."""
+
+    registry: Registry
+    members: bool = False
+    many: bool = False
+
+    def parts(self, value: Any, *edge: Any) -> Part | tuple[Part, ...]:
+        if not self.many:
+            return self.registry.part(value, *edge)
+        items = split_items(value) if isinstance(value, str) else value
+        if isinstance(items, Spec) or not isinstance(items, list | tuple):
+            items = [items]
+        if not items:
+            raise QABenchError(f"Give at least one {self.registry.role}.")
+        return tuple(self.registry.part(item, *edge) for item in items)
+
+    def __get_pydantic_core_schema__(self, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(
+            self.parts, serialization=core_schema.plain_serializer_function_ser_schema(self._text)
+        )
+
+    def _text(self, value: Any) -> str | list[str]:
+        if not self.members:
+            return str(value.written)
+        return list(map(str, value)) if self.many else str(value)
+
+
+def default(*names: str) -> Any:
+    """The default of a setting that holds parts. They are looked up when it is used."""
+    return Field(names if len(names) > 1 else names[0], validate_default=True)
+
+
+def _holders(model: type[Settings]) -> dict[str, Holds]:
+    fields = model.model_fields.items()
+    return {key: mark for key, f in fields for mark in f.metadata if isinstance(mark, Holds)}
+
+
+def _imported(home: str) -> type[Declared]:
+    module, _, name = home.partition(":")
+    kind: type[Declared] = getattr(import_module(f"qa_bench.{module}"), name)
+    return kind
+
+
+@cache
+def _with_common(model: type[Settings], common: type[Settings]) -> type[Settings]:
+    if issubclass(model, common) or issubclass(common, model):
+        return model if issubclass(model, common) else common
+    if taken := model.model_fields.keys() & common.model_fields.keys():
+        raise QABenchError(f"{model.__name__}: the setting `{min(taken)}` is ours. Rename yours.")
+    return type(model.__name__, (model, common), {"__module__": model.__module__})
