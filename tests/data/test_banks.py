@@ -47,6 +47,7 @@ NUMBERED = "{n}. {stem}"
 FORMS = {
     "aiken": typed(),
     "no blank lines": typed(tail="ANSWER: {R}"),
+    "no-break spaces": typed(tail="Correct answer : {R}").replace(" ", "\xa0"),
     "double spaced": typed().replace("\n", "\n\n"),
     "title": "Year 8, science, term 1\n\nAnswer all questions.\n\n" + typed(),
     "title above a number": "Year 8\nA. Multiple choice\n" + typed(NUMBERED, "  ({l}) {text}"),

@@ -65,7 +65,7 @@ class Marked(NamedTuple):
 
 def tidy(line: str) -> str:
     """A line without the Markdown around its start; empty if it says nothing."""
-    line = line.strip()
+    line = line.replace("\xa0", " ").strip()
     return "" if _FURNITURE.fullmatch(line) else _MARKDOWN.sub(r"\1", line)
 
 
