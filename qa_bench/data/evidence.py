@@ -22,7 +22,7 @@ _HEADERS = (
 )
 _COLUMNS = {3: (0, 1, 2), 4: (0, 2, 3)}
 """Where the question, the passage and the relevance stand in a BEIR line, and in a TREC line."""
-_GRADE = re.compile(r"[-+]?\d+(\.\d*)?", re.ASCII)
+_GRADE = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?", re.ASCII)
 _ENCODED = re.compile(r"(?:%[0-9A-F]{2})+")
 _NEEDS_ENCODING = re.compile(r"[\s%#\x00-\x1f]+")
 

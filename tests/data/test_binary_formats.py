@@ -104,6 +104,11 @@ def test_a_cell_merged_down_several_questions_belongs_to_each(workbook):
     assert exam.right(exam.questions[1])[0].text == "neither"
 
 
+def test_a_last_column_needs_no_header(workbook):
+    exam = load_exam(workbook({"Quiz": [HEADER, ["Why?", "x", "y", "A", "easy"]]}))
+    assert exam.metadata == {"1": {"column 5": "easy"}}
+
+
 def test_one_sheet_may_show_where_another_s_digits_start(workbook):
     sheets = {name: [HEADER, ["Why?", "x", "y", digit]] for name, digit in (("a", 1), ("b", 0))}
     assert load_exam(workbook(sheets)).key == {"a/1": {"B"}, "b/1": {"A"}}

@@ -69,6 +69,13 @@ RECORDS = {
         "question": "Which?",
         "answers": [{"text": "tin"}, {"text": "neon", "isCorrect": True}],
     },
+    "keys and values": {
+        **ASKED,
+        "options": [{"key": k, "value": v} for k, v in zip("AB", TWO, strict=True)],
+    },
+    "null option": {**ASKED, "options": {"A": "tin", "B": "neon", "C": None}},
+    "answers to choose from": "question,answers,correct\nWhich?,tin|neon,B",
+    "spare rows": "no,question,A,B,key,type\n1,Which?,tin,neon,B,single\n2,,,,,single\n3",
     "reclor": {"context": STORY, "question": "Which?", "answers": TWO, "label": 2},
     "bbq": {"context_condition": "x", "context": STORY, "question": "Which?"}
     | {"ans0": "tin", "ans1": "neon", "label": 1},
@@ -108,7 +115,7 @@ def test_the_passage_is_announced_named_or_cleared(read, caplog):
 
 def test_a_passage_of_any_name_above_its_questions(read, caplog):
     group = {"Lesetext": STORY, "questions": [ASKED, ASKED]}
-    assert not read(group).questions[0].context
+    assert read(group) == read(ASKED, ASKED)
     assert 'long text in "Lesetext"' in caplog.text
     assert [q.context for q in read(group, columns="context=Lesetext").questions] == [STORY] * 2
 
@@ -169,6 +176,7 @@ def test_options_whose_right_one_always_leads_are_shuffled(read):
 def test_options_that_are_0_and_1_are_no_flags(read):
     exam = read({"question": "Which?", "options": {"A": 0, "B": 1}})
     assert (texts(exam), exam.key) == ([["0", "1"]], None)
+    assert rights(read({"question": "Sum?", "options": {"4": 0, "5": 1}})) == ["5"]
 
 
 def test_lists_of_right_and_wrong_answers(read):

@@ -14,7 +14,8 @@ from qa_bench.exam import Option
 
 Options = tuple[Option, ...]
 
-_TEXTS = ("text", "choices", "answer", "option", "choice", "content")
+_TEXTS = ("text", "choices", "answer", "option", "choice", "content", "value")
+_LABELS = ("label", "key")
 _FLAGS = {"correct", "iscorrect", "right", "isright", "labels"}
 _TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -40,7 +41,8 @@ def listed(value: dict[Any, Any] | list[Any]) -> Options | list[Any]:
     """Options with their own labels, or a list of bare texts."""
     if isinstance(value, dict):
         if not isinstance(texts := _text_in(value), list):
-            return tuple(Option(trimmed(label), trimmed(text)) for label, text in value.items())
+            pairs = ((label, text) for label, text in value.items() if text is not None)
+            return tuple(Option(trimmed(label), trimmed(text)) for label, text in pairs)
         if (labels := value.get("label")) is None:
             return texts
         if not isinstance(labels, list) or len(labels) != len(texts):
@@ -50,9 +52,9 @@ def listed(value: dict[Any, Any] | list[Any]) -> Options | list[Any]:
         return value
     if not all(isinstance(item, dict) and _text_in(item) is not None for item in value):
         raise FlawError('an option has no "text". Write each as {"label": "A", "text": "…"}.')
-    if not any("label" in item for item in value):
+    if not (name := next((n for n in _LABELS if any(n in item for item in value)), None)):
         return [_text_in(item) for item in value]
-    return tuple(Option(trimmed(item.get("label")), trimmed(_text_in(item))) for item in value)
+    return tuple(Option(trimmed(item.get(name)), trimmed(_text_in(item))) for item in value)
 
 
 def flagged(value: Any, scored: bool) -> tuple[Options, tuple[str, ...]] | None:
@@ -64,7 +66,7 @@ def flagged(value: Any, scored: bool) -> tuple[Options, tuple[str, ...]] | None:
     flags: Any
     if isinstance(value, dict) and not isinstance(_text_in(value), list):
         # {"A": 0, "B": 1} are the options 0 and 1.
-        if not scored and all(len(trimmed(text)) < 2 for text in value):
+        if not scored and _are_labels([trimmed(name) for name in value]):
             return None
         own, flags = list(value), list(value.values())
     elif isinstance(value, dict):
@@ -98,6 +100,11 @@ def shuffled(
     order = sorted(range(len(texts)), key=lambda i: (draws[i], texts[i]))
     options = tuple(Option(letter(position), texts[i]) for position, i in enumerate(order))
     return options, tuple(letter(position) for position, i in enumerate(order) if i < len(right))
+
+
+def _are_labels(names: list[str]) -> bool:
+    numbers = [str(number) for number in range(len(names) + 1)]
+    return names in (numbers[:-1], numbers[1:]) or all(len(x) == 1 and x.isalpha() for x in names)
 
 
 def _text_in(fields: dict[Any, Any]) -> Any:

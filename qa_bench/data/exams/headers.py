@@ -27,7 +27,7 @@ _NAMES = {
         "stem questionstem question questiontext questions prompt query 题干 题目 问题 input inputs"
     ),
     # A corpus has such fields too, so these are a stem only beside columns of options.
-    "bare stem": "problem goal ctx startphrase sentence sent1 statement qtext q item text",
+    "bare stem": "problem goal ctx startphrase sentence sent1 statement qtext q text",
     "options": (
         "options choices answerchoices answeroptions alternatives endings 选项 choice candidates "
         f"possibleanswers optionlist choicelist multiplechoicetargets {_SCORED}"
@@ -60,7 +60,7 @@ _OPTION = re.compile(
 _DISTRACTOR = re.compile(r"(distractor|(wrong|incorrect)(answer|option|choice)?)(s|\d+)?")
 _CLASS_INDEX = re.compile(r"\w*(label|target|gold|index|idx)s?|cop")
 _EVIDENCE = re.compile(r"fact\d+|support|(gold)?evidence")
-_REMARK = re.compile(r"\s[-–—]\s|[(\[（:：\n]")
+_REMARK = re.compile(r"\s[-–—]\s|[(\[（:：\n]|\s(?:max|optional|required)\b", re.IGNORECASE)
 _REPEATS_THE_QUESTION = {"completequestion", "formattedquestion"}
 _HUB_MMLU = {"question", "subject", "choices", "answer"}
 
@@ -157,6 +157,8 @@ def find_layout(headers: Sequence[str], options: ReadOptions) -> Layout:
             if column is not None and role == "answer":
                 notes.append(f"Taking the key from {quoted(headers[column])}.")
         if column is not None:
+            if role == "bare stem":
+                notes.append(f"Taking the question from {quoted(headers[column])}.")
             free.pop(column, None)
         return column
 
@@ -164,10 +166,6 @@ def find_layout(headers: Sequence[str], options: ReadOptions) -> Layout:
         free.pop(column, None)
     shared = None if by_label or distractors else take("options")
     id_, stem, answer, subject = map(take, ("id", "stem", "answer", "subject"))
-    if not (by_label or distractors) and shared is None:
-        # Beside a key of another name, "answers" are those to choose from.
-        shared = next((i for i in free if free[i] == "answers"), None)
-        free = {i: name for i, name in free.items() if i != shared}
     if stem is None and (by_label or distractors or shared is not None):
         stem = take("bare stem")
     if stem is None:
@@ -203,6 +201,11 @@ def find_layout(headers: Sequence[str], options: ReadOptions) -> Layout:
         indexes=frozenset(i for i in answers if _CLASS_INDEX.fullmatch(spelt[i])),
         notes=tuple(notes),
     )
+
+
+def answers_as_options(headers: Sequence[str]) -> tuple[str, ...]:
+    """Where a question has no other options, its "answers" may be those to choose from."""
+    return tuple("options" if word(header) == "answers" else header for header in headers)
 
 
 def named_columns(

@@ -5,7 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from qa_bench.data.exams.draft import FlawError, quoted
-from qa_bench.data.exams.headers import Layout, find_layout, has_role, names_context, word
+from qa_bench.data.exams.headers import (
+    Layout,
+    answers_as_options,
+    find_layout,
+    has_role,
+    names_context,
+    word,
+)
 from qa_bench.data.exams.inline import split_stem
 from qa_bench.data.exams.values import LONG, as_passage, trimmed, word_count
 from qa_bench.data.limits import MAX_COLUMNS
@@ -24,6 +31,8 @@ class Found:
     shared: dict[str, Any] = field(default_factory=dict)
     """Fields that it has in common with its neighbours, such as their reading passage."""
     subject: str = ""
+    unused: tuple[str, ...] = ()
+    """The names of long texts above it that are no part of it."""
 
 
 def flattened(record: dict[str, Any]) -> dict[str, Any]:
@@ -61,11 +70,9 @@ class Finder:
     def layout(self, fields: dict[str, Any], own: bool = False) -> Layout | FlawError:
         """The layout of a flattened record, or why it has none."""
         layout = self._cached(tuple(fields), own)
-        # With no other options, a list of "answers" holds those to choose from.
-        answers = fields.get("answers")
-        if isinstance(answers, dict | list) and len(answers) > 1 and not _is_whole(layout, fields):
-            renamed = tuple("options" if name == "answers" else name for name in fields)
-            if isinstance(other := self._cached(renamed, own), Layout):
+        if "answers" in fields and not _is_whole(layout, fields):
+            other = self._cached(answers_as_options(tuple(fields)), own)
+            if isinstance(other, Layout) and (other.answers or not _is_text(fields["answers"])):
                 return other
         return layout
 
@@ -143,7 +150,7 @@ class Finder:
             return self._in_list(found) if isinstance(value, list) else []
         held = {name: member for name, member in value.items() if self.holds(member)}
         rest = {name: member for name, member in value.items() if name not in held}
-        found = _with_fields(found, self._shared(rest))
+        found = self._with_passage(found, rest)
         if len(held) == 1 and not self._is_question(*held.values()):
             return [replace(found, value=member) for member in held.values()]
         if splits := [name for name in held if word(name) in _SPLITS]:
@@ -163,13 +170,14 @@ class Finder:
             if name in held or (isinstance(member, dict) and len(held) > 1)
         ]
 
-    def _shared(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """A passage goes to its questions with all that describes it; other long text alone."""
+    def _with_passage(self, found: Found, fields: dict[str, Any]) -> Found:
+        """A passage goes to its questions, with all that describes it."""
         named = {name: value for name, value in fields.items() if word(name) in self._handed_down}
         passages = passage_fields(fields)
-        if named or any(map(names_context, passages)):
-            passages = {name: value for name, value in fields.items() if _is_text(value)}
-        return {name: value for name, value in passages.items() if not has_role(name)} | named
+        if not (named or any(map(names_context, passages))):
+            return replace(found, unused=(*found.unused, *passages))
+        texts = {name: v for name, v in fields.items() if _is_text(v) and not has_role(name)}
+        return _with_fields(found, texts | named)
 
     def _in_list(self, found: Found) -> list[Found]:
         """Records, or DREAM's form: a passage, a list of its questions, and an id."""

@@ -12,7 +12,14 @@ from qa_bench.data.exams.headers import Layout, named_columns
 from qa_bench.data.exams.inline import split_cell, split_stem
 from qa_bench.data.exams.keys import is_readable
 from qa_bench.data.exams.nesting import Finder, Found, flattened
-from qa_bench.data.exams.values import as_evidence, as_metadata, as_passage, exact_text, trimmed
+from qa_bench.data.exams.values import (
+    as_evidence,
+    as_metadata,
+    as_passage,
+    exact_text,
+    trimmed,
+    unused_note,
+)
 from qa_bench.data.options import ReadOptions
 from qa_bench.exam import Option
 
@@ -93,6 +100,8 @@ def _draft_found(found: Found, finder: Finder, path: Path | str, options: ReadOp
         if isinstance(layout := finder.layout(fields), FlawError):
             raise no_layout(f"{path}, {found.place}", layout, fields)
         draft = draft_row(found.place, list(fields.values()), layout)
+    if found.unused:
+        draft = replace(draft, notes=(*draft.notes, unused_note(found.unused)))
     id_ = draft.id or found.id
     if found.subject:
         note = "The questions under each key are one subject of the exam."

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
 from qa_bench.data.exams.choices import lettered
 from qa_bench.data.exams.draft import Draft, FlawError, LayoutError
-from qa_bench.data.exams.headers import Layout, find_layout, word
+from qa_bench.data.exams.headers import Layout, answers_as_options, find_layout, word
 from qa_bench.data.exams.inline import split_stem
 from qa_bench.data.exams.records import draft_row, no_layout
+from qa_bench.data.exams.values import LONG, word_count
 from qa_bench.data.limits import MAX_COLUMNS
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
@@ -49,15 +51,16 @@ def filled_rows(rows: Iterable[Row], path: Path) -> Iterator[Row]:
 def find_start(head: Sequence[Row], options: ReadOptions) -> Start | None:
     """Where an exam begins among a table's first rows, if it does."""
     for row, (_, cells) in enumerate(head):
-        try:
-            layout = find_layout([" ".join(c.lower().split()) for c in cells], options)
-        except FlawError:
-            continue
-        stems = _column(head[row + 1 :], layout.stem)
-        # A title may read "Questions", but no options stand below it.
-        if layout.has_options or any(split_stem(stem)[1] for stem in stems[:5]):
-            return Start(row, _with_separator(layout, head[row + 1 :]))
-    return None if options.columns else _find_headless(head, options)
+        names, below = [" ".join(cell.lower().split()) for cell in cells], head[row + 1 :]
+        with suppress(FlawError):
+            layout = find_layout(names, options)
+            # A title may read "Questions", but no options stand below it.
+            if layout.has_options or any(split_stem(x)[1] for x in _column(below[:5], layout.stem)):
+                return Start(row, _with_separator(layout, below))
+            layout = find_layout(answers_as_options(names), options)
+            if layout.has_options and layout.answers:
+                return Start(row, _with_separator(layout, below))
+    return None if any(options.headers().values()) else _find_headless(head, options)
 
 
 def draft_table(rows: Iterator[Row], path: Path, options: ReadOptions) -> Iterator[Draft]:
@@ -111,9 +114,15 @@ def _width(cells: list[str]) -> int:
 
 
 def _is_unused(cells: list[str], layout: Layout) -> bool:
-    """A template's spare row has its number, perhaps a time limit, and no question."""
-    spare = {layout.id, *layout.metadata.values()}
-    return all(i in spare and cell.rstrip(".").isdecimal() for i, cell in enumerate(cells) if cell)
+    """A template's spare row has its number, perhaps a time limit or a type, and no question."""
+    spare = {layout.id, *layout.metadata.values()} - {*layout.contexts}
+    # A short row with words in it may be the tail of a cell that lacks its quotes.
+    whole = len(cells) == len(layout.headers)
+    return all(
+        i in spare and (word_count(cell) < LONG if whole else cell.rstrip(".").isdecimal())
+        for i, cell in enumerate(cells)
+        if cell
+    )
 
 
 def _padded(cells: list[str], header: list[str], layout: Layout) -> list[str]:

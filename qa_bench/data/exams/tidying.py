@@ -11,7 +11,7 @@ from qa_bench.data.exams.choices import shuffled
 from qa_bench.data.exams.draft import Draft, letter, quoted
 from qa_bench.data.exams.headers import names_evidence
 from qa_bench.data.exams.keys import has_digit
-from qa_bench.data.exams.values import LONG, word_count
+from qa_bench.data.exams.values import LONG, unused_note, word_count
 from qa_bench.data.options import ReadOptions
 from qa_bench.exam import Option
 from qa_bench.progress import log
@@ -68,16 +68,12 @@ def note_long_text(drafts: Sequence[Draft], options: ReadOptions) -> None:
             if text != draft.context:
                 lengths[name].append(word_count(text))
     names = [
-        quoted(name)
+        name
         for name, counts in lengths.items()
         if sum(counts) >= LONG * len(counts) and not names_evidence(name, options)
     ]
     if names:
-        log.info(
-            "No system sees the long text in %s. If it is a reading passage or gold evidence, add "
-            "--columns context=HEADER or evidence=HEADER.",
-            ", ".join(names),
-        )
+        log.info("%s", unused_note(names))
 
 
 def unescaped(drafts: Sequence[Draft]) -> Sequence[Draft]:

@@ -53,6 +53,13 @@ def as_evidence(cells: Iterable[Any], text_of: Callable[[Any], str] = trimmed) -
     return tuple(gold for gold in dict.fromkeys(found) if gold.id or gold.text)
 
 
+def unused_note(names: Iterable[str]) -> str:
+    return (
+        f"No system sees the long text in {', '.join(map(quoted, names))}. If it is a reading "
+        "passage or gold evidence, add --columns context=HEADER or evidence=HEADER."
+    )
+
+
 def word_count(text: str) -> int:
     """Roughly, in scripts without spaces too, and no further than a text's start."""
     return len(_WORD.findall(text, 0, 400))

@@ -20,7 +20,6 @@ from qa_bench.data.decoding import check_expansion, raised
 from qa_bench.data.exams.draft import FlawError, quoted
 from qa_bench.data.exams.number_formats import shown_number
 from qa_bench.data.exams.table import Row, filled_rows
-from qa_bench.data.limits import MAX_COLUMNS
 from qa_bench.errors import QABenchError
 from qa_bench.progress import log
 
@@ -80,14 +79,18 @@ class _Workbook:
                 with sheet._get_source() as source:
                     parser = _Sheet(source, sheet._shared_strings, data_only=True, rich_text=True)
                     rows = list(islice(filled_rows(self._rows(sheet, parser), self._path), limit))
+                # A workbook does not store a row's trailing blanks.
+                width = max((len(cells) for _, cells in rows), default=0)
+                for _, cells in rows:
+                    cells += [""] * (width - len(cells))
                 merged = parser.merged_cells.mergeCell if parser.merged_cells else ()
                 yield sheet.title, _filled_down(rows, [cells.bounds for cells in merged])
 
     def _rows(self, sheet: Any, parser: _Sheet) -> Iterator[Row]:
-        """Rows of one width, since a workbook does not store a row's trailing blanks."""
-        width, name = 0, quoted(sheet.title)
+        name = quoted(sheet.title)
         for number, row in parser.parse():
-            place, cells = f"sheet {name}, row {number}", [""] * width
+            place = f"sheet {name}, row {number}"
+            cells: list[str] = []
             for cell in (ReadOnlyCell(sheet, **fields) for fields in row):
                 try:
                     text = self._shown(cell)
@@ -96,7 +99,6 @@ class _Workbook:
                 if text:
                     cells += [""] * (cell.column - len(cells))
                     cells[cell.column - 1] = text
-            width = min(len(cells), MAX_COLUMNS)
             yield place, cells
 
     def _shown(self, cell: Any) -> str:
