@@ -64,7 +64,7 @@ def _is_number(text: str) -> bool:
 
 
 def _special_option(exam: Exam, question: Question) -> bool:
-    return any(special_kind(option.text) for option in question.options)
+    return any(special_kind(option.text, question.labels) for option in question.options)
 
 
 def _negated_stem(exam: Exam, question: Question) -> bool:

@@ -12,13 +12,13 @@ from qa_bench.experiment.executors.contract import failure
 from qa_bench.experiment.results import Results
 from qa_bench.experiment.tables import grid_table, pooled_table, published_tables
 from qa_bench.progress import log
-from qa_bench.report.html.page import write_page
 from qa_bench.report.render import render
 from qa_bench.report.table import Table, make_table, notes_once, transposed
 from qa_bench.report.tables.audit_summary import audit_summary
 from qa_bench.report.tables.leaderboard import leaderboard_tables, render_leaderboard
 from qa_bench.run import Run
 from qa_bench.tasks.audit import audit_exam
+from qa_bench.tasks.report import write_report
 from qa_bench.workspace.atomic import write_file
 from qa_bench.workspace.audits import Audit
 from qa_bench.workspace.layout import Workspace, folder_name
@@ -73,7 +73,7 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
                 write_file(folder / f"{name}.{extension}", text(format))
                 written.add(f"{name}.{extension}")
         with _recording("The report", failures):
-            write_page(workspace, leaderboard, folder / REPORT, results.plan.title, extra)
+            write_report(workspace, leaderboard, folder / REPORT, results.plan.title, extra)
             written.add(REPORT)
         # A table of an earlier version of the config would pass for a result of this one.
         for file in folder.iterdir():

@@ -56,7 +56,12 @@ def test_every_figure_takes_the_passage_as_the_unit(reader):
     pair = comparison_record(compare(a, b))
     assert (pair["a"]["ci"], pair["p"], pair["detectable"]) == (wilson(12, 20), 2 / 2**4, None)
     audit = Audit.model_construct(
-        exam_hash=a.manifest.exam_hash, dataset="exam", split="", questions=100, flags=[], checked={}
+        exam_hash=a.manifest.exam_hash,
+        dataset="exam",
+        split="",
+        questions=100,
+        flags=[],
+        checked={},
     )
     assert "60.0 (38.7, 78.1)" in [cell.text for cell in tables_for(audit, [a])[-1].rows[0]]
 
@@ -75,6 +80,14 @@ def test_a_question_on_another_passage_is_not_shared(reader, reading):
     bare = replace(reading, questions=tuple(replace(q, context="") for q in reading.questions))
     with pytest.raises(QABenchError, match="share no question"):
         board([reader("a", 12), reader("b", 8, bare)], common=True)
+
+
+def test_a_full_run_and_its_sample_are_one_row(reader, reading, make_run):
+    full, sample = reader("a", 12), reading.sample(30)
+    part = make_run(sample, [full.scores[q.id] for q in sample.questions], system="a")
+    rows = leaderboard_records(board([full, part, reader("lucene", 2)], common=True))
+    assert [(row["label"], len(row["runs"])) for row in rows] == [("a", 2), ("lucene", 1)]
+    assert rows[0]["p_holm"] == rows[0]["p"] < 0.05
 
 
 def test_slices_use_the_newest_metadata_whatever_the_runs_are_called(reading, make_run, caplog):
@@ -126,7 +139,12 @@ def test_sets_are_ranked_and_tested_by_exact(several, make_run):
     assert "| Exact (95% CI) | Accuracy |" in render_leaderboard(board([part, whole]), "markdown")
     assert question_records(compare(part, whole))[0]["b_choice"] == "A C"
 
-    ranking = make_run(several, [[4, 1, 3, 2]] * 10)
+
+def test_sets_beside_rankings_get_a_board_of_their_own(make_exam, make_run):
+    exam = make_exam([(f"{n}?", "wxyz", "AC" * (n < 5)) for n in range(10)])
+    part = make_run(exam, [A] * 10, system="part", ranked=False)
+    whole = make_run(exam, [AC] * 10, system="whole", ranked=False)
+    ranking = make_run(exam, [[4, 1, 3, 2]] * 10)
     rows = leaderboard_records(board([part, whole, ranking]))
     assert [(r["system"], r["metric"], r["rank"]) for r in rows] == [
         ("mine", "map", 1),
