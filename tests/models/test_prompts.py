@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +15,11 @@ def test_the_letter_prompt_lists_the_options_after_the_best_passage():
     prompt = write_prompt(QUESTION, ["Best.", "Worst."], "letter")
     assert prompt.text == "Worst.\n\nBest.\n\nQuestion: What melts?\nA. ice\nB. rock\nAnswer:"
     assert prompt.answers == ("A", "B")
+
+
+def test_a_questions_own_passage_stands_after_those_retrieved():
+    prompt = write_prompt(replace(QUESTION, context="It is May."), ["Best."], "text")
+    assert prompt.text == "Best.\n\nPassage: It is May.\n\nQuestion: What melts?\nAnswer:"
 
 
 def test_the_text_prompt_is_that_of_the_harness():

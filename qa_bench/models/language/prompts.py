@@ -39,8 +39,9 @@ def letters(question: Question) -> tuple[str, ...]:
 
 
 def write_prompt(question: Question, passages: Sequence[str], style: Style) -> Prompt:
-    """The best passage goes last, so that a prompt cut from the left loses the worst first."""
-    lines = [*(f"{passage}\n" for passage in reversed(passages)), f"Question: {question.stem}"]
+    """A prompt cut from the left loses the worst passage first, and the question's own last."""
+    own = [f"Passage: {question.context}"] if question.context else []
+    lines = [*(f"{text}\n" for text in [*reversed(passages), *own]), f"Question: {question.stem}"]
     answers = tuple(option.text for option in question.options)
     if style == "letter":
         lines += [f"{a}. {text}" for a, text in zip(letters(question), answers, strict=True)]
