@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         leaderboard_text,
         load_exam,
         load_run,
+        retrieve,
         run_system,
     )
     from qa_bench.data.options import ReadOptions
@@ -52,6 +53,7 @@ __all__ = [
     "leaderboard_text",
     "load_exam",
     "load_run",
+    "retrieve",
     "run_system",
 ]
 

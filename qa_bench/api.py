@@ -14,13 +14,15 @@ from qa_bench.evaluation.leaderboard import Leaderboard, LeaderboardOptions, bui
 from qa_bench.evaluation.selection import no_runs
 from qa_bench.evaluation.summary import summarise
 from qa_bench.exam import Exam
+from qa_bench.report.tables.layout import Layout
 from qa_bench.report.tables.leaderboard import render_leaderboard
 from qa_bench.report.tables.leaderboard_records import flat_table
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.run import Run
 from qa_bench.running import indexes
 from qa_bench.running.execution import run_request
-from qa_bench.running.request import Request
+from qa_bench.running.request import Request, retrieval_settings
+from qa_bench.systems.registry import RETRIEVE
 from qa_bench.systems.runner import Runner
 from qa_bench.tasks import imports
 from qa_bench.tasks.conformance import check_conformance
@@ -81,6 +83,8 @@ def run_system(
     force: bool = False,
     reuse: bool = False,
     label: str | None = None,
+    evidence: _Path | None = None,
+    rotate: bool = False,
     workspace: _Path = ".",
 ) -> Run:
     """Run a system, by name or as your own Runner class or object, as `qa-bench run` does."""
@@ -99,26 +103,56 @@ def run_system(
         name=name,
         force=force,
         reuse=reuse,
+        evidence=evidence,
+        rotate=rotate,
         label=label,
     )
     return run_request(Workspace(Path(workspace)), request)
 
 
+def retrieve(
+    retriever: Any,
+    dataset: _Exam = STARTER,
+    split: str | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    hits: int = 100,
+    **options: Any,
+) -> Run:
+    """Store a retriever's rankings, as `qa-bench retrieve` does. `options` are `run_system`'s."""
+    own = retrieval_settings(retriever, hits, settings or {})
+    return run_system(RETRIEVE, dataset, split, settings=own, **options)
+
+
 def import_run(
     file: _Path,
-    dataset: _Exam = STARTER,
+    dataset: _Exam | None = None,
     split: str | None = None,
     *,
     reading: ReadOptions = NO_OPTIONS,
     name: str | None = None,
     force: bool = False,
     workspace: _Path = ".",
+    take: str | None = None,
+    label: str | None = None,
 ) -> Run:
-    """Save another system's answers as a run, as `qa-bench import` does."""
-    exam = dataset if isinstance(dataset, Exam) else load_exam(dataset, split, reading=reading)
-    named = None if isinstance(dataset, Exam) else str(dataset)
+    """Save another system's answers as a run, as `qa-bench import` does.
+
+    Of a log with several epochs, all are saved and the first is returned.
+    """
+    exam = dataset if isinstance(dataset, Exam) else None
+    named = None if dataset is None or isinstance(dataset, Exam) else str(dataset)
     return imports.import_run(
-        Workspace(Path(workspace)), file, exam, name, force, options=reading, dataset=named
+        Workspace(Path(workspace)),
+        file,
+        exam,
+        name,
+        force,
+        options=reading,
+        dataset=named,
+        split=split,
+        take=take,
+        label=label,
     )
 
 
@@ -152,9 +186,14 @@ def leaderboard_text(
     by: str | Sequence[str] = (),
     common: bool = False,
     workspace: _Path = ".",
+    order: str = "score",
+    show: str | Sequence[str] = (),
+    caption: str | None = None,
+    latex_label: str | None = None,
 ) -> str:
     """What `qa-bench leaderboard` prints, as table, markdown, latex, csv or json."""
-    return render_leaderboard(_leaderboard(runs, baseline, by, common, workspace), format)
+    layout = Layout(order, _listed(show), caption, latex_label)
+    return render_leaderboard(_leaderboard(runs, baseline, by, common, workspace), format, layout)
 
 
 def compare(a: _Runs, b: _Runs, *, common: bool = False, workspace: _Path = ".") -> "DataFrame":
@@ -181,10 +220,10 @@ def _leaderboard(
 
 def _runs(runs: _Runs, workspace: _Path) -> list[Run]:
     given, home = _listed(runs), Workspace(Path(workspace))
-    found = [run for run in given if isinstance(run, Run)]
-    selectors = [str(run) for run in given if not isinstance(run, Run)]
-    if selectors or not given:
-        found += find_runs(home, selectors)
+    found = [] if given else find_runs(home)
+    for run in given:
+        found += [run] if isinstance(run, Run) else find_runs(home, [str(run)])
+    found = list({run.path or id(run): run for run in found}.values())
     if not found:
         raise QABenchError(no_runs(home))
     return found

@@ -81,6 +81,12 @@ class Exam:
         often_none = 5 * none > len(sizes) and none + several > 1
         return often_none or (many and 2 * several > len(sizes))
 
+    @property
+    def asks_for_sets(self) -> bool:
+        """Whether it is of the "select all that apply" kind. A stray double key makes none so."""
+        several = sum(len(labels) > 1 for labels in (self.key or {}).values())
+        return 10 * several > len(self) and not self.is_ranking
+
     def _has_candidate_ids(self) -> bool:
         """Whether options are labelled as passages are, and not A, B, C or 1, 2, 3."""
         labels = {question.labels for question in self.questions}

@@ -4,16 +4,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from qa_bench.exam import Exam
+from qa_bench.passage import Passage
 
 Scores = NDArray[np.float32]
 """One question's scores, `(options,)`, in the order of its options."""
+
+GoldPassages = Mapping[str, tuple[Passage, ...]]
+"""By question id: the passages of an index that are its gold evidence, if it holds any."""
+
+UNANSWERED = "unanswered"
+"""The count of questions that a system gave no answer to."""
 
 
 class PassageEvidence(TypedDict):
@@ -35,6 +42,12 @@ class Evidence(TypedDict):
     """What reports know how to show. Any other key may hold JSON, and is shown as it stands."""
 
     passages: NotRequired[list[PassageEvidence]]
+    read: NotRequired[list[str]]
+    """The ids of all the passages that counted, where `passages` shows only some."""
+    ranking: NotRequired[list[tuple[str, float]]]
+    """A retrieval's passage ids and their scores, best first."""
+    rotations: NotRequired[list[list[float] | None]]
+    """The scores when the options were moved on by 1, 2, … places, in the exam's own order."""
     neighbours: NotRequired[list[NeighbourEvidence]]
     dropped: NotRequired[list[str]]
     """Words left out as stop words or for their part of speech."""
@@ -52,7 +65,8 @@ class Scored:
     `counts` are added up over the run and reported, for events such as "unparseable replies".
     """
 
-    scores: Sequence[float] | NDArray[Any]
+    scores: Sequence[float] | NDArray[Any] | None
+    """None is no answer at all, which counts as wrong."""
     evidence: Evidence | Mapping[str, Any] = field(default_factory=dict)
     counts: Mapping[str, int] = field(default_factory=dict)
 
@@ -70,6 +84,9 @@ class Inputs(BaseModel, frozen=True):
     members: list[str] = []
     code: str = ""
     versions: dict[str, str] = {}
+    gold: str | None = None
+    """The hash of the gold evidence that it is given."""
+    training_gold: str | None = None
     state: str | None = None
     """The hash of the attributes of any objects that the user built."""
     scores: str | None = None
@@ -79,6 +96,28 @@ class Inputs(BaseModel, frozen=True):
 class Seconds(BaseModel, frozen=True):
     fit: float = 0.0
     score: float = 0.0
+
+
+class GoldCounts(BaseModel, frozen=True):
+    """How much gold evidence an exam has, and how much of it the corpus holds."""
+
+    hash: str
+    """Of each question's gold passages. Retrievals can be compared when theirs are equal."""
+    questions: int
+    pieces: int
+    held: int
+
+
+class Rotation(BaseModel, frozen=True):
+    """How a system fares over every rotation of the options. A tie counts by its chances."""
+
+    mean: float | None
+    all_right: float | None
+    same_choice: float
+    positions: list[float]
+    """The share of all its choices that went to the first place, the second, and so on."""
+    counts: dict[str, int] = {}
+    """Those of the rotations other than the given order."""
 
 
 class Manifest(BaseModel, frozen=True):
@@ -91,6 +130,8 @@ class Manifest(BaseModel, frozen=True):
     split: str
     exam_hash: str
     """Of the questions and key, order ignored. Runs can be compared when theirs are equal."""
+    stage: Literal["answers", "retrieval"] = "answers"
+    """A retrieval ranks passages, and is measured against gold evidence, not the key."""
     settings: dict[str, Any] = {}
     changed: dict[str, Any] = {}
     """The settings that differ from the system's defaults."""
@@ -114,6 +155,12 @@ class Manifest(BaseModel, frozen=True):
     """Whether the options that share a question's best score are its answer as a set, not a tie."""
     ranked: bool = True
     """False for bare answers, which give no MRR or MAP."""
+    ceiling: bool = False
+    """Whether it drew on gold evidence."""
+    used_key: bool = False
+    """Whether a retrieval searched for the right answers."""
+    gold: GoldCounts | None = None
+    rotation: Rotation | None = None
     repeatable: bool = True
     caveats: list[str] = []
     """What must stand beside the run's figures, such as a model's having seen the exam."""
@@ -143,6 +190,8 @@ class Run:
     """Whether it was reused rather than scored just now."""
     tuned: bool = False
     """Whether an experiment chose its settings by this very score."""
+    gold: GoldPassages = field(default_factory=dict)
+    """Where it has a retriever and the exam has gold evidence."""
 
     def __repr__(self) -> str:
         return f"<Run {self.name}: {self.manifest.system} on {self.exam.title}>"

@@ -26,8 +26,8 @@ from qa_bench.workspace.atomic import explain
 
 # Each is the function `command` in the module of that name.
 COMMANDS = (
-    *("experiment", "index", "run", "evaluate", "leaderboard", "compare", "report", "audit"),
-    *("ask", "import", "convert", "runs", "systems", "datasets", "doctor", "clean"),
+    *("experiment", "index", "run", "retrieve", "evaluate", "leaderboard", "compare", "report"),
+    *("audit", "ask", "import", "convert", "runs", "systems", "datasets", "doctor", "clean"),
 )
 _GRACE_SECONDS = 3
 

@@ -71,7 +71,7 @@ def command(
 
     root = Workspace(workspace)
     opening = open_executor(root, executor, scheduler)
-    plan = make_plan(read_config(config), data)
+    plan = make_plan(read_config(config), data, root.runs)
     if dry_run:
         print_tables(preview_tables(root, plan, force=force, reuse=reuse))
         return

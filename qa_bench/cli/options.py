@@ -56,6 +56,28 @@ Seed = Annotated[
     int, Option("--seed", min=0, max=2**32 - 1, metavar="N", help="For systems that use one.")
 ]
 Name = Annotated[str | None, Option("--name", metavar="NAME", help="The name to save it under.")]
+Label = Annotated[
+    str | None,
+    Option(
+        "--label",
+        metavar="TEXT",
+        help="Its name in tables. Runs of your own code that share one are one system.",
+    ),
+]
+Limit = Annotated[
+    int | None, Option("--limit", min=1, metavar="N", help="A sample, the same for every system.")
+]
+Evidence = Annotated[
+    Path | None,
+    Option("--evidence", metavar="FILE", help="Gold evidence by passage id: TREC or BEIR qrels."),
+]
+Reuse = Annotated[
+    bool,
+    Option(
+        "--reuse",
+        help="Reuse or resume a run of your own code or an endpoint, whose inputs are unseen.",
+    ),
+]
 Force = Annotated[
     bool, Option("--force", help="Do the work again, and replace whatever has that name.")
 ]
@@ -73,7 +95,8 @@ Columns = Annotated[
     Option(
         "--columns",
         metavar="ROLE=HEADER,…",
-        help="Name unusual headers, as in stem=Frage,options=W|X|Y|Z,answer=Lösung,id=Nr.",
+        help="Name unusual headers, as in stem=Frage,options=W|X|Y|Z,answer=Lösung,id=Nr. "
+        "Also context=HEADER (or none) for a reading passage, and evidence=HEADER|HEADER.",
     ),
 ]
 Encoding = Annotated[

@@ -25,27 +25,15 @@ def command(
     language: flag.Language = None,
     settings: flag.Set = None,
     seed: flag.Seed = 0,
-    limit: Annotated[
-        int | None,
-        Option("--limit", min=1, metavar="N", help="Score a sample, the same for every system."),
-    ] = None,
-    name: flag.Name = None,
-    label: Annotated[
-        str | None,
-        Option(
-            "--label",
-            metavar="TEXT",
-            help="Its name in tables. Runs of your own code that share one are one system.",
-        ),
-    ] = None,
-    force: flag.Force = False,
-    reuse: Annotated[
-        bool,
-        Option(
-            "--reuse",
-            help="Reuse or resume a run of your own code or an endpoint, whose inputs are unseen.",
-        ),
+    limit: flag.Limit = None,
+    evidence: flag.Evidence = None,
+    rotate: Annotated[
+        bool, Option("--rotate", help="Score every rotation of the options too.")
     ] = False,
+    name: flag.Name = None,
+    label: flag.Label = None,
+    force: flag.Force = False,
+    reuse: flag.Reuse = False,
     as_json: flag.Json = False,
     workspace: flag.WorkspaceFlag = Path(),
 ) -> None:
@@ -73,6 +61,8 @@ def command(
         seed=seed,
         limit=limit,
         reading=reading.options,
+        evidence=evidence,
+        rotate=rotate,
         name=name,
         label=label,
         force=force,

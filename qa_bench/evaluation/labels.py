@@ -86,7 +86,7 @@ def _traits(entry: Entry, everyone: Sequence[Entry]) -> list[str]:
     traits = [
         f"{name}={setting_text(value)}"
         for name, value in manifest.settings.items()
-        if _sets_apart(name, entry, peers)
+        if _sets_apart(name, entry, peers) and (name, manifest.stage) != ("retriever", "retrieval")
     ]
     if manifest.index and _several("index", everyone):
         traits.append(_source("index", entry, everyone))
@@ -176,7 +176,7 @@ def _twin_traits(entry: Entry, twins: Sequence[Entry]) -> list[str]:
 
 
 def _text(entries: Sequence[Entry], traits: list[str]) -> str:
-    system = entries[0].manifest.system
+    system = _called(entries[0].manifest)
     names = dict.fromkeys(name for entry in entries for name in entry.names if name != system)
     return " ".join([system, *traits, *([f"({', '.join(names)})"] if names else [])])
 
@@ -187,7 +187,13 @@ def _unsaid(entry: Entry, traits: list[str]) -> str:
 
 
 def _same_system(entry: Entry, other: Entry) -> bool:
-    return entry.manifest.system == other.manifest.system
+    one, another = entry.manifest, other.manifest
+    return (one.stage, _called(one)) == (another.stage, _called(another))
+
+
+def _called(manifest: Manifest) -> str:
+    """A retrieval goes by its retriever."""
+    return str(manifest.settings["retriever"] if manifest.stage == "retrieval" else manifest.system)
 
 
 def _created(entry: Entry) -> datetime:

@@ -28,6 +28,17 @@ Seeds = Annotated[OneOrMore[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_le
 Percent = Annotated[float, Field(ge=0, le=100)]
 
 
+def _dotted(table: Any) -> Any:
+    """TOML reads `retriever.k1 = […]` as a table within a table."""
+    if not isinstance(table, dict):
+        return table
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        inner = _dotted(value).items() if isinstance(value, dict) else None
+        flat |= {key: value} if inner is None else {f"{key}.{k}": v for k, v in inner}
+    return flat
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", strict=True, use_attribute_docstrings=True, defer_build=True
@@ -61,6 +72,8 @@ class ExamSection(Files):
     splits: Annotated[OneOrMore[str], Field(min_length=1)] | None = None
     train: OneOrMore[str] = []
     index: str | None = None
+    evidence: str | None = None
+    """Qrels for all of its splits. `{split}` in the path stands for each one's name."""
     limit: Annotated[int, Field(ge=1)] | None = None
     optional: bool = False
     """Leave it out, with a note, where its files are not there."""
@@ -79,7 +92,10 @@ class SystemSection(Section):
     system: str
     label: str | None = None
     settings: dict[str, Any] = {}
-    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    grid: Annotated[
+        dict[str, Annotated[list[Any], Field(min_length=1)]], BeforeValidator(_dotted)
+    ] = {}
+    rotate: bool = False
     tune_on: OneOrMore[str] = []
     """The exams whose dev chooses one point for all exams. By default, each chooses its own."""
     exams: OneOrMore[str] = []

@@ -13,6 +13,7 @@ from qa_bench.errors import QABenchError, unknown
 from qa_bench.experiment.config import Config, SystemSection
 from qa_bench.experiment.sources import ExamSplit, Sources
 from qa_bench.parts.part import Part, Spec
+from qa_bench.parts.registry import Where
 from qa_bench.running.indexes import IndexRequest
 from qa_bench.running.request import Request, all_parts
 from qa_bench.settings import setting_text
@@ -68,10 +69,10 @@ class Plan:
         return self.config.values.title or self.config.name
 
 
-def make_plan(config: Config, data: Path | None = None) -> Plan:
-    """`data` is the folder that `{data}` stands for."""
+def make_plan(config: Config, data: Path | None = None, runs: Path = Path("runs")) -> Plan:
+    """`data` is the folder that `{data}` stands for, and `runs` that of the stored runs."""
     folder_name(config.name)
-    planner = _Planner(Sources(config, data))
+    planner = _Planner(Sources(config, data), runs)
     if (published := config.values.published) and published.exam:
         with config.at("published", "exam"):
             planner.exam_splits([published.exam])
@@ -100,7 +101,8 @@ def _assignments(settings: Mapping[str, Any], within: str = "") -> Iterator[str]
 
 
 class _Planner:
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, runs: Path) -> None:
+        self._runs = runs
         self.sources, self.config = sources, sources.config
         self.indexes: dict[str, IndexRequest] = {}
         self._origin = uuid4().hex
@@ -184,7 +186,15 @@ class _Planner:
             requests = {}
             for exam_split in exam_splits:
                 index = section.index or exam_split.request.index or self._only_corpus()
-                request = replace(exam_split.request, system=part, index=None, origin=self._origin)
+                request = replace(
+                    exam_split.request,
+                    system=part,
+                    index=None,
+                    origin=self._origin,
+                    token=self._origin,
+                    runs=self._runs,
+                )
+                request = replace(request, rotate=section.rotate)
                 if any(each.index for each in needs):
                     request = self.indexed(replace(request, index=index))
                 requests[exam_split] = [replace(request, seed=seed) for seed in point_seeds]
@@ -196,7 +206,7 @@ class _Planner:
 
         def made(more: Mapping[str, Any]) -> Part:
             spec = Spec(section.system, {**section.settings, **more})
-            return SYSTEMS.part(spec, self.sources.locate_setting)
+            return SYSTEMS.part(spec, Where(self._runs, self.sources.locate_setting))
 
         try:
             return made(choice)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Any
 
 from qa_bench.evaluation.metrics import METRIC_NAMES, lead_metric, measure
 from qa_bench.experiment.executors.contract import Executor, Outcome, failure
@@ -13,9 +14,9 @@ from qa_bench.progress import log
 from qa_bench.report.tables.figures import score_text
 from qa_bench.run import Run
 from qa_bench.running.indexes import NameTakenError, build_index
-from qa_bench.running.request import Request
+from qa_bench.running.request import Request, all_parts
 from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.run_folder import mark_tuned
+from qa_bench.workspace.store import record_tuning
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +58,10 @@ class Results:
                         runs[run.name] = run
                     if label := result.sweep.section.label:
                         labels[run.name][label] = None
-        for name, own in labels.items():
-            manifest = runs[name].manifest.model_copy(update={"label": " / ".join(own)})
-            runs[name] = replace(runs[name], manifest=manifest)
+        for name, run in runs.items():
+            # A reused run's training exam may have been given by --train. Here it is the config's.
+            said = {"label": " / ".join(labels[name]) or run.manifest.label, "own_train": True}
+            runs[name] = replace(run, manifest=run.manifest.model_copy(update=said))
         return list(runs.values())
 
 
@@ -75,7 +77,7 @@ def run_plan(
         for point in sweep.points
         for request in sweep.requests(point, sweep.tuning or sweep.rest)
     )
-    chosen = {sweep: done.choose(sweep) for sweep in plan.sweeps}
+    chosen = {sweep: done.choose(workspace, sweep) for sweep in plan.sweeps}
     done.run(
         request
         for sweep, point in chosen.items()
@@ -112,6 +114,9 @@ class _Outcomes:
             for exam_split, requests in point.requests.items()
             for request in requests
         }
+        points = (point for sweep in plan.sweeps for point in sweep.points)
+        parts = (next(iter(point.requests.values()))[0].part for point in points)
+        self._passages = max(each.needs.passages for part in parts for each in all_parts(part))
         self.outcomes: dict[str, Outcome] = {}
         self.indexes: dict[str, str] = {}
         self.failures: list[tuple[str, str]] = []
@@ -137,7 +142,8 @@ class _Outcomes:
                 self._record(key, f'It needs the index "{request.index}".', "")
             else:
                 index = self.indexes.get(request.index or "", request.index)
-                pending[key] = replace(request, index=index, force=self._force, reuse=self._reuse)
+                flags: dict[str, Any] = {"force": self._force, "reuse": self._reuse}
+                pending[key] = replace(request, index=index, passages=self._passages, **flags)
         keys = {id(request): key for key, request in pending.items()}
         for number, (request, outcome) in enumerate(self._execute(list(pending.values())), 1):
             self._record(keys[id(request)], outcome, f"[{number}/{len(pending)}] ")
@@ -152,7 +158,7 @@ class _Outcomes:
                     found[point, exam_split] = runs
         return found
 
-    def choose(self, sweep: Sweep) -> Point | None:
+    def choose(self, workspace: Workspace, sweep: Sweep) -> Point | None:
         """The best on dev by the mean over seeds, among the points whose runs all succeeded."""
         if not sweep.tuning:
             return sweep.points[0]
@@ -168,8 +174,8 @@ class _Outcomes:
         point = best_point({point: mean_score(runs) for point, runs in whole.items()})
         for key in map(repr, sweep.requests(point, sweep.tuning) if point else ()):
             run = self.outcomes[key]
-            assert isinstance(run, Run) and run.path is not None
-            mark_tuned(run.path)
+            assert isinstance(run, Run)
+            record_tuning(workspace, run)
             self.outcomes[key] = replace(run, tuned=True)
         return point
 

@@ -167,7 +167,13 @@ class Sources:
                 reading=exam.reading,
             )
         with self.config.at("exams", name, "splits"):
-            return [ExamSplit(name, replace(request, split=s)) for s in _splits(request, exam)]
+            return [
+                ExamSplit(name, replace(request, split=split, evidence=self._evidence(exam, split)))
+                for split in _splits(request, exam)
+            ]
+
+    def _evidence(self, exam: ExamSection, split: str | None) -> str | None:
+        return exam.evidence and self.locate(exam.evidence.replace("{split}", split or ""))
 
 
 def _splits(request: Request, exam: ExamSection) -> list[str | None]:

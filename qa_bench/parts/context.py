@@ -1,10 +1,11 @@
 """What the core hands to a system, and the system to its parts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from qa_bench.run import Scores
+from qa_bench.exam import Exam
+from qa_bench.run import GoldPassages, Scores
 from qa_bench.workspace.cache import Cache
 
 if TYPE_CHECKING:
@@ -28,6 +29,23 @@ class Context:
     language: str = "en"
     members: tuple[Member, ...] = ()
     opened_index: "Index | None" = None
+    train: Exam | None = None
+    """For a retriever that learns. Its evidence is by the ids of passages that the index holds."""
+    gold: GoldPassages = field(default_factory=dict)
+    key: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """This and `gold` are empty unless a part declares that it needs them."""
+    sets: bool = False
+    """Whether the exam asks for all the options that apply."""
+    command: str = ""
+    """Equal within one command, during which inputs that we cannot see are taken to hold still."""
+    reuse: bool = False
+    force: bool = False
+    retrieval: str = ""
+    """The identity of its retriever, under which rankings are kept."""
+    passages: int = 0
+    """The most passages that any run of this command asks of a retriever."""
+    repeated: bool = False
+    """Whether the same questions will come again, with their options in other orders."""
 
     @property
     def index(self) -> "Index":

@@ -1,9 +1,11 @@
 """What a part declares of itself, besides its settings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
+
+from qa_bench.exam import Question
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +20,19 @@ class Needs:
     """Other systems, each in any form that `fusion` takes, or runs by name."""
     member_training: int = 0
     """On how many training questions, at most, it wants its members' scores too."""
+    context: bool = False
+    """Whether it reads a question's reading passage."""
+    sets: bool = False
+    """Whether it answers with sets, when told that an exam's keys are sets."""
+    passages: int = 0
+    """How many passages it asks its retriever for."""
+    gold: bool = False
+    """The scored questions' gold evidence, which makes its figures a ceiling."""
+    training_gold: bool = False
+    key: bool = False
+    """The scored questions' key, which only a measurement of retrieval may have."""
+    index_name: str | None = None
+    """The index that it goes with, unless the user names another."""
 
     def __or__(self, other: "Needs") -> "Needs":
         pairs = zip(vars(self).items(), vars(other).values(), strict=True)
@@ -40,6 +55,8 @@ class Provenance:
     opaque: bool = False
     """Whether it has inputs that we cannot see, so that it is reused only on request."""
     repeatable: bool = True
+    ceiling: bool = False
+    """Whether it draws on gold evidence, and so shows what no real system could do."""
     saw_exams: bool = False
     """Whether a pretrained model may have seen the training split, so its scores there mislead."""
     caveats: tuple[str, ...] = ()
@@ -55,6 +72,7 @@ class Provenance:
             files=self.files,
             opaque=self.opaque or other.opaque,
             repeatable=self.repeatable and other.repeatable,
+            ceiling=self.ceiling or other.ceiling,
             saw_exams=self.saw_exams or other.saw_exams,
             caveats=self.caveats + other.caveats,
         )
@@ -73,3 +91,8 @@ class Declared:
     @classmethod
     def provenance(cls, settings: Any) -> Provenance:
         return Provenance()
+
+    @classmethod
+    def check_exam(cls, settings: Any, questions: Sequence[Question]) -> list[str]:
+        """Refuse an exam that its files were not made for, or give caveats about it."""
+        return []

@@ -96,14 +96,12 @@ class Part:
         settings = self._changed()
         for key in self.provenance.files.keys() & settings.keys():
             settings[key] = str(self.provenance.files[key].absolute())
-        if self.kind.named_by:
-            return Spec(settings.pop(self.kind.named_by), settings)
         for key, value in self.settings:
             if isinstance(value, Part):
                 settings[key] = value.portable()
             elif key in self.members:
                 settings[key] = [member.portable() for member in value]
-        name = self.written
+        name = settings.pop(self.kind.named_by) if self.kind.named_by else self.written
         return Spec(str(Path(name).absolute()) if class_file(name) else name, settings)
 
     def build(self, context: Context, *arguments: Any) -> Any:

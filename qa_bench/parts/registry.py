@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from inspect import get_annotations
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field
 from pydantic_core import core_schema
@@ -20,8 +20,17 @@ from qa_bench.settings import Settings, parse_assignments, split_items
 
 MOST_NESTING = 8
 
-Locate = Callable[[Any], Any]
-"""Turns a value that is a path into the path that is meant, and leaves all others alone."""
+
+class Where(NamedTuple):
+    """Where a part was given, which decides what its names and paths mean."""
+
+    runs: Path = Path("runs")
+    locate: Callable[[Any], Any] = lambda value: value
+    """Turns a value that is a path into the path that is meant, and leaves all others alone."""
+    depth: int = 0
+
+
+HERE = Where()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,13 +42,13 @@ class Registry:
     built_in: Mapping[str, str]
     """`module:Class` by name. Each is imported when it is asked for."""
     entry_points: str = ""
-    otherwise: Callable[[str], str | None] = lambda name: None
-    """The `module:Class` for text that names no class, such as a file's path."""
+    otherwise: Callable[[str, Path], tuple[str, str] | None] = lambda name, runs: None
+    """For text that names no class: a `module:Class`, and the value of its `named_by` setting."""
     common: type[Settings] = Settings
     """Settings that every part of this role has."""
     flat_keys: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By a part's name: the setting, maybe a nested one, that each of these keys stands for."""
-    not_taken: Callable[[str, Spec, Mapping[str, tuple[str, Any]]], None] = lambda *_: None
+    not_taken: Callable[[str, str, Mapping[str, tuple[str, Any]]], None] = lambda *_: None
     """Told of the flat keys that stand for a setting which the nested part does not have."""
 
     def names(self) -> list[str]:
@@ -48,28 +57,26 @@ class Registry:
             *sorted(entry_point_names(self.entry_points) - self.built_in.keys()),
         ]
 
-    def part(self, value: Any, locate: Locate = lambda value: value, depth: int = 0) -> Part:
+    def part(self, value: Any, where: Where = HERE) -> Part:
         if isinstance(value, Part):
             return value
-        if depth > MOST_NESTING:
+        if where.depth > MOST_NESTING:
             raise QABenchError(f"Parts may be nested {MOST_NESTING} deep, and these are deeper.")
         target, given = self.read(value)
-        name, kind, source = self.find(locate(target))
+        name, kind, source = self.find(where.locate(target), where)
         instance = target if isinstance(target, self.base) else None
         model = self.settings_model(kind)
         if isinstance(own := getattr(instance, "settings", None), Settings):
             model = _with_common(type(own), self.common)
             given = {**own.model_dump(exclude_defaults=True), **given}
-        holders = _holders(model)
-        given, short = self._nested(name, model, given, locate)
+        holders, deeper = _holders(model), where._replace(depth=where.depth + 1)
+        given, short = self._nested(name, model, given, where)
         for key, setting in given.items():
             given[key] = (
-                holders[key].parts(setting, locate, depth + 1)
-                if key in holders
-                else locate(setting)
+                holders[key].parts(setting, deeper) if key in holders else where.locate(setting)
             )
-        if kind.named_by:
-            given[kind.named_by] = name
+        if kind.named_by and (found := self.otherwise(name, where.runs)):
+            given[kind.named_by] = found[1]
         members = tuple(key for key, holder in holders.items() if holder.members)
         return Part(name, kind, model.parse(name, given), source, instance, members, short)
 
@@ -97,7 +104,7 @@ class Registry:
     def names_class(self, word: str) -> bool:
         return word.lower() in self.built_in or bool(class_file(word)) or word in self.names()
 
-    def find(self, target: Any) -> tuple[str, type[Declared], str | None]:
+    def find(self, target: Any, where: Where = HERE) -> tuple[str, type[Declared], str | None]:
         """What a part is called, its class, and the text that names it, if any does."""
         if target is None:
             raise QABenchError(f'A {self.role}\'s table needs a name, as in {{ name = "lucene" }}.')
@@ -109,8 +116,8 @@ class Registry:
             return text.lower(), _imported(self.built_in[text.lower()]), text.lower()
         if found := load_class(text, self.entry_points):
             return found.__name__ if class_file(text) else text, self._checked(found, text), text
-        if home := self.otherwise(text):
-            return text, _imported(home), text
+        if other := self.otherwise(text, where.runs):
+            return text, _imported(other[0]), text
         if "=" in text and self.names_class(text.split()[0]):
             raise QABenchError(f'"{text}" is a {self.role} with settings. Give each with --set.')
         error = unknown(self.role, text, self.names())
@@ -132,8 +139,8 @@ class Registry:
         declared = isinstance(model, type) and issubclass(model, Settings)
         return _with_common(model if declared else Settings, self.common)
 
-    def takes(self, target: Any, key: str) -> bool:
-        name, kind, _ = self.find(target)
+    def takes(self, target: Any, key: str, where: Where = HERE) -> bool:
+        name, kind, _ = self.find(target, where)
         known = {**self.settings_model(kind).model_fields, **self.flat_keys.get(name, {})}
         return key.partition(".")[0] in known
 
@@ -146,7 +153,7 @@ class Registry:
         return kind
 
     def _nested(
-        self, name: str, model: type[Settings], given: Mapping[str, Any], locate: Locate
+        self, name: str, model: type[Settings], given: Mapping[str, Any], where: Where
     ) -> tuple[Values, dict[str, str]]:
         """The settings, with dotted and flat keys moved into their parts; and `Part.short`."""
         flat_keys, holders = self.flat_keys.get(name, {}), _holders(model)
@@ -166,14 +173,15 @@ class Registry:
             keys = {key: rest for key, (head, _, rest) in paths.items() if head == setting and rest}
             if named := next((key for key, rest in keys.items() if rest == "name"), None):
                 target = given[named]
-            target = locate(usual if target is None else target)
+            target = where.locate(usual if target is None else target)
             for key, rest in keys.items():
-                if key in flat_keys and not registry.takes(target, rest):
+                if key in flat_keys and not registry.takes(target, rest, where):
                     idle[key] = rest, given[key]
                 elif key != named and inner.setdefault(rest, given[key]) != given[key]:
                     raise QABenchError(f"{name} is given {setting}.{rest} twice. Keep one.")
             own[setting] = Spec(target, inner)
-            self.not_taken(name, own[setting], idle)
+            if idle:
+                self.not_taken(name, registry.find(target, where)[0], idle)
             if str(target).lower() in registry.built_in:
                 short |= {path: key for key, path in flat_keys.items() if "." in path}
         return own, short
@@ -187,15 +195,15 @@ class Holds:
     members: bool = False
     many: bool = False
 
-    def parts(self, value: Any, *edge: Any) -> Part | tuple[Part, ...]:
+    def parts(self, value: Any, where: Where = HERE) -> Part | tuple[Part, ...]:
         if not self.many:
-            return self.registry.part(value, *edge)
+            return self.registry.part(value, where)
         items = split_items(value) if isinstance(value, str) else value
         if isinstance(items, Spec) or not isinstance(items, list | tuple):
             items = [items]
         if not items:
             raise QABenchError(f"Give at least one {self.registry.role}.")
-        return tuple(self.registry.part(item, *edge) for item in items)
+        return tuple(self.registry.part(item, where) for item in items)
 
     def __get_pydantic_core_schema__(self, *_: Any) -> core_schema.CoreSchema:
         return core_schema.no_info_plain_validator_function(

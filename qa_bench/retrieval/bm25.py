@@ -26,6 +26,7 @@ class BM25(Retriever):
     """Lucene's BM25."""
 
     settings: BM25Settings
+    quick = True
 
     @classmethod
     def provenance(cls, settings: BM25Settings) -> Provenance:

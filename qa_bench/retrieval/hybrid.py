@@ -30,6 +30,10 @@ class Hybrid(Retriever):
     def provenance(cls, settings: HybridSettings) -> Provenance:
         return Dense.provenance(settings) | BM25.provenance(settings)
 
+    @classmethod
+    def pool(cls, settings: HybridSettings, k: int) -> int:
+        return max(k, settings.depth)
+
     def __init__(self, index: Index) -> None:
         super().__init__(index)
         parts = [Part(kind.__name__, kind, self.settings, None) for kind in (BM25, Dense)]

@@ -1,11 +1,12 @@
 """The Retriever contract: queries in, scored passages out."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
-from qa_bench.exam import Question
+from qa_bench.exam import Option, Question
 from qa_bench.parts.context import Context
 from qa_bench.parts.declaration import Declared, Needs, Provenance
 from qa_bench.settings import Settings
@@ -26,9 +27,11 @@ class Hit(NamedTuple):
 Hits = Sequence[Hit]
 """One query's hits, best first."""
 
+Query = Literal["options", "stem", "answer"]
+
 
 class Retriever(Declared):
-    """Subclass it and write `search`. `self.index.passages()` gives the corpus.
+    """Subclass it and write `search`, or `retrieve`. `self.index.passages()` gives the corpus.
 
     To take settings, annotate `settings` with a subclass of `Settings`.
     """
@@ -37,6 +40,8 @@ class Retriever(Declared):
     context: Context
     uses_index: ClassVar[bool] = True
     """False for a retriever that brings its own corpus, and so has no `self.index`."""
+    quick: ClassVar[bool] = False
+    """Whether searching again costs about as little as reading a kept ranking."""
 
     def __init__(self, index: "Index") -> None:
         self.index = index
@@ -50,17 +55,46 @@ class Retriever(Declared):
         """By default its inputs count as unseen."""
         return Provenance(opaque=True)
 
+    @classmethod
+    def pool(cls, settings: Any, k: int) -> int | None:
+        """Where asking for more hits can change the first `k`: what their order depends on."""
+        return None
+
     def search(self, queries: Sequence[str], k: int) -> Sequence[Hits]:
         """At most `k` hits for each query."""
         raise NotImplementedError
 
+    def retrieve(self, questions: Sequence[Question], k: int) -> Sequence[Hits]:
+        """In place of `search`: at most `k` hits for each whole question."""
+        raise NotImplementedError
+
+    @classmethod
+    def ranks_questions(cls) -> bool:
+        """Whether it writes `retrieve`, and so gives all of a question's options one ranking."""
+        return cls.search is Retriever.search and cls.retrieve is not Retriever.retrieve
+
+    @classmethod
+    def same_for_all_options(cls, settings: Any) -> bool:
+        return cls.ranks_questions()
+
     def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
         """The hits for stem + " " + option, by question and option."""
+        if self.ranks_questions():
+            found = zip(questions, self.retrieve(questions, k), strict=True)
+            return [[hits] * len(question.options) for question, hits in found]
         return by_option(questions, self.search(option_queries(questions), k))
 
 
+def as_searched(question: Question, query: Query, right: Container[str] = ()) -> Question:
+    """The question with just the options that are searched for. The stem alone has an empty one."""
+    if query == "options":
+        return question
+    options = tuple(o for o in question.options if query == "answer" and o.label in right)
+    return replace(question, options=options or (Option("", ""),))
+
+
 def option_queries(questions: Sequence[Question]) -> list[str]:
-    return [f"{q.stem} {option.text}" for q in questions for option in q.options]
+    return [f"{q.stem} {o.text}" if o.label else q.stem for q in questions for o in q.options]
 
 
 def by_option(questions: Sequence[Question], found: Iterable[Hits]) -> list[list[Hits]]:

@@ -1,25 +1,62 @@
-"""A retriever at work for a system: held to the contract, and reranked."""
+"""A retriever at work for a system: given its queries, held to the contract, reranked and kept."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
 from qa_bench.parts.context import Context
 from qa_bench.parts.part import Part
 from qa_bench.plugins import enter_folder
-from qa_bench.retrieval.retriever import Hit, Hits, Retriever, by_option, option_queries
+from qa_bench.retrieval.rankings import kept_rankings
+from qa_bench.retrieval.registry import RetrieverSettings
+from qa_bench.retrieval.retriever import (
+    Hit,
+    Hits,
+    Retriever,
+    as_searched,
+    by_option,
+    option_queries,
+)
 
 
 class Search:
-    def __init__(self, part: Part, context: Context) -> None:
-        self._part, self._context = part, context
-        self._settings: Any = part.settings
+    def __init__(self, part: Part, context: Context, *, keep_quick: bool = True) -> None:
+        """Rankings are kept for other runs; those of a quick retriever only with `keep_quick`."""
+        self._part, self._context, self._kind = part, context, cast(type[Retriever], part.kind)
+        self._settings = cast(RetrieverSettings, part.settings)
+        quick = self._kind.quick and not self._settings.reranks
+        self._keep = bool(context.retrieval) and (keep_quick or context.repeated or not quick)
 
     def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
         """Each option's best `k` passages, by question."""
+        query, key = self._settings.query, self._context.key
+        if query == "options":
+            return self._found(questions, k)
+        searched = [as_searched(q, query, key.get(q.id, ())) for q in questions]
+        rows = []
+        for question, cut, row in zip(questions, searched, self._found(searched, k), strict=True):
+            by_label = dict(zip(cut.labels, row, strict=True))
+            rows.append([by_label.get(label, by_label.get("", [])) for label in question.labels])
+        return rows
+
+    def _found(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
+        if not self._keep:
+            return self._search(questions, k)
+        deepest = max(k, self._context.passages)
+        depth = deepest if self._pool(deepest) == self._pool(k) else k
+        context = self._context
+        trusted = not context.force and (context.reuse or not self._part.provenance.opaque)
+        return kept_rankings(context, self._pool(k), questions, k, depth, trusted, self._search)
+
+    def _pool(self, k: int) -> int | None:
+        if self._settings.reranks:
+            return max(k, self._settings.rerank_depth)
+        return self._kind.pool(self._settings, k)
+
+    def _search(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
         if not self._settings.reranks:
             return self._first(questions, k)
         found = self._first(questions, max(k, self._settings.rerank_depth))
@@ -36,18 +73,27 @@ class Search:
         return self._settings.reranker.build(self._context)
 
     def _first(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
-        if self._part.kind.__module__.startswith("qa_bench."):
-            return self._retriever.search_options(questions, k)
-        enter_folder(self._part.kind)
+        retriever = self._retriever
+        if self._kind.__module__.startswith("qa_bench."):
+            return retriever.search_options(questions, k)
+        enter_folder(self._kind)
+        if self._kind.ranks_questions():
+            found = self._checked(retriever.retrieve(questions, k), len(questions), "questions", k)
+            return [[hits] * len(q.options) for q, hits in zip(questions, found, strict=True)]
+        if self._kind.search is Retriever.search:
+            raise QABenchError(f"{self._part.written} must have a method `search` or `retrieve`.")
         queries = option_queries(questions)
-        found = [list(hits) for hits in self._retriever.search(queries, k)]
-        if len(found) != len(queries):
+        found = self._checked(retriever.search(queries, k), len(queries), "queries", k)
+        return by_option(questions, found)
+
+    def _checked(self, returned: Iterable[Hits], count: int, of: str, k: int) -> list[Hits]:
+        """A user's hits, best first."""
+        found = [list(hits) for hits in returned or ()]
+        if len(found) != count:
             raise QABenchError(
-                f"{self._part.written} returned {len(found)} lists of hits for {len(queries)} "
-                "queries."
+                f"{self._part.written} returned {len(found)} lists of hits for {count} {of}."
             )
-        ordered = (sorted(map(self._check, hits), key=lambda hit: -hit.score) for hits in found)
-        return by_option(questions, (hits[:k] for hits in ordered))
+        return [sorted(map(self._check, hits), key=lambda hit: -hit.score)[:k] for hits in found]
 
     def _check(self, hit: object) -> Hit:
         if not isinstance(hit, Hit) or not math.isfinite(hit.score):

@@ -26,7 +26,7 @@ class Batch:
     """The result for one batch of a job's questions, as plain JSON values."""
 
     number: int
-    scores: list[list[float]]
+    scores: list[list[float] | None]
     evidence: list[dict[str, Any]]
     counts: dict[str, int]
     score_seconds: float
@@ -49,7 +49,7 @@ def batch_questions(job: Job, number: int) -> tuple[Question, ...]:
 
 
 class _Fitted(NamedTuple):
-    recipe: Inputs
+    recipe: tuple[Inputs, bool]
     runner: Runner
     seconds: float
     cache: Cache
@@ -63,14 +63,17 @@ class LocalScorer:
 
     def score(self, job: Job, numbers: Sequence[int]) -> Iterator[Batch]:
         """The Scorer that works in this process."""
-        # Members' scores belong to one exam, and a user's Runner may keep state that we cannot see.
-        one_exam = job.members or job.provenance.opaque
+        # Members' scores, gold and keys are one exam's, and a user's Runner may keep unseen state.
+        context = job.context
+        one_exam = job.members or job.provenance.opaque or context.gold or context.key
         recipe = job.inputs if one_exam else job.inputs.model_copy(update={"exam": ""})
-        if self._fitted is None or self._fitted.recipe != recipe:
+        if self._fitted is None or self._fitted.recipe != (recipe, context.sets):
             self._fitted = None  # two language models may not fit in memory
             start = perf_counter()
             runner = job.fitted_runner()
-            self._fitted = _Fitted(recipe, runner, perf_counter() - start, job.context.cache)
+            self._fitted = _Fitted(
+                (recipe, context.sets), runner, perf_counter() - start, job.context.cache
+            )
         for number in numbers:
             yield _score_batch(job, self._fitted, number)
 
@@ -86,7 +89,7 @@ def _score_batch(job: Job, fitted: _Fitted, number: int) -> Batch:
         counts.update(answer.counts)
     return Batch(
         number,
-        [list(answer.scores) for answer in answers],
+        [None if answer.scores is None else list(answer.scores) for answer in answers],
         [dict(answer.evidence) for answer in answers],
         {name: int(count) for name, count in counts.items() if count},
         seconds,
@@ -119,6 +122,8 @@ def batch_json(system: str, batch: Batch) -> str:
 
 def _checked(system: str, question: Question, answer: Answer) -> Scored:
     scored = answer if isinstance(answer, Scored) else Scored(answer)
+    if answer is scored and scored.scores is None:
+        return scored
     try:
         scores = np.asarray(scored.scores, np.float64)
         valid = scores.shape == (len(question.options),) and np.abs(scores).max() <= _LARGEST

@@ -38,6 +38,17 @@ def code_hash(classes: Iterable[type]) -> str:
     return digest(sorted(trees.values()))
 
 
+def reads_attribute(cls: type, name: str) -> bool:
+    """Whether a class's module asks anything but `self` for it. Without source, it may."""
+    try:
+        module = sys.modules[cls.__module__]
+        tree = ast.parse(dedent(getsource(module if hasattr(module, "__file__") else cls)))
+    except (OSError, TypeError, KeyError, SyntaxError):
+        return True
+    asked = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    return any(node.attr == name and getattr(node.value, "id", "") != "self" for node in asked)
+
+
 def _follow(module: str, folder: Path, trees: dict[object, str]) -> None:
     names = module.split(".")
     if names[0] == "qa_bench":

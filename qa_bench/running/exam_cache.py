@@ -5,8 +5,9 @@ from dataclasses import replace
 from threading import Lock
 
 from qa_bench.exam import Exam
-from qa_bench.running.job import Job, request_exam, request_training, resolve
+from qa_bench.running.job import Job
 from qa_bench.running.request import Request
+from qa_bench.running.resolution import request_exam, request_training, resolve
 from qa_bench.workspace.layout import Workspace
 
 
@@ -21,11 +22,16 @@ class ExamCache:
         if any(isinstance(exam, Exam) for exam in (request.dataset, *request.train)):
             return resolve(workspace, request)
         learns = request.part.needs.train
-        exam = self._once(request_exam, request, request.split, request.limit)
+        exam = self._once(request_exam, request, request.split, request.limit, request.evidence)
         train = self._once(request_training, request, *request.train) if learns else None
         assert exam is not None
         loaded = replace(
-            request, system=request.part, dataset=exam, limit=None, train=[train] if train else []
+            request,
+            system=request.part,
+            dataset=exam,
+            limit=None,
+            evidence=None,
+            train=[train] if train else [],
         )
         return replace(resolve(workspace, loaded), request=request)
 

@@ -1,16 +1,20 @@
 """One run from start to finish: resolve it, then reuse it or score and save it."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from qa_bench.parts.context import Member
 from qa_bench.run import Manifest, Run
 from qa_bench.running.batches import LocalScorer, Scorer
 from qa_bench.running.exam_cache import ExamCache
-from qa_bench.running.job import Job, resolve
+from qa_bench.running.gold import gold_to_measure, with_gold
+from qa_bench.running.job import Job
 from qa_bench.running.members import gather_members, member_request
 from qa_bench.running.request import Request, member_parts
+from qa_bench.running.resolution import resolve
 from qa_bench.running.reuse import check_name_early, in_place_of_its_equal, reuse, stored_run
+from qa_bench.running.rotation import with_rotations
 from qa_bench.running.scoring import discard_batches, score_job, unfinished_folder
 from qa_bench.systems.registry import StoredRun
 from qa_bench.workspace.atomic import atomic_folder
@@ -29,16 +33,21 @@ def run_request(
     """The saved run for a request."""
     if request.name is not None:
         folder_name(request.name)
+    scorer = scorer or LocalScorer().score
     job = prepare(workspace, request, scorer, exam_cache)
+    gold = gold_to_measure(job)
     with workspace.cache.lock(unfinished_folder(job)):
         if run := stored_run(workspace, job):
-            discard_batches(job)
-            return reuse(workspace, job, run)
-        if request.name is not None and not request.force:
-            check_name_early(workspace, job, request.name)
-        run = score_job(workspace, job, scorer or LocalScorer().score)
-        run = save_run(workspace, in_place_of_its_equal(workspace, run), force=request.force)
+            run = reuse(workspace, job, run, gold)
+        else:
+            if request.name is not None and not request.force:
+                check_name_early(workspace, job, request.name)
+            run = with_gold(score_job(workspace, job, scorer), job, gold)
+            run = save_run(workspace, in_place_of_its_equal(workspace, run), force=request.force)
         discard_batches(job)
+    if request.rotate and not (run.cached and run.manifest.rotation):
+        rotated = with_rotations(job, run, partial(run_aside, workspace, scorer=scorer))
+        run = replace(save_run(workspace, rotated), cached=False)
     return run
 
 
@@ -49,7 +58,7 @@ def run_aside(workspace: Workspace, request: Request, scorer: Scorer | None = No
     job = job.with_members(gather_members(workspace, job, aside, aside))
     folder = job.context.cache.path("side-runs", job.identity)
     with workspace.cache.lock(unfinished_folder(job)):
-        if request.reuse or not job.provenance.opaque:
+        if not request.force and (request.reuse or not job.provenance.opaque):
             with suppress(DamagedError):  # or absent
                 return read_run(folder)
         run = score_job(workspace, job, scorer or LocalScorer().score)
@@ -74,7 +83,9 @@ def prepare(
         job.context.cache.use(run.path.relative_to(job.context.cache.root).as_posix())
         return run
 
-    run = partial(run_request, workspace, scorer=scorer, exam_cache=exam_cache)
+    def run(member: Request) -> Run:
+        return run_request(workspace, replace(member, rotate=False), scorer, exam_cache)
+
     return job.with_members(gather_members(workspace, job, run, aside))
 
 

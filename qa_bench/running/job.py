@@ -4,29 +4,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
-from qa_bench.data.datasets import (
-    STARTER,
-    load_exam,
-    load_train_argument,
-    load_training,
-    merge_exams,
-)
-from qa_bench.errors import QABenchError
 from qa_bench.evaluation.recipes import is_unseen, recipe, stored_recipe
 from qa_bench.exam import Exam
-from qa_bench.language import check_language, warn_of_script
+from qa_bench.language import warn_of_script
 from qa_bench.parts.context import Context, Member
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.parts.part import Part
 from qa_bench.progress import log
+from qa_bench.retrieval.registry import RetrieverSettings
 from qa_bench.run import Inputs, Manifest
+from qa_bench.running.code_hash import reads_attribute
 from qa_bench.running.identity import object_states, part_code, settings_by_content, versions
-from qa_bench.running.indexes import resolve_index
 from qa_bench.running.request import Request, member_parts
-from qa_bench.systems.registry import StoredRun
+from qa_bench.systems.registry import RETRIEVE, StoredRun
 from qa_bench.systems.runner import Runner
 from qa_bench.workspace.hashing import digest, exam_contents, exam_hash
-from qa_bench.workspace.layout import Workspace
 
 
 @dataclass(frozen=True)
@@ -52,7 +44,7 @@ class Job:
 
     @cached_property
     def inputs(self) -> Inputs:
-        index = self.context.opened_index
+        index, gold, train = self.context.opened_index, self.context.gold, self.context.train
         return Inputs(
             system=vars(self.runner).get("short_for") or self.system.name,
             exam=exam_contents(self.exam),
@@ -64,8 +56,32 @@ class Job:
             members=[member.identity for member in self.members],
             code=part_code(self.system),
             versions=versions(self.system, self.context.language),
+            gold=digest({k: [p.id for p in v] for k, v in gold.items()}) if gold else None,
+            training_gold=digest({k: [g.id for g in v] for k, v in train.evidence.items()})
+            if train
+            else None,
             state=object_states(self.system),
         )
+
+    @property
+    def retrieves(self) -> bool:
+        return self.system.name == RETRIEVE
+
+    @cached_property
+    def retrieval(self) -> str:
+        """The identity of its retriever's work, whichever system asks for it."""
+        retriever = self.system.held.get("retriever")
+        if retriever is None or retriever.name == "none":
+            return ""
+        inputs, needs, index = self.inputs, retriever.needs, self.context.opened_index
+        made_from = [
+            *(retriever.name, settings_by_content(retriever), part_code(retriever)),
+            *(versions(retriever, self.context.language), object_states(retriever)),
+            index and [index.identity, index.sources],
+            *(needs.seed and inputs.seed, needs.train and inputs.train),
+            *(inputs.gold, inputs.training_gold),
+        ]
+        return digest(made_from)
 
     @cached_property
     def identity(self) -> str:
@@ -85,7 +101,7 @@ class Job:
         return replace(self, context=context, members=tuple(manifest for _, manifest in members))
 
     def fitted_runner(self) -> Runner:
-        runner: Runner = self.system.build(self.context)
+        runner: Runner = self.system.build(replace(self.context, retrieval=self.retrieval))
         if self.train:
             runner.fit(self.train)
         return runner
@@ -111,6 +127,7 @@ class Job:
             dataset=self.exam.name,
             split=self.exam.split,
             exam_hash=exam_hash(self.exam),
+            stage="retrieval" if self.retrieves else "answers",
             settings=self.system.values(),
             changed=self.system.changed(),
             train=self.train.title if self.train else members_train,
@@ -123,6 +140,9 @@ class Job:
             member_recipes=[stored_recipe(m) if s else recipe(m) for m, s in members],
             unseen=self.provenance.opaque or any(is_unseen(m) and not s for m, s in members),
             ranked=not self.members or any(member.ranked for member in self.members),
+            sets=self.context.sets,
+            ceiling=self.provenance.ceiling or any(member.ceiling for member in self.members),
+            used_key=uses_key(self.system),
             repeatable=self.provenance.repeatable and all(m.repeatable for m in self.members),
             caveats=list(dict.fromkeys([*caveats, *self._warnings()])),
             commands=list(dict.fromkeys(command for command in commands if command)),
@@ -140,8 +160,20 @@ class Job:
             ]
         )
 
+    @property
+    def _reads_context(self) -> bool:
+        """A user's class says so in its needs, or shows it by asking a question for its context."""
+        own = (p.kind for p in self.system.walk() if not p.kind.__module__.startswith("qa_bench."))
+        return self.needs.context or any(reads_attribute(kind, "context") for kind in own)
+
     def _warnings(self) -> list[str]:
-        warnings = []
+        questions, parts = self.exam.questions, self.system.walk()
+        warnings = [
+            text for part in parts for text in part.kind.check_exam(part.settings, questions)
+        ]
+        # Members carry their own caveats.
+        if any(q.context for q in questions) and not (self.members or self._reads_context):
+            warnings.append("It does not read the questions' reading passages.")
         if self.needs.language or self.needs.index:
             stems = (question.stem for question in self.exam.questions)
             if warning := warn_of_script(stems, self.context.language, "the exam"):
@@ -162,54 +194,7 @@ class Job:
         return warnings
 
 
-def resolve(workspace: Workspace, request: Request) -> Job:
-    """Check the request and load its inputs, all but its members' scores."""
-    system, needs = request.part, request.part.needs
-    language = check_language(request.language) if request.language else None
-    exam = request_exam(request)
-    train = request_training(request) if needs.train else None
-    if needs.train is True and train is None:
-        raise QABenchError(
-            f"{system.name} learns from a training exam, and {exam.name} brings none. Name one "
-            "with --train, or give --dataset a folder that has a train file."
-        )
-    index = None
-    if needs.index:
-        starter = exam.name == STARTER
-        index = resolve_index(workspace, request.index, starter=starter, language=language)
-    context = Context(
-        cache=workspace.cache,
-        seed=request.seed,
-        language=language or (index.language if index else "en"),
-        opened_index=index,
-    )
-    return Job(request, system, exam, train, context)
-
-
-def request_exam(request: Request) -> Exam:
-    exam = request.dataset
-    if isinstance(exam, Exam):
-        exam.check()
-    else:
-        exam = load_exam(exam, request.split, request.reading)
-    if request.limit is not None and request.limit < 1:
-        raise QABenchError("--limit must be 1 or more.")
-    return exam.sample(request.limit) if request.limit else exam
-
-
-def request_training(request: Request) -> Exam | None:
-    """The exams that `--train` names, merged, or else the dataset's own training split."""
-    if request.train:
-        exams = [
-            exam if isinstance(exam, Exam) else load_train_argument(exam, request.reading)
-            for exam in request.train
-        ]
-    elif isinstance(request.dataset, Exam):
-        return None
-    else:
-        exams = [own] if (own := load_training(request.dataset, request.reading)) else []
-    for exam in exams:
-        exam.check()
-        if not exam.key:
-            raise QABenchError(f"The training exam {exam.title} has no key to learn from.")
-    return merge_exams(exams) if len(exams) > 1 else next(iter(exams), None)
+def uses_key(system: Part) -> bool:
+    settings = (part.settings for part in system.walk())
+    queries = (each.query for each in settings if isinstance(each, RetrieverSettings))
+    return system.needs.key or "answer" in queries

@@ -8,8 +8,9 @@ from qa_bench.exam import Exam
 from qa_bench.parts.context import Member
 from qa_bench.parts.part import Part
 from qa_bench.run import Manifest, Run, Scores
-from qa_bench.running.job import Job, request_training
+from qa_bench.running.job import Job
 from qa_bench.running.request import Request, all_parts, member_parts
+from qa_bench.running.resolution import request_training
 from qa_bench.systems.registry import StoredRun
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.store import find_run
@@ -77,7 +78,7 @@ def _training_scores(
     train = request_training(job.request)
     assert train is not None
     sample = train.sample(job.needs.member_training)
-    request = replace(request, limit=None, index=request.index or member.index)
+    request = replace(request, limit=None, evidence=None, index=request.index or member.index)
     if member.train is None:
         return dict(run_aside(replace(request, dataset=sample, train=())).scores)
     scores: dict[str, Scores] = {}

@@ -6,15 +6,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from qa_bench.data.datasets import STARTER
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
 from qa_bench.parts.part import Part, Spec
+from qa_bench.parts.registry import Where
 from qa_bench.progress import log
 from qa_bench.settings import parse_assignments, setting_text
-from qa_bench.systems.registry import MEMBERS, SYSTEMS
+from qa_bench.systems.registry import MEMBERS, RETRIEVE, SYSTEMS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +35,9 @@ class Request:
     seed: int = 0
     limit: int | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
+    evidence: str | Path | None = None
+    """Qrels that take the place of the exam's own gold evidence."""
+    rotate: bool = False
     name: str | None = None
     label: str | None = None
     origin: str | None = None
@@ -40,13 +45,19 @@ class Request:
     force: bool = False
     reuse: bool = False
     """Reuse or resume a run even though its system has inputs that we cannot see."""
+    passages: int = 0
+    """The most passages that any run of its experiment asks of a retriever."""
+    runs: Path = Path("runs")
+    """Where a stored retrieval that it names is looked for."""
+    token: str = field(default_factory=lambda: uuid4().hex, repr=False)
+    """Equal for the requests of one command."""
 
     @cached_property
     def part(self) -> Part:
         if isinstance(self.system, Part):
             return self.system
         name, own = (self.system, {}) if isinstance(self.system, str) else SYSTEMS.read(self.system)
-        return SYSTEMS.part(Spec(name, {**own, **self.settings}))
+        return SYSTEMS.part(Spec(name, {**own, **self.settings}), Where(self.runs))
 
     def command(self, flags: Sequence[tuple[str, object]]) -> str | None:
         """The command that repeats it, with these flags; None if text cannot say what was asked."""
@@ -54,23 +65,24 @@ class Request:
         exams = [self.dataset, *self.train]
         if any(isinstance(exam, Exam) for exam in exams) or not self._reads_back(settings):
             return None
-        words = ["qa-bench", "run", "--system", self.part.written, "--dataset", str(self.dataset)]
-        last = [("--limit", self.limit), ("--name", self.name), ("--label", self.label)]
-        for flag, value in [
-            ("--split", self.split),
-            *flags,
-            *(("--set", s) for s in settings),
-            *last,
-        ]:
-            if value not in (None, ""):
-                words += [flag, str(value)]
-        return shlex.join([*words, *self.reading.flags()])
+        words = ["run", "--system", self.part.written]
+        if self.part.name == RETRIEVE:
+            values = self.part.values()
+            words = [RETRIEVE, "--retriever", values["retriever"], "--hits", str(values["hits"])]
+            settings = [each for each in settings if not each.startswith(("retriever=", "hits="))]
+        given = [("--dataset", self.dataset), ("--split", self.split), *flags]
+        given += [*(("--set", each) for each in settings), ("--evidence", self.evidence)]
+        given += [("--limit", self.limit), ("--name", self.name), ("--label", self.label)]
+        words += [str(word) for flag in given if flag[1] not in (None, "") for word in flag]
+        return shlex.join(["qa-bench", *words, *["--rotate"] * self.rotate, *self.reading.flags()])
 
     def _reads_back(self, settings: Sequence[str]) -> bool:
         if any(part.source is None for part in all_parts(self.part)):
             return False
         try:
-            again = SYSTEMS.part(Spec(self.part.source, parse_assignments(settings)))
+            again = SYSTEMS.part(
+                Spec(self.part.source, parse_assignments(settings)), Where(self.runs)
+            )
         except QABenchError:
             return False
         return again.values() == self.part.values()
@@ -92,3 +104,9 @@ def dataset_or_starter(dataset: str | None) -> str:
     if dataset is None:
         log.info("Using the starter exam, which is model-written. Name your own with --dataset.")
     return STARTER if dataset is None else dataset
+
+
+def retrieval_settings(retriever: Any, hits: int, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the system `retrieve`, from a retriever's own."""
+    own = {f"retriever.{key.removeprefix('retriever.')}": value for key, value in settings.items()}
+    return {"retriever": retriever, "hits": hits, **own}

@@ -7,7 +7,9 @@ from typing import Any
 
 from qa_bench.evaluation.recipes import is_unseen
 from qa_bench.progress import log
+from qa_bench.retrieval.gold import MatchedGold
 from qa_bench.run import Manifest, Run
+from qa_bench.running.gold import with_gold
 from qa_bench.running.job import Job
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.manifests import DamagedError
@@ -33,19 +35,19 @@ def stored_run(workspace: Workspace, job: Job) -> Run | None:
     return None
 
 
-def reuse(workspace: Workspace, job: Job, stored: Run) -> Run:
+def reuse(workspace: Workspace, job: Job, stored: Run, gold: MatchedGold | None) -> Run:
     """The run itself, or a copy where the user's name for it, its system or its exam is new."""
-    run, old, new = _cited_anew(job, stored), stored.manifest, job.manifest
+    run, old, new = with_gold(_cited_anew(job, stored), job, gold), stored.manifest, job.manifest
     same = (run.exam.title, old.system) == (job.exam.title, new.system)
     if same and job.request.name in (None, run.name):
         log.info('Reusing the run "%s", which had the same inputs.', run.name)
-        manifest = old.model_copy(update=_news(workspace, old, new))
+        manifest = run.manifest.model_copy(update=_news(workspace, old, new))
         if manifest != old:
             run = save_run(workspace, replace(run, manifest=manifest))
         repair_predictions(run)
         return replace(run, cached=True)
-    kept = ("identity", "inputs", "counts", "seconds", "cache")
-    manifest = new.model_copy(update={key: getattr(old, key) for key in kept})
+    kept = ("identity", "inputs", "counts", "caveats", "seconds", "cache", "gold", "rotation")
+    manifest = new.model_copy(update={key: getattr(run.manifest, key) for key in kept})
     name = job.request.name or default_name(manifest)
     copy = save_run(workspace, replace(run, name=name, manifest=manifest, exam=job.exam))
     log.info('Copied the run "%s", which had the same inputs, to "%s".', run.name, name)
@@ -77,6 +79,9 @@ def _with_its_inputs(workspace: Workspace, job: Job) -> Iterator[tuple[Path, Man
 def _news(workspace: Workspace, old: Manifest, new: Manifest) -> dict[str, Any]:
     """What the request says of the run that is no part of its identity."""
     news: dict[str, Any] = {"label": new.label or old.label, "index_sources": new.index_sources}
+    # Those that change no score, such as a price. Paths stay as the run was first given them.
+    neutral = (k for k in new.settings if k not in new.inputs.settings and k not in new.changed)
+    news["settings"] = old.settings | {key: new.settings[key] for key in neutral}
     if is_unseen(old):
         news["origin"] = new.origin or old.origin
     if any(

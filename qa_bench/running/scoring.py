@@ -9,7 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from qa_bench.progress import log, progress
-from qa_bench.run import Run, Seconds
+from qa_bench.run import UNANSWERED, Run, Seconds
 from qa_bench.running.batches import (
     Batch,
     Scorer,
@@ -107,7 +107,8 @@ def _assemble(job: Job, batches: list[Batch]) -> Run:
         counts.update(batch.counts)
         questions = batch_questions(job, batch.number)
         for question, row, shown in zip(questions, batch.scores, batch.evidence, strict=True):
-            scores[question.id] = np.array(row, np.float32)
+            if row is not None:
+                scores[question.id] = np.array(row, np.float32)
             evidence[question.id] = shown
     # A system's time includes its members': that is what its answers cost.
     seconds = Seconds(
@@ -125,8 +126,15 @@ def _assemble(job: Job, batches: list[Batch]) -> Run:
             "identity": digest(inputs.model_dump()),
             "inputs": inputs,
             "counts": dict(counts),
+            "caveats": [*job.manifest.caveats, *_unanswered(job, counts[UNANSWERED], len(scores))],
             "seconds": seconds,
             "cache": sorted(used),
         }
     )
     return Run(job.request.name or default_name(manifest), manifest, job.exam, scores, evidence)
+
+
+def _unanswered(job: Job, count: int, scored: int) -> list[str]:
+    counted = "wrong" if scored < len(job.exam) else "a tie of all options"
+    total = f"{count:,} of {len(job.exam):,} questions"
+    return [f"It left {total} unanswered, each counted as {counted}."] if count else []

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -13,9 +13,11 @@ from qa_bench.retrieval.evidence import passage_evidence
 from qa_bench.retrieval.registry import RetrieverPart
 from qa_bench.retrieval.retriever import Hits
 from qa_bench.retrieval.search import Search
-from qa_bench.run import Scored
+from qa_bench.run import Evidence, Scored
 from qa_bench.settings import Settings
 from qa_bench.systems.runner import Runner
+
+_SHOWN = 5
 
 
 class LuceneSettings(Settings):
@@ -34,26 +36,38 @@ class Lucene(Runner):
 
     @classmethod
     def needs(cls, settings: LuceneSettings) -> Needs:
-        return Needs()
+        return Needs(passages=settings.top)
 
     @classmethod
     def provenance(cls, settings: LuceneSettings) -> Provenance:
+        retriever: Any = settings.retriever
+        alike = retriever.kind.same_for_all_options(retriever.settings)
+        if (alike and not retriever.settings.reranks) or retriever.settings.query == "stem":
+            return Provenance(
+                caveats=("Its retriever finds the same for every option, so all tie.",)
+            )
         return Provenance()
 
     @cached_property
     def retriever(self) -> Search:
-        return Search(self.settings.retriever, self.context)
+        return Search(self.settings.retriever, self.context, keep_quick=False)
 
     def score(self, questions: Sequence[Question]) -> list[Scored]:
         found = self.retriever.search_options(questions, self.settings.top)
         return [
             Scored(
                 [self._aggregate(hits) for hits in by_option],
-                {"passages": passage_evidence(question, by_option)},
+                self._evidence(question, by_option),
                 {"options with no passage": sum(not hits for hits in by_option)},
             )
             for question, by_option in zip(questions, found, strict=True)
         ]
+
+    def _evidence(self, question: Question, by_option: Sequence[Hits]) -> Evidence:
+        evidence: Evidence = {"passages": passage_evidence(question, by_option, _SHOWN)}
+        if self.settings.top > _SHOWN:
+            evidence["read"] = list(dict.fromkeys(hit.id for hits in by_option for hit in hits))
+        return evidence
 
     def _aggregate(self, hits: Hits) -> float:
         if not hits:

@@ -10,6 +10,8 @@ from qa_bench.settings import Settings
 from qa_bench.systems.runner import Runner
 from qa_bench.systems.shorthand import FLAT_KEYS, not_taken
 
+RETRIEVE = "retrieve"
+
 BUILT_IN = {
     "lucene": "systems.lucene:Lucene",
     "mappsent-qa": "systems.mappsent.paper:MappSentQA",
@@ -33,6 +35,8 @@ SYSTEMS = Registry(
     base=Runner,
     built_in=BUILT_IN,
     entry_points="qa_bench.systems",
+    # It is run as a system is, but it answers nothing, so it is not listed among them.
+    otherwise=lambda name, runs: ("systems.retrieve:Retrieve", name) if name == RETRIEVE else None,
     flat_keys=FLAT_KEYS,
     not_taken=not_taken,
 )
@@ -49,7 +53,9 @@ class StoredRun(Declared):
     named_by = "run"
 
 
-MEMBERS = replace(SYSTEMS, role="member", otherwise=lambda name: "systems.registry:StoredRun")
+MEMBERS = replace(
+    SYSTEMS, role="member", otherwise=lambda name, runs: ("systems.registry:StoredRun", name)
+)
 
 MemberPart = Annotated[Part, Holds(MEMBERS, members=True)]
 MemberParts = Annotated[tuple[Part, ...], Holds(MEMBERS, members=True, many=True)]

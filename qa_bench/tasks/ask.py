@@ -10,8 +10,8 @@ from qa_bench.exam import Exam, Option, Question
 from qa_bench.progress import log
 from qa_bench.run import Run
 from qa_bench.running.execution import run_aside
-from qa_bench.running.job import request_training
 from qa_bench.running.request import Request
+from qa_bench.running.resolution import request_training
 from qa_bench.systems.registry import SYSTEMS
 from qa_bench.workspace.layout import Workspace
 

@@ -46,7 +46,8 @@ def _same(
     system: str, questions: Sequence[Question], one: list[Scored], other: list[Scored], when: str
 ) -> None:
     for question, a, b in zip(questions, one, other, strict=True):
-        if not np.allclose(a.scores, b.scores, rtol=_TOLERANCE, atol=_TOLERANCE):
+        first, second = (np.nan if each.scores is None else each.scores for each in (a, b))
+        if not np.allclose(first, second, equal_nan=True, rtol=_TOLERANCE, atol=_TOLERANCE):
             raise QABenchError(
                 f'{system} scores the question "{question.id}" differently {when}: '
                 f"{b.scores} against {a.scores}. Scores may depend only on the question, the "

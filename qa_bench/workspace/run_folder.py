@@ -10,19 +10,22 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from qa_bench.exam import Exam, Gold, Option, Question
+from qa_bench.passage import Passage
 from qa_bench.progress import log
 from qa_bench.run import Manifest, Run
+from qa_bench.workspace import trec
 from qa_bench.workspace.atomic import write_file
 from qa_bench.workspace.hashing import digest_path
 from qa_bench.workspace.manifests import read_manifest, reading, write_manifest
 from qa_bench.workspace.spreadsheet import csv_text
-from qa_bench.workspace.trec import qrels_lines, run_lines, score_text
 
 FORMAT = 2
 RUN = "run.trec"
 QRELS = "qrels.trec"
 ANSWERS = "answers.jsonl"
 PREDICTIONS = "predictions.csv"
+TOPICS = "topics.tsv"
+OPTION_TOPICS = "option-topics.tsv"
 TUNED = "tuned"
 
 # Several times as fast as `json.dumps`, which would take longer than a quick system's scoring.
@@ -31,16 +34,15 @@ _RECORD = TypeAdapter(dict[str, Any])
 
 def write_run(folder: Path, run: Run) -> None:
     """Fill an empty folder."""
-    files: dict[str, Iterable[str]] = {RUN: run_lines(run), ANSWERS: _answer_lines(run)}
-    if run.exam.key:
-        files[QRELS] = qrels_lines(run.exam)
+    files = {**_trec_files(run), ANSWERS: _answer_lines(run)}
+    if run.manifest.stage == "answers":
+        files[PREDICTIONS] = [csv_text(_predictions(run))]
     for name, lines in files.items():
         with (folder / name).open("w", encoding="utf-8", newline="\n") as stream:
             stream.writelines(lines)
-    (folder / PREDICTIONS).write_bytes(csv_text(_predictions(run)).encode())
     if run.tuned:
         mark_tuned(folder)
-    hashes = {name: digest_path(folder / name) for name in (*files, PREDICTIONS)}
+    hashes = {name: digest_path(folder / name) for name in files}
     write_manifest(folder, FORMAT, {**run.manifest.model_dump(mode="json"), "files": hashes})
 
 
@@ -81,6 +83,11 @@ def read_run(folder: Path) -> Run:
         {r["id"]: r["evidence"] for r in records if r["evidence"]},
         path=folder,
         tuned=(folder / TUNED).exists(),
+        gold={
+            r["id"]: tuple(Passage(**passage) for passage in r["gold_passages"])
+            for r in records
+            if "gold_passages" in r
+        },
     )
 
 
@@ -88,7 +95,8 @@ def repair_predictions(run: Run) -> None:
     """People open and save this file, and nothing is read from it, so it is just written again."""
     assert run.path is not None
     file, expected = run.path / PREDICTIONS, read_manifest(run.path, FORMAT)["files"]
-    if file.is_file() and digest_path(file) == expected.get(PREDICTIONS):
+    whole = file.is_file() and digest_path(file) == expected.get(PREDICTIONS)
+    if whole or run.manifest.stage != "answers":
         return
     right = csv_text(_predictions(run)).encode()
     if not file.is_file() or file.read_bytes() != right:
@@ -101,12 +109,27 @@ def mark_tuned(folder: Path) -> None:
     write_file(folder / TUNED, "An experiment chose these settings by this run's score.\n")
 
 
+def _trec_files(run: Run) -> dict[str, Iterable[str]]:
+    """Those of a system rank options, and those of a retrieval passages."""
+    if run.manifest.stage == "answers":
+        qrels = {QRELS: trec.qrels_lines(run.exam)} if run.exam.key else {}
+        return {RUN: trec.run_lines(run), **qrels}
+    return {
+        RUN: trec.ranking_lines(run),
+        **({QRELS: trec.gold_lines(run)} if run.gold else {}),
+        TOPICS: trec.topic_lines(run),
+        OPTION_TOPICS: trec.option_topic_lines(run.exam),
+    }
+
+
 def _answer_lines(run: Run) -> Iterator[str]:
     for record in run.exam.records():
         scores = run.scores.get(record["id"])
-        record["scores"] = None if scores is None else [float(score_text(s)) for s in scores]
+        record["scores"] = None if scores is None else [float(trec.score_text(s)) for s in scores]
         if "evidence" in record:  # here that name is for the system's own
             record["gold"] = record.pop("evidence")
+        if gold := run.gold.get(record["id"]):
+            record["gold_passages"] = [passage._asdict() for passage in gold]
         record["evidence"] = run.evidence.get(record["id"], {})
         yield _RECORD.dump_json(record).decode() + "\n"
 
@@ -118,4 +141,4 @@ def _predictions(run: Run) -> Iterator[tuple[str, str]]:
         if question.id in run.scores:
             scores = run.scores[question.id]
             best = [question.labels[place] for place in np.flatnonzero(scores == scores.max())]
-            yield question.id, ",".join(best) if run.manifest.sets else best[0]
+            yield question.id, ";".join(best) if run.manifest.sets else best[0]

@@ -27,7 +27,13 @@ from qa_bench.workspace.run_folder import (
 
 def default_name(manifest: Manifest) -> str:
     """`<system>-<dataset>-<split>-<8 digits of the identity>`."""
-    parts = (manifest.system, manifest.dataset, manifest.split, manifest.identity[:8])
+    retriever = Path(manifest.settings["retriever"]).name if manifest.stage == "retrieval" else ""
+    parts = (
+        f"{manifest.system} {retriever}",
+        manifest.dataset,
+        manifest.split,
+        manifest.identity[:8],
+    )
     words = (re.sub(r"[^\w.]+", "-", part).strip("-.").encode()[:60] for part in parts)
     return "-".join(word.decode(errors="ignore") for word in words if word)
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from urllib.parse import quote
 
-from qa_bench.exam import Exam
+from qa_bench.exam import Exam, Question
 from qa_bench.run import Run
 
-_UNSAFE = re.compile(r"[\s%\x00-\x1f]|^#")  # trec_eval 10 takes a leading "#" for a comment
+_UNSAFE = re.compile(r"[\s%\x00-\x1f\ufeff]|^#")  # trec_eval 10 takes a leading "#" for a comment
 
 
 def trec_word(text: str) -> str:
@@ -38,3 +39,40 @@ def qrels_lines(exam: Exam) -> Iterator[str]:
         right = exam.right(question)
         for option in question.options:
             yield f"{trec_word(question.id)} 0 {trec_word(option.label)} {int(option in right)}\n"
+
+
+def option_topic(question: Question, label: str) -> str:
+    return f"{trec_word(question.id)}#{trec_word(label)}"
+
+
+def ranking_lines(run: Run) -> Iterator[str]:
+    """A retrieval's passages for every question, best first."""
+    tag = trec_word(Path(run.manifest.settings["retriever"]).name)
+    for question in run.exam.questions:
+        id_ = trec_word(question.id)
+        for rank, (passage, score) in enumerate(run.evidence[question.id]["ranking"], 1):
+            yield f"{id_} Q0 {trec_word(passage)} {rank} {score!r} {tag}\n"
+
+
+def gold_lines(run: Run) -> Iterator[str]:
+    for id_, passages in run.gold.items():
+        yield from (f"{trec_word(id_)} 0 {trec_word(passage.id)} 1\n" for passage in passages)
+
+
+def topic_lines(run: Run) -> Iterator[str]:
+    """One query for each question. Where each option was searched for, it holds them all."""
+    settings = run.manifest.settings
+    query = settings.get("query") or settings["retriever.query"]
+    for question in run.exam.questions:
+        options = {"options": question.options, "answer": run.exam.right(question)}.get(query, ())
+        yield _topic(trec_word(question.id), question.stem, *(option.text for option in options))
+
+
+def option_topic_lines(exam: Exam) -> Iterator[str]:
+    for question in exam.questions:
+        for option in question.options:
+            yield _topic(option_topic(question, option.label), question.stem, option.text)
+
+
+def _topic(id_: str, *texts: str) -> str:
+    return f"{id_}\t{' '.join(' '.join(texts).split())}\n"

@@ -7,12 +7,12 @@ from decimal import Decimal
 from pathlib import Path
 from urllib.parse import unquote
 
-from qa_bench.data.answers import trec
 from qa_bench.data.answers.answers import Answers
 from qa_bench.data.answers.columns import answers_column
 from qa_bench.data.answers.matching import ById
 from qa_bench.data.answers.sheet import draft_answers, read_sheet, text_rows, workbook_rows
 from qa_bench.data.decoding import open_bytes, storable
+from qa_bench.data.exams import trec
 from qa_bench.data.exams.draft import FlawError, quoted
 from qa_bench.data.exams.files import is_json, module_for, read_lines
 from qa_bench.data.exams.keys import read_key
@@ -45,7 +45,9 @@ def read_answers(path: Path, exam: Exam, options: ReadOptions, take: str | None)
             return _trec(list(trec.run_entries(text, path)), path, exam, system)
         picks = _table(text_rows(text, path, NO_OPTIONS), path, exam, options, take)
     key = exam.key or {}
-    perfect = len(picks) >= _TOO_GOOD and all(set(picks[id_]) == key.get(id_) for id_ in picks)
+    perfect = len(picks) >= _TOO_GOOD and all(
+        frozenset(picks[id_]) == key.get(id_) for id_ in picks
+    )
     caveats = ["Every answer equals the key. Check that the file is not the key."] * perfect
     scores = {id_: dict.fromkeys(labels, 1.0) for id_, labels in picks.items()}
     return Answers(system, exam, [scores], ranked=False, caveats=caveats)

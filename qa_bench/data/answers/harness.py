@@ -245,5 +245,7 @@ def _finished(lines: Sequence[_Line]) -> Iterator[Sample]:
         sample = replace(line.sample, question=replace(line.sample.question, id=id_), right=right)
         # To the harness "b." or "A or B" is no "B". Reading more kindly would not give its figure.
         hedged = single and len(sample.scores) > 1
-        refused = line.generated and line.credit == 0 and (hedged or set(sample.scores) == right)
+        refused = (
+            line.generated and line.credit == 0 and (hedged or frozenset(sample.scores) == right)
+        )
         yield replace(sample, scores={}) if refused else sample

@@ -109,7 +109,9 @@ def _log(header: dict[str, Any], records: Iterable[Any], path: Path, take: str |
     order = {str(id_): n for n, id_ in enumerate(about["dataset"].get("sample_ids") or ())}
     samples.sort(key=lambda sample: (sample.epoch, order.get(sample.question.id, 0)))
     totals = (header.get("results") or {}).get("scores", ())
-    metrics = next((total["metrics"] for total in totals if total["name"] == scorers[0]), {})
+    metrics: dict[str, Any] = next(
+        (total["metrics"] for total in totals if total["name"] == scorers[0]), {}
+    )
     accuracy = metrics.get("accuracy", {}).get("value")
     return Log(
         path,

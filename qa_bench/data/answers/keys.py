@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from qa_bench.data.answers import trec
 from qa_bench.data.answers.matching import ById, ByText, relabelling
 from qa_bench.data.answers.sheet import draft_answers, read_sheet, text_rows, workbook_rows
 from qa_bench.data.datasets import holds_exam, load_exam
+from qa_bench.data.exams import trec
 from qa_bench.data.exams.draft import FlawError, quoted
 from qa_bench.data.exams.files import module_for, read_lines
 from qa_bench.data.exams.keys import read_key

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qa_bench.data.decoding import storable
-from qa_bench.data.exams.choices import check_count, filled, flagged, lettered, listed, shuffled
+from qa_bench.data.exams.choices import filled, flagged, lettered, listed, shuffled
 from qa_bench.data.exams.draft import Answer, Draft, FlawError, LayoutError, quoted
 from qa_bench.data.exams.headers import Layout, named_columns
 from qa_bench.data.exams.inline import split_cell, split_stem
@@ -22,8 +22,6 @@ from qa_bench.data.exams.values import (
 )
 from qa_bench.data.options import ReadOptions
 from qa_bench.exam import Option
-
-__all__ = ["Record", "check_count", "draft_records", "draft_row", "no_layout"]
 
 Record = tuple[str, Any]
 """A place in a file, and the value there."""

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from qa_bench.data.answers.trec import read_judgements
 from qa_bench.data.decoding import open_bytes
 from qa_bench.data.exams.assembly import assemble
 from qa_bench.data.exams.draft import Draft, LayoutError, quoted
+from qa_bench.data.exams.trec import read_judgements
 from qa_bench.data.exams.xml_tree import read_xml
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError

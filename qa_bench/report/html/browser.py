@@ -14,7 +14,7 @@ from qa_bench.report.html.evidence import Passages, shown_evidence
 from qa_bench.report.html.slices import slice_choices
 from qa_bench.report.html.terms import JAVASCRIPT_WORD, Analysis, matching_terms
 from qa_bench.report.html.views import ExamView
-from qa_bench.report.tables.audit import _FINDINGS as FINDINGS
+from qa_bench.report.tables.audit import FINDINGS
 from qa_bench.run import Run
 from qa_bench.workspace.audits import Audit, Flag
 from qa_bench.workspace.trec import score_text

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from qa_bench.evaluation.slices import WEAK_POINTS, Slice
 from qa_bench.report.html.views import ExamView
 from qa_bench.report.table import Cell, Table
-from qa_bench.report.tables.audit import _FINDINGS as FINDINGS
+from qa_bench.report.tables.audit import FINDINGS
 from qa_bench.workspace.audits import Audit
 
 RowLinks = dict[tuple[Cell, ...], list[dict[str, str]]]

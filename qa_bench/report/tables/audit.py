@@ -32,7 +32,7 @@ _SHORTCUTS = {
     "length": "Skew in length",
     "options-only": "options-only",
 }
-_FINDINGS: dict[Finding, str] = {
+FINDINGS: dict[Finding, str] = {
     "duplicate": "Duplicates",
     "near-duplicate": "Near-duplicates",
     "duplicate-across": "Duplicates in another split",
@@ -97,7 +97,7 @@ def _findings(audit: Audit) -> Table:
                 p_cell(shortcut.p),
             ]
         )
-    for finding, name in _FINDINGS.items():
+    for finding, name in FINDINGS.items():
         if judged := audit.checked.get(finding):
             count = len(audit.ids(finding))
             result = f"{count:,} of {counted(judged, 'question')} ({score_text(count / judged)}%)"
@@ -131,7 +131,7 @@ def _examples(audit: Audit) -> Table:
         by_finding[flag.finding].append(flag)
     rows: list[list[Cell | Value]] = [
         [name, flag.id, _excerpt(flag.stem), _detail(flag)]
-        for finding, name in _FINDINGS.items()
+        for finding, name in FINDINGS.items()
         for flag in by_finding[finding][:_EXAMPLES]
     ]
     notes = [

@@ -1,0 +1,140 @@
+"""A ranking that is already made, as a retriever: a TREC file, or a stored retrieval."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from urllib.parse import unquote
+
+from qa_bench.data.exams.draft import quoted
+from qa_bench.data.exams.files import read_lines
+from qa_bench.data.exams.trec import run_entries
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Question
+from qa_bench.parts.declaration import Needs, Provenance
+from qa_bench.passage import Passage
+from qa_bench.retrieval.retriever import Hit, Hits, Retriever
+from qa_bench.run import Manifest
+from qa_bench.settings import Settings
+from qa_bench.workspace.manifests import MANIFEST
+from qa_bench.workspace.run_folder import RUN, read_run, read_run_manifest
+from qa_bench.workspace.trec import option_topic, trec_word
+
+Ranking = list[tuple[str, float]]
+
+
+class RunFileSettings(Settings):
+    file: str
+
+
+class RunFile(Retriever):
+    """A passage-level TREC run. Its topics are questions, or options as in `option-topics.tsv`."""
+
+    settings: RunFileSettings
+    named_by = "file"
+    quick = True
+
+    @classmethod
+    def needs(cls, settings: RunFileSettings) -> Needs:
+        if stored := _stored(settings):
+            return Needs(index=bool(stored.index), index_name=stored.index, key=stored.used_key)
+        return Needs(index=True)
+
+    @classmethod
+    def provenance(cls, settings: RunFileSettings) -> Provenance:
+        stored = _stored(settings)
+        return Provenance(
+            files={"file": Path(settings.file)},
+            ceiling=bool(stored and stored.ceiling),
+            caveats=tuple(stored.caveats) if stored else (),
+        )
+
+    @classmethod
+    def check_exam(cls, settings: RunFileSettings, questions: Sequence[Question]) -> list[str]:
+        file, ranked = Path(settings.file), _rankings(settings)
+        if _stored(settings):
+            # Two splits may number their questions alike.
+            stems = {q.id: q.stem for q in read_run(file.parent).exam.questions}
+            if any(stems.get(q.id, q.stem) != q.stem for q in questions):
+                raise QABenchError(f"{file.parent} is a retrieval for other questions than these.")
+        lacking = [q for q in questions if not any(_of_options(ranked, q))]
+        if len(lacking) == len(questions):
+            raise QABenchError(
+                f"{file} ranks passages for none of these questions: its ids are like "
+                f"{quoted(next(iter(ranked), ''))}, and the exam's like {quoted(questions[0].id)}."
+            )
+        message = f"{file.name} has no passage for {len(lacking)} of the questions."
+        return [message] * bool(lacking)
+
+    @classmethod
+    def same_for_all_options(cls, settings: RunFileSettings) -> bool:
+        return not any("#" in topic for topic in _rankings(settings))
+
+    def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
+        ranked = _rankings(self.settings)
+        rows = [[ranking[:k] for ranking in _of_options(ranked, q)] for q in questions]
+        ids = dict.fromkeys(id_ for row in rows for ranking in row for id_, _ in ranking)
+        held = self._passages(list(ids))
+        return [
+            [[Hit(*held[id_][:2], score, held[id_].source) for id_, score in r] for r in row]
+            for row in rows
+        ]
+
+    def _passages(self, ids: list[str]) -> dict[str, Passage]:
+        """By each id as the file spells it: as it stands, or percent-encoded as we write it."""
+        spellings = [*ids, *map(unquote, ids)]
+        held = self.index.find(spellings) if self.index else self._own_passages
+        for id_ in (id_ for id_ in ids if id_ not in held and unquote(id_) not in held):
+            raise QABenchError(
+                f"{self.settings.file} ranks the passage {quoted(id_)}, which is not in the index "
+                f"{self.index.name}, whose ids are like {quoted(next(self.index.passages()).id)}. "
+                "Give --index the corpus that was searched."
+            )
+        return {id_: held.get(id_) or held[unquote(id_)] for id_ in ids}
+
+    @cached_property
+    def _own_passages(self) -> dict[str, Passage]:
+        """A stored retrieval that had no index holds its passages itself."""
+        evidence = read_run(Path(self.settings.file).parent).evidence.values()
+        passages = (passage for each in evidence for passage in each["passages"])
+        return {p["id"]: Passage(p["id"], p["text"], p["source"]) for p in passages}
+
+
+def _of_options(ranked: dict[str, Ranking], question: Question) -> list[Ranking]:
+    """Another tool may have written our topic ids, or the exam's own."""
+    whole = ranked.get(trec_word(question.id)) or ranked.get(question.id, [])
+    return [ranked.get(option_topic(question, label), whole) for label in question.labels]
+
+
+def _stored(settings: RunFileSettings) -> Manifest | None:
+    file = Path(settings.file)
+    if file.name != RUN or not file.with_name(MANIFEST).is_file():
+        return None
+    manifest = read_run_manifest(file.parent)
+    if manifest.stage != "retrieval":
+        raise QABenchError(
+            f"{file.parent} ranks options, not passages. Store a ranking with `qa-bench retrieve`."
+        )
+    return manifest
+
+
+def _rankings(settings: RunFileSettings) -> dict[str, Ranking]:
+    status = (file := Path(settings.file)).stat()
+    return _read(file, status.st_ino, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=2)
+def _read(file: Path, *version: int) -> dict[str, Ranking]:
+    """In `trec_eval`'s order: by score, and then by id, both from the highest."""
+    found: dict[str, dict[str, float]] = defaultdict(dict)
+    for entry in run_entries(read_lines(file, None), file):
+        if entry.label in found[entry.id]:
+            raise QABenchError(
+                f"{file}, {entry.place}: the passage {quoted(entry.label)} is ranked twice for "
+                f"{quoted(entry.id)}. Keep one run in the file, and each passage once."
+            )
+        found[entry.id][entry.label] = float(entry.value)
+    return {
+        topic: sorted(scores.items(), key=lambda pair: pair[::-1], reverse=True)
+        for topic, scores in found.items()
+    }

@@ -1,0 +1,104 @@
+"""From a request to a job: its exams loaded, its index opened, and its parts' needs met."""
+
+from dataclasses import replace
+
+from qa_bench.data.datasets import (
+    STARTER,
+    load_exam,
+    load_train_argument,
+    load_training,
+    merge_exams,
+)
+from qa_bench.data.evidence import with_evidence
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Exam
+from qa_bench.language import check_language
+from qa_bench.parts.context import Context
+from qa_bench.running.gold import required_gold, with_gold_ids
+from qa_bench.running.indexes import resolve_index
+from qa_bench.running.job import Job, uses_key
+from qa_bench.running.request import Request, member_parts
+from qa_bench.systems.registry import RETRIEVE
+from qa_bench.workspace.layout import Workspace
+
+
+def resolve(workspace: Workspace, request: Request) -> Job:
+    """Check the request and load its inputs, all but its members' scores."""
+    if request.runs != workspace.runs:
+        request = replace(request, runs=workspace.runs)
+    system, needs = request.part, request.part.needs
+    language = check_language(request.language) if request.language else None
+    exam = request_exam(request)
+    _check_fairness(request, exam)
+    train = request_training(request) if needs.train else None
+    if needs.train is True and train is None:
+        raise QABenchError(
+            f"{system} learns from a training exam, and {exam.name} brings none. Name one "
+            "with --train, or give --dataset a folder that has a train file."
+        )
+    index = None
+    if needs.index:
+        name = request.index or needs.index_name
+        index = resolve_index(workspace, name, starter=exam.name == STARTER, language=language)
+    cache = workspace.cache
+    context = Context(
+        cache=cache,
+        seed=request.seed,
+        language=language or (index.language if index else "en"),
+        opened_index=index,
+        train=with_gold_ids(train, index, cache) if train and needs.training_gold else None,
+        gold=required_gold(exam, index, cache).passages if needs.gold else {},
+        key=(exam.key or {}) if uses_key(system) else {},
+        sets=needs.sets and exam.asks_for_sets,
+        command=request.token,
+        reuse=request.reuse,
+        force=request.force,
+        passages=request.passages,
+        repeated=request.rotate,
+    )
+    return Job(request, system, exam, train, context)
+
+
+def _check_fairness(request: Request, exam: Exam) -> None:
+    if any(member.name == RETRIEVE for member in member_parts(request.part)):
+        raise QABenchError("A retrieval answers no question, so it cannot be a member.")
+    if request.rotate and request.part.name == RETRIEVE:
+        raise QABenchError("A retrieval chooses no option, so it cannot be rotated.")
+    if uses_key(request.part) and request.part.name != RETRIEVE:
+        raise QABenchError(
+            "A retriever with query=answer searches for the right option, so no system may read "
+            "what it finds. Use it with `qa-bench retrieve`, or choose query=options."
+        )
+    if uses_key(request.part) and not exam.key:
+        raise QABenchError(f"query=answer needs a key, and {exam.title} has none.")
+
+
+def request_exam(request: Request) -> Exam:
+    exam = request.dataset
+    if isinstance(exam, Exam):
+        exam.check()
+    else:
+        exam = load_exam(exam, request.split, request.reading)
+    if request.evidence is not None:
+        exam = with_evidence(exam, request.evidence)
+    if request.limit is not None and request.limit < 1:
+        raise QABenchError("--limit must be 1 or more.")
+    return exam.sample(request.limit) if request.limit else exam
+
+
+def request_training(request: Request) -> Exam | None:
+    """The exams that `--train` names, merged, or else the dataset's own training split."""
+    if request.train:
+        exams = [
+            exam if isinstance(exam, Exam) else load_train_argument(exam, request.reading)
+            for exam in request.train
+        ]
+    elif isinstance(request.dataset, Exam):
+        return None
+    else:
+        exams = [own] if (own := load_training(request.dataset, request.reading)) else []
+    for exam in exams:
+        exam.check()
+        if not exam.key:
+            raise QABenchError(f"The training exam {exam.title} has no key to learn from.")
+    return merge_exams(exams) if len(exams) > 1 else next(iter(exams), None)
