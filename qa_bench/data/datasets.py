@@ -62,9 +62,16 @@ def load_exam(
 
 
 @archive_paths()
-def load_training(dataset: str | Path, options: ReadOptions = NO_OPTIONS) -> Exam | None:
-    """The training split that a folder or a name brings with it. A lone file brings none."""
+def load_training(
+    dataset: str | Path, options: ReadOptions = NO_OPTIONS, *, examples: bool = False
+) -> Exam | None:
+    """The training split that a folder or a name brings with it. A lone file brings none.
+
+    For a prompt's `examples`, a dev split of MMLU's kind comes first.
+    """
     found = _open(dataset, options)
+    if examples and not found.lone and "dev" in found.splits and found.dev_is_examples():
+        return found.load("dev")
     return found.load("train") if "train" in found.splits and not found.lone else None
 
 
@@ -112,7 +119,7 @@ class _Files:
             return "".join(self.splits)
         if "dev" not in self.splits:
             raise QABenchError(f"{self.name} has no dev split. Give --split train or --split test.")
-        return "test" if self.splits == ["dev", "test"] and self._dev_is_examples() else "dev"
+        return "test" if self.splits == ["dev", "test"] and self.dev_is_examples() else "dev"
 
     def load(self, word: str) -> Exam:
         subjects: dict[str, list[Exam]] = {}
@@ -156,7 +163,7 @@ class _Files:
         spelt = {s.subject for s in sources if s.word.startswith(word[:3])}
         return [s for s in sources if s.word.startswith(word[:3]) or s.subject not in spelt]
 
-    def _dev_is_examples(self) -> bool:
+    def dev_is_examples(self) -> bool:
         """Whether dev is MMLU's kind: five examples a subject, for prompts and not for scoring."""
         return "mmlu" in self.name or (
             all(source.subject or source.path.is_dir() for source in self._chosen("dev"))
@@ -176,6 +183,9 @@ class _Named:
 
     def default_split(self) -> str:
         return self.public.default_split
+
+    def dev_is_examples(self) -> bool:
+        return self.splits == ["dev", "test"] and self.default_split() == "test"
 
     def load(self, word: str) -> Exam:
         split = split_named(word)
