@@ -11,7 +11,7 @@ def rotation_figures(run: Run) -> Rotation:
     """Each question counts once, however many orders it has.
 
     Ties are broken by one random preference among the options, the same in every order, so a
-    system that ignores order never changes its choice. A set is right, or the same, only as a whole.
+    system that ignores order never changes its choice. A set counts only as a whole.
     """
     key, sets, figures = run.exam.key or {}, gives_sets(run), []
     positions = np.zeros(max(len(question.options) for question in run.exam.questions))

@@ -1,72 +1,101 @@
-"""Rankings kept in the cache, so that the runs which share a retrieval compute it once."""
+"""Rankings kept in the cache by question, so that runs which share a retrieval compute it once."""
 
 import json
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from qa_bench.exam import Question
-from qa_bench.parts.context import Context
+from qa_bench.progress import log
 from qa_bench.retrieval.retriever import Hit, Hits
-from qa_bench.workspace.atomic import write_file
+from qa_bench.workspace.cache import Cache
 from qa_bench.workspace.hashing import digest
 
-_QUESTIONS_A_FILE = 100
-"""Every system's batches are multiples of this, so they all cut an exam at the same places."""
+Rows = dict[str, dict[str, Hits]]
+"""By each question's key, and then by each option's text."""
+
+_TABLES = """
+CREATE TABLE IF NOT EXISTS rankings (key TEXT PRIMARY KEY, depth INTEGER, command TEXT, hits TEXT);
+CREATE TABLE IF NOT EXISTS passages (key TEXT PRIMARY KEY, passage TEXT);
+"""
+_AMONG = "key IN (SELECT value FROM json_each(?))"
 
 
-def kept_rankings(
-    context: Context,
-    pool: int | None,
-    questions: Sequence[Question],
-    k: int,
-    depth: int,
-    trusted: bool,
-    search: Callable[[Sequence[Question], int], list[list[Hits]]],
-) -> list[list[Hits]]:
-    """Each option's best `k` hits. What is not kept is searched for, to `depth`, and kept.
+@dataclass(frozen=True)
+class Rankings:
+    cache: Cache
+    folder: Path
+    command: str
+    trusted: bool
+    """Whether what an earlier command found counts too."""
 
-    What an earlier command found counts only if it is `trusted`.
-    """
-    folder = context.cache.path("rankings", [context.retrieval, pool])
-    found: list[list[Hits]] = []
-    for start in range(0, len(questions), _QUESTIONS_A_FILE):
-        some = questions[start : start + _QUESTIONS_A_FILE]
+    def find(
+        self,
+        questions: Sequence[Question],
+        k: int,
+        depth: int,
+        search: Callable[[Sequence[Question], int], list[list[Hits]]],
+    ) -> list[list[Hits]]:
+        """Each option's best `k` hits. What is not kept is searched for, to `depth`, and kept."""
         # Not by the order of the options, which a rotation changes.
-        keys = [digest([q.id, q.stem, q.context, sorted(o.text for o in q.options)]) for q in some]
-        file = folder / f"{digest([q.id for q in some])[:32]}.json"
-        with context.cache.lock(file):
-            passages, rows = _read(file, None if trusted else context.command)
-            new = {key: q for key, q in zip(keys, some, strict=True) if rows.get(key, [0])[0] < k}
-            if new:
-                for (key, question), row in zip(
-                    new.items(), search([*new.values()], depth), strict=True
-                ):
-                    rows[key] = [depth, _packed(question, row, passages)]
-                kept = {"command": context.command, "passages": list(passages), "rows": rows}
-                write_file(file, json.dumps(kept))
-        texts = [Hit(id_, text, 0, source) for id_, text, source in passages]
-        for key, question in zip(keys, some, strict=True):
-            hits = (rows[key][1][option.text][:k] for option in question.options)
-            found.append([[texts[n]._replace(score=s) for n, s in each] for each in hits])
-    return found
-
-
-def _packed(question: Question, row: Sequence[Hits], passages: dict[Any, int]) -> dict[str, Any]:
-    """By each option's text: its hits, as their places among `passages` and their scores."""
-    return {
-        option.text: [
-            (passages.setdefault((hit.id, hit.text, hit.source), len(passages)), hit.score)
-            for hit in hits
+        keys = [
+            digest([q.id, q.stem, q.context, sorted(o.text for o in q.options)]) for q in questions
         ]
-        for option, hits in zip(question.options, row, strict=True)
-    }
+        with self.cache.lock(self.folder / digest(keys)):
+            rows = self._read(keys, k)
+            if new := {key: q for key, q in zip(keys, questions, strict=True) if key not in rows}:
+                for key, row in zip(new, search(list(new.values()), depth), strict=True):
+                    rows[key] = dict(zip((o.text for o in new[key].options), row, strict=True))
+                self._write({key: rows[key] for key in new}, depth)
+        asked = zip(keys, questions, strict=True)
+        return [[rows[key][option.text][:k] for option in q.options] for key, q in asked]
 
+    def _read(self, keys: Sequence[str], k: int) -> Rows:
+        with self._open() as database:
+            database.executescript(_TABLES)
+            usable = "depth >= ? AND (? OR command = ?)"
+            query = f"SELECT key, hits FROM rankings WHERE {_AMONG} AND {usable}"
+            found = database.execute(query, (json.dumps(keys), k, self.trusted, self.command))
+            rows = {key: {text: hits[:k] for text, hits in json.loads(row)} for key, row in found}
+            wanted = {each for row in rows.values() for hits in row.values() for each, _ in hits}
+            query = f"SELECT key, passage FROM passages WHERE {_AMONG}"
+            found = database.execute(query, (json.dumps(list(wanted)),))
+            held = {key: Hit(*json.loads(passage)) for key, passage in found}
+            return {
+                key: {
+                    t: [held[each]._replace(score=s) for each, s in hits] for t, hits in row.items()
+                }
+                for key, row in rows.items()
+            }
+        return {}  # it was damaged
 
-def _read(file: Path, command: str | None) -> tuple[dict[Any, int], dict[str, Any]]:
-    with suppress(OSError, ValueError, LookupError, TypeError):  # absent, or cut short
-        kept = json.loads(file.read_bytes())
-        if command in (None, kept["command"]):
-            return {tuple(each): n for n, each in enumerate(kept["passages"])}, kept["rows"]
-    return {}, {}
+    def _write(self, rows: Rows, depth: int) -> None:
+        hits = (hit for row in rows.values() for each in row.values() for hit in each)
+        keys = {hit: digest(hit)[:16] for hit in {hit._replace(score=0) for hit in hits}}
+        packed = {
+            key: [
+                (t, [(keys[h._replace(score=0)], h.score) for h in each]) for t, each in row.items()
+            ]
+            for key, row in rows.items()
+        }
+        with self._open() as database:
+            database.executescript(_TABLES)
+            passages = ((key, json.dumps(hit)) for hit, key in keys.items())
+            database.executemany("INSERT OR IGNORE INTO passages VALUES (?, ?)", passages)
+            rankings = ((key, depth, self.command, json.dumps(row)) for key, row in packed.items())
+            database.executemany("INSERT OR REPLACE INTO rankings VALUES (?, ?, ?, ?)", rankings)
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        """Only ever a short cut, so one that is damaged or has no room is dropped."""
+        file = self.folder / "rankings.sqlite"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self.cache.lock(self.folder):
+            try:
+                with closing(sqlite3.connect(file)) as database, database:
+                    yield database
+            except (sqlite3.DatabaseError, ValueError, LookupError, TypeError) as error:
+                log.debug("The kept rankings in %s are dropped: %s", file, error)
+                file.unlink(missing_ok=True)

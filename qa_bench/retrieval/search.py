@@ -10,7 +10,7 @@ from qa_bench.exam import Question
 from qa_bench.parts.context import Context
 from qa_bench.parts.part import Part
 from qa_bench.plugins import enter_folder
-from qa_bench.retrieval.rankings import kept_rankings
+from qa_bench.retrieval.rankings import Rankings
 from qa_bench.retrieval.registry import RetrieverSettings
 from qa_bench.retrieval.retriever import (
     Hit,
@@ -49,7 +49,9 @@ class Search:
         depth = deepest if self._pool(deepest) == self._pool(k) else k
         context = self._context
         trusted = not context.force and (context.reuse or not self._part.provenance.opaque)
-        return kept_rankings(context, self._pool(k), questions, k, depth, trusted, self._search)
+        folder = context.cache.path("rankings", [context.retrieval, self._pool(k)])
+        kept = Rankings(context.cache, folder, context.command, trusted)
+        return kept.find(questions, k, depth, self._search)
 
     def _pool(self, k: int) -> int | None:
         if self._settings.reranks:

@@ -32,7 +32,10 @@ def with_gold(run: Run, job: Job, matched: MatchedGold | None) -> Run:
     if matched is None:
         return run
     used = sorted({*run.manifest.cache, *job.context.cache.used})
-    manifest = run.manifest.model_copy(update={"gold": matched.counts, "cache": used})
+    update: dict[str, object] = {"gold": matched.counts, "cache": used}
+    if run.manifest.gold != matched.counts:
+        update["commands"] = job.manifest.commands
+    manifest = run.manifest.model_copy(update=update)
     exam = replace(run.exam, evidence=job.exam.evidence)
     return replace(run, manifest=manifest, exam=exam, gold=matched.passages)
 

@@ -118,7 +118,6 @@ def _runs(answers: Answers, name: str | None, label: str | None, command: str) -
         inputs = Inputs(
             system="import",
             exam=exam_contents(exam),
-            # Only the epochs of one log are to be averaged.
             settings=settings | ({"epochs": digest(hashes)} if several else {}),
             seed=epoch if several else None,
             scores=hashes[epoch - 1],
@@ -135,6 +134,7 @@ def _runs(answers: Answers, name: str | None, label: str | None, command: str) -
             changed=settings,
             named=name is not None and epoch == 1,
             label=label,
+            origin=digest(hashes) if several else None,  # the epochs of one log are averaged
             sets=sets,
             ranked=answers.ranked,
             caveats=list(answers.caveats),

@@ -1,0 +1,84 @@
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import qa_bench as qb
+from qa_bench.special import moved_options, referents, rotations
+
+ROWS = [
+    ("four", ["right", "x", "y", "z"], "A"),
+    ("three", ["x", "right", "y"], "B"),
+    ("special", ["x", "y", "right", "none of the above"], "C"),
+]
+
+
+class Knows(qb.Runner):
+    def score(self, questions):
+        return [[float(o.text == "right") for o in q.options] for q in questions]
+
+
+def test_a_system_that_goes_by_position_and_one_that_knows(workspace, make_exam):
+    first = qb.run_system("first", make_exam(ROWS), rotate=True)
+    rotation = first.manifest.rotation
+    assert qb.evaluate(first)["accuracy"] == pytest.approx(1 / 3)
+    assert rotation.mean == pytest.approx((1 / 4 + 1 / 3 + 1 / 3) / 3)
+    assert (rotation.all_right, rotation.same_choice, rotation.positions) == (0, 0, [1, 0, 0, 0])
+    knows = qb.run_system(Knows, make_exam(ROWS), rotate=True).manifest.rotation
+    assert (knows.mean, knows.all_right, knows.same_choice) == (1, 1, 1)
+    assert knows.positions == pytest.approx([11 / 36] * 3 + [1 / 12])
+    assert len(qb.leaderboard()) == 2
+
+
+def test_a_system_that_ignores_order_never_changes_its_choice_even_among_ties(workspace):
+    run = qb.run_system("longest", rotate=True)
+    accuracy, rotation = qb.evaluate(run)["accuracy"], run.manifest.rotation
+    assert (rotation.mean, rotation.all_right) == pytest.approx((accuracy, accuracy))
+    assert rotation.same_choice == 1
+
+
+@given(st.permutations(["w", "x", "y", "all of the above", "?"]), st.permutations("wxy"))
+def test_special_options_keep_their_place_and_meaning(make_exam, texts, named):
+    one, other = ("ABCDE"[texts.index(text)] for text in named[:2])
+    texts = [f"Both {one} and ({other.lower()})." if text == "?" else text for text in texts]
+    (question,) = make_exam([("stem", texts, "A")]).questions
+
+    def meaning(question):
+        return {
+            place: (kind, {question.options[n].text for n in positions})
+            for place, (kind, positions) in referents(question).items()
+        }
+
+    moved = [moved_options(question, order) for order in rotations(question)]
+    assert [meaning(each) for each in moved] == [meaning(question)] * 3
+    assert len({[o.text for o in each.options].index("w") for each in moved}) == 3
+
+
+def test_members_are_rotated_too_and_a_config_asks_for_it(cli):
+    Path("c.toml").write_text(
+        '[exams.starter]\nsplits = "dev"\nlimit = 12\n[[systems]]\nsystem = "fusion"\n'
+        'rotate = true\nsettings = {members = ["longest"], method = "sum"}'
+    )
+    cli("experiment", "c.toml")
+    run = qb.load_run("fusion")
+    assert run.manifest.rotation.same_choice == 1
+    assert "--rotate" in shlex.split(run.manifest.commands[-1])
+    assert json.loads(cli(*shlex.split(run.manifest.commands[-1])[1:], "--json").stdout)["cached"]
+
+
+def test_retrieval_is_not_repeated(workspace, make_exam):
+    asked = []
+
+    class Counts(qb.Retriever):
+        uses_index = False
+
+        def search(self, queries, k):
+            asked.extend(queries)
+            return [[qb.Hit("p", "text", float("right" in query))] for query in queries]
+
+    run = qb.run_system("lucene", make_exam(ROWS), settings={"retriever": Counts}, rotate=True)
+    assert run.manifest.rotation.all_right == 1
+    assert len(asked) == 11
