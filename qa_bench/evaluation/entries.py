@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 
 from qa_bench.evaluation.metrics import Metric, Outcomes, Values, measure
 from qa_bench.evaluation.recipes import recipe, voucher
-from qa_bench.run import Manifest, Run
+from qa_bench.evaluation.retrieval import ranking_measures, recalls
+from qa_bench.evaluation.usage import Tokens, cost, tokens
+from qa_bench.run import UNANSWERED, Manifest, Rotation, Run
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,54 @@ class Entry:
         """How many questions one of its runs lacks."""
         return sum(any(id_ not in run.scores for run in self.runs) for id_ in self.ids)
 
+    @cached_property
+    def lacking(self) -> int:
+        """Those of the missing questions that no caveat speaks of."""
+        return len(set(self.ids) & {id_ for run in self.runs for id_ in lacking(run)})
+
+    @property
+    def unanswered(self) -> int:
+        """The most of any seed, on its whole exam."""
+        return max(run.manifest.counts.get(UNANSWERED, 0) for run in self.runs)
+
+    @cached_property
+    def recall(self) -> float | None:
+        shares = [own[id_] for own in map(recalls, self.runs) for id_ in self.ids if id_ in own]
+        return fmean(shares) if shares else None
+
+    @cached_property
+    def measures(self) -> dict[str, float]:
+        """A retrieval's."""
+        seeds = list(map(ranking_measures, self.runs))
+        return {m: fmean(seed[m][id_] for seed in seeds for id_ in self.ids) for m in seeds[0]}
+
+    @property
+    def tokens(self) -> Tokens | None:
+        """Of one whole run, as are `cost` and `seconds`."""
+        used = [own for run in self.runs if (own := tokens(run.manifest))]
+        return Tokens(*(round(fmean(each)) for each in zip(*used, strict=True))) if used else None
+
+    @property
+    def cost(self) -> float | None:
+        costs = [own for run in self.runs if (own := cost(run.manifest)) is not None]
+        return fmean(costs) if costs else None
+
+    @property
+    def rotated(self) -> list[Manifest]:
+        """One for each seed that was also scored on every rotation."""
+        manifests = (run.manifest for run in self.copies + self.runs)
+        return list({m.inputs.seed: m for m in manifests if m.rotation}.values())
+
+    @property
+    def rotation(self) -> Rotation | None:
+        """The mean over those seeds."""
+        seeds = [m.rotation.model_dump(exclude={"counts"}) for m in self.rotated if m.rotation]
+        if not seeds:
+            return None
+        known = (name for name, value in seeds[0].items() if value is not None)
+        means = {name: np.mean([seed[name] for seed in seeds], axis=0).tolist() for name in known}
+        return Rotation(**seeds[0] | means)
+
     @property
     def seconds(self) -> float:
         """To fit and score once."""
@@ -67,6 +118,13 @@ class Entry:
 
     def seed_scores(self, metric: Metric) -> Values:
         return np.array([outcomes.of(metric).mean() for outcomes in self.by_seed])
+
+
+def lacking(run: Run) -> list[str]:
+    """The questions that it has no scores for, unless they are those that it left unanswered."""
+    ids = [question.id for question in run.exam.questions if question.id not in run.scores]
+    said = any(UNANSWERED in caveat for caveat in run.manifest.caveats)
+    return [] if said and len(ids) <= run.manifest.counts.get(UNANSWERED, 0) else ids
 
 
 def gather(runs: Sequence[Run], ids: Sequence[str]) -> list[Entry]:
@@ -103,6 +161,9 @@ def _same(run: Run, other: Run, ids: Sequence[str]) -> bool:
 
     A sample is scored in other batches than its whole exam, which moves a model's last digits.
     """
+    if run.manifest.stage == "retrieval":
+        one, two = ([[p for p, _ in r.evidence[i]["ranking"]] for i in ids] for r in (run, other))
+        return one == two
     loose = 1e-3 * (len(run.exam) != len(other.exam))
     pairs = ((run.scores.get(id_), other.scores.get(id_)) for id_ in ids)
     return all(

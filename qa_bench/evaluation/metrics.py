@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from qa_bench.exam import Question
+from qa_bench.evaluation.retrieval import judged, ranking_measures
+from qa_bench.exam import Exam, Question
 from qa_bench.run import Run
 
 Values = NDArray[np.float64]
@@ -43,10 +44,15 @@ class Outcomes:
 
 
 def measure(run: Run, ids: Sequence[str] | None = None) -> Outcomes:
-    """The outcomes for these questions, by default all in the exam's order.
+    """The outcomes for these questions, by default those of `scored_exam` in its order.
 
-    Without a key no option is right, so only `tied` means anything.
+    Without a key no option is right, so only `tied` means anything. A retrieval has only `mrr` and
+    `map`, which are of its passages.
     """
+    if run.manifest.stage == "retrieval":
+        found, ids = ranking_measures(run), judged(run) if ids is None else ids
+        mrr, map_ = (np.array([found[name][id_] for id_ in ids]) for name in ("MRR", "MAP"))
+        return replace(Outcomes(*np.zeros((7, len(ids)))), mrr=mrr, map=map_)
     questions: Sequence[Question] = run.exam.questions
     if ids is not None:
         by_id = {question.id: question for question in questions}
@@ -63,6 +69,16 @@ def measure(run: Run, ids: Sequence[str] | None = None) -> Outcomes:
             gives_sets(run),
         )
     return Outcomes(*table)
+
+
+def is_scored(run: Run) -> bool:
+    """Whether there is anything to score it by: a key or, for a retrieval, gold passages."""
+    return bool(run.gold if run.manifest.stage == "retrieval" else run.exam.key)
+
+
+def scored_exam(run: Run) -> Exam:
+    """Its exam or, for a retrieval, the judged questions."""
+    return run.exam.subset(run.gold) if run.manifest.stage == "retrieval" else run.exam
 
 
 def chance(run: Run) -> Outcomes:
@@ -86,6 +102,8 @@ def gives_sets(run: Run) -> bool:
 def lead_metric(runs: Iterable[Run]) -> Metric:
     """The metric by which these runs of one exam are ranked."""
     sets = {run: gives_sets(run) for run in runs}
+    if any(run.manifest.stage == "retrieval" for run in sets):
+        return "map"
     if any(run.manifest.ranked and not sets[run] and run.exam.is_ranking for run in sets):
         return "map"
     return "exact" if any(sets.values()) else "accuracy"

@@ -3,8 +3,20 @@
 import numpy as np
 
 from qa_bench.evaluation.metrics import gives_sets
-from qa_bench.run import Rotation, Run
+from qa_bench.run import UNANSWERED, Manifest, Rotation, Run
 from qa_bench.special import rotations
+
+
+def favoured(rotation: Rotation) -> int | None:
+    """The position, from 1, that is chosen more often than any other."""
+    shares = np.round(rotation.positions, 6)
+    return int(shares.argmax()) + 1 if (shares == shares.max()).sum() == 1 else None
+
+
+def unanswered_orders(manifest: Manifest) -> int:
+    """How often a question got no answer, in the given order and in all others."""
+    others = manifest.rotation.counts if manifest.rotation else {}
+    return manifest.counts.get(UNANSWERED, 0) + others.get(UNANSWERED, 0)
 
 
 def rotation_figures(run: Run) -> Rotation:

@@ -1,11 +1,24 @@
 """A run's figures as one JSON object."""
 
+from statistics import fmean
 from typing import Any
 
 from qa_bench.evaluation.clusters import clusters, count
+from qa_bench.evaluation.failures import by_evidence
 from qa_bench.evaluation.intervals import score_interval
-from qa_bench.evaluation.metrics import Values, chance, gives_sets, lead_metric, measure
-from qa_bench.run import Run
+from qa_bench.evaluation.metrics import (
+    Values,
+    chance,
+    gives_sets,
+    is_scored,
+    lead_metric,
+    measure,
+    scored_exam,
+)
+from qa_bench.evaluation.retrieval import judged, ranking_measures, recalls
+from qa_bench.evaluation.rotation import favoured, unanswered_orders
+from qa_bench.evaluation.usage import Tokens, cost, tokens
+from qa_bench.run import UNANSWERED, Manifest, Run
 from qa_bench.workspace.run_folder import PREDICTIONS, QRELS, RUN
 from qa_bench.workspace.trec import trec_word
 
@@ -14,12 +27,14 @@ def summarise(run: Run) -> dict[str, Any]:
     """What `evaluate --json` prints. A figure that needs a key, or a ranking, is null without one.
 
     `ci` and `chance` belong to `metric`: accuracy, exact where answers are sets, or MAP where the
-    task is to rank the options.
+    task is to rank the options. A retrieval has no figures of answers, and its `map`, `mrr` and
+    `ci` are of passages.
     """
     manifest, outcomes = run.manifest, measure(run)
-    keyed = bool(run.exam.key)
-    ranked = keyed and manifest.ranked
-    metric, units = lead_metric([run]), clusters(run.exam.questions)
+    answers, scored = manifest.stage == "answers", is_scored(run)
+    keyed, ranked = answers and scored, scored and manifest.ranked
+    metric, units = lead_metric([run]), clusters(scored_exam(run).questions)
+    used = tokens(manifest)
 
     def mean(values: Values, known: bool = keyed) -> float | None:
         return float(values.mean()) if known else None
@@ -31,42 +46,73 @@ def summarise(run: Run) -> dict[str, Any]:
         "name": run.name,
         "label": manifest.label,
         "system": manifest.system,
+        "stage": manifest.stage,
         "dataset": manifest.dataset,
         "split": manifest.split,
         "questions": len(run.exam),
         "clusters": count(units),
         "missing": sum(question.id not in run.scores for question in run.exam.questions),
+        "unanswered": manifest.counts.get(UNANSWERED, 0),
         "metric": metric,
         "accuracy": mean(outcomes.accuracy),
         "exact": mean(outcomes.exact, keyed and gives_sets(run)),
-        "ci": list(score_interval(outcomes.of(metric), metric, units)) if keyed else None,
-        "chance": mean(chance(run).of(metric)),
-        "ties": mean(outcomes.tied, True),
+        "ci": list(score_interval(outcomes.of(metric), metric, units)) if scored else None,
+        "chance": mean(chance(run).of(metric)) if keyed else None,
+        "ties": mean(outcomes.tied, answers),
         "accuracy_worst": mean(outcomes.worst),
         "accuracy_best": mean(outcomes.best),
         "mrr": mean(outcomes.mrr, ranked),
         "map": mean(outcomes.map, ranked),
         "trec": _trec_figures(run),
+        "retrieval": _retrieval(run),
+        "rotation": _rotation(manifest),
+        "tokens": used._asdict() if used else dict.fromkeys(Tokens._fields),
+        "cost": cost(manifest),
         "seconds": manifest.seconds.model_dump(),
         "settings": manifest.settings,
         "index": manifest.index,
         "train": manifest.train,
         "seed": manifest.inputs.seed,
         "tuned": run.tuned,
+        "ceiling": manifest.ceiling,
+        "used_key": manifest.used_key,
         "counts": manifest.counts,
         "caveats": manifest.caveats,
         "identity": manifest.identity,
         "exam_hash": manifest.exam_hash,
         "run": file(RUN),
-        "qrels": file(QRELS, keyed),
-        "predictions": file(PREDICTIONS),
+        "qrels": file(QRELS, scored),
+        "predictions": file(PREDICTIONS, answers),
     }
+
+
+def _retrieval(run: Run) -> dict[str, Any]:
+    """A retrieval's measures, or a system's recall and its score by how much evidence it read."""
+    gold = run.manifest.gold
+    figures = {"judged": len(judged(run)), "evidence": gold and gold.model_dump(exclude={"hash"})}
+    if run.manifest.stage == "retrieval":
+        measures = ranking_measures(run).items()
+        return figures | {name: fmean(own.values()) if own else None for name, own in measures}
+    read, metric, parts = recalls(run), lead_metric([run]), None
+    if read and run.exam.key:
+        parts = {
+            amount: {"questions": int(part.questions), metric: part.score}
+            for amount, part in by_evidence([run], list(read), metric).items()
+        }
+    return figures | {"recall": fmean(read.values()) if read else None, "read": parts}
+
+
+def _rotation(manifest: Manifest) -> dict[str, Any] | None:
+    if not (rotation := manifest.rotation):
+        return None
+    more = {"favoured": favoured(rotation), "unanswered": unanswered_orders(manifest)}
+    return rotation.model_dump(exclude={"counts"}) | more
 
 
 def _trec_figures(run: Run) -> dict[str, float | None]:
     """P@1, MRR and MAP as `trec_eval -c` gives them for the run's two TREC files."""
     figures: dict[str, float | None] = dict.fromkeys(("P@1", "MRR", "MAP"))
-    if not run.exam.key:
+    if not run.exam.key or run.manifest.stage == "retrieval":
         return figures
     from ir_measures import AP, RR, P, pytrec_eval
 

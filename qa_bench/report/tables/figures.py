@@ -1,6 +1,7 @@
 """How each kind of number is written, so that every table writes it the same way."""
 
 from decimal import ROUND_HALF_EVEN, Decimal
+from math import floor, log10
 
 from qa_bench.evaluation.intervals import Interval
 from qa_bench.evaluation.metrics import METRIC_NAMES, SHARES, Metric
@@ -73,6 +74,13 @@ def time_cell(seconds: float) -> Cell:
     if seconds < 0.05:
         return Cell(seconds, "<0.1 s")
     return Cell(seconds, f"{seconds:.1f} s" if seconds < 9.95 else f"{seconds:.0f} s")
+
+
+def cost_cell(cost: float | None) -> Cell:
+    """With three digits where it is small, and no currency, since a price names none."""
+    if cost is None:
+        return Cell(None, NOTHING)
+    return Cell(cost, fixed(cost, max(2, 2 - floor(log10(cost))) if 0 < cost < 1 else 2))
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,0 +1,73 @@
+"""Passages measured against gold evidence: a retrieval's ranking, and what a system read.
+
+A question is judged if the corpus holds some of its evidence. What it lacks counts against no one.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from qa_bench.run import Run
+from qa_bench.workspace.trec import trec_word
+
+MEASURES = ("MAP", "MRR", "nDCG@10", "R@1", "R@5", "R@10")
+
+
+def ranking_measures(run: Run) -> dict[str, dict[str, float]]:
+    """By measure and judged question, as `trec_eval -c` gives them for the retrieval's files."""
+    from ir_measures import AP, RR, R, nDCG, pytrec_eval
+
+    names = dict(zip((AP, RR, nDCG @ 10, R @ 1, R @ 5, R @ 10), MEASURES, strict=True))
+    ids = judged(run)
+    # Ties are broken by a passage's id as the files spell it. For a question, a number serves.
+    qrels = {str(n): {trec_word(p.id): 1 for p in run.gold[id_]} for n, id_ in enumerate(ids)}
+    rankings = {
+        str(n): {trec_word(passage): float(score) for passage, score in hits}
+        for n, id_ in enumerate(ids)
+        if (hits := run.evidence[id_]["ranking"])
+    }
+    values = {name: dict.fromkeys(ids, 0.0) for name in MEASURES}
+    for found in pytrec_eval.iter_calc(list(names), qrels, rankings) if rankings else ():
+        values[names[found.measure]][ids[int(found.query_id)]] = float(found.value)
+    return values
+
+
+def judged(run: Run) -> list[str]:
+    return [question.id for question in run.exam.questions if question.id in run.gold]
+
+
+def without_evidence(run: Run) -> Run:
+    """A lighter run with the same score. Passages below the last gold one change no measure."""
+    kept = {}
+    for id_ in judged(run) if run.manifest.stage == "retrieval" else ():
+        hits, gold = run.evidence[id_]["ranking"], {passage.id for passage in run.gold[id_]}
+        scores = np.array([score for _, score in hits], np.float32)  # as trec_eval reads them
+        least = scores[[passage in gold for passage, _ in hits]].min(initial=np.inf)
+        kept[id_] = {"ranking": [hits[place] for place in np.flatnonzero(scores >= least)]}
+    return replace(run, evidence=kept)
+
+
+def recalls(run: Run) -> dict[str, float]:
+    """The share of each judged question's gold passages that the system read, if it reads any."""
+    reads = any("read" in own or "passages" in own for own in run.evidence.values())
+    if run.manifest.stage == "retrieval" or not reads:
+        return {}
+    return {id_: sum(gold_read(run, id_)) / len(run.gold[id_]) for id_ in judged(run)}
+
+
+def gold_read(run: Run, id_: str) -> list[bool]:
+    """For each of the question's gold passages. A copy of one under another id is as good."""
+    evidence = run.evidence.get(id_, {})
+    shown = {p.get("id"): p.get("text") for p in _passages(evidence)}
+    read = set(evidence.get("read", shown))
+    texts = {text for passage, text in shown.items() if text and passage in read}
+    return [passage.id in read or passage.text in texts for passage in run.gold.get(id_, ())]
+
+
+def _passages(evidence: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """A user's system may keep anything under that name."""
+    passages = evidence.get("passages")
+    listed = passages if isinstance(passages, list) else []
+    return [each if isinstance(each, dict) else {"id": str(each)} for each in listed]
