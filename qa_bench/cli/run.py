@@ -34,6 +34,12 @@ def command(
     label: flag.Label = None,
     force: flag.Force = False,
     reuse: flag.Reuse = False,
+    dry_run: Annotated[
+        bool,
+        Option(
+            "--dry-run", help="Show a reader's first prompt and what it would use. Send nothing."
+        ),
+    ] = False,
     as_json: flag.Json = False,
     workspace: flag.WorkspaceFlag = Path(),
 ) -> None:
@@ -43,11 +49,12 @@ def command(
     Example:
       qa-bench run --system lucene --dataset arc-easy --index textbooks --set top=1
     """
-    from qa_bench.cli.printing import print_run
+    from qa_bench.cli.printing import print_json, print_run
     from qa_bench.progress import log
     from qa_bench.running.execution import run_request
     from qa_bench.running.request import Request, dataset_or_starter
     from qa_bench.settings import parse_assignments
+    from qa_bench.tasks.dry_run import dry_run_record, dry_run_text, try_dry
     from qa_bench.workspace.layout import Workspace
 
     request = Request(
@@ -68,6 +75,13 @@ def command(
         force=force,
         reuse=reuse,
     )
+    if dry_run:
+        plan = try_dry(Workspace(workspace), request)
+        if as_json:
+            print_json(dry_run_record(plan))
+        else:
+            print(dry_run_text(plan), end="")
+        return
     run = run_request(Workspace(workspace), request)
     if index and not run.manifest.index:
         hint = " Add --set retriever=lucene." if run.manifest.system == "reader" else ""

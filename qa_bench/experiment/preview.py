@@ -1,10 +1,12 @@
 """What `--dry-run` shows. Nothing is built, run or written."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
 from qa_bench.errors import QABenchError
+from qa_bench.experiment.estimates import Estimate, estimate, estimate_table
 from qa_bench.experiment.plan import Plan, Sweep
 from qa_bench.experiment.sources import ExamSplit
 from qa_bench.progress import log
@@ -37,11 +39,16 @@ def preview_tables(
             return False
 
     rows: list[list[Value]] = []
+    estimates: list[tuple[str, Estimate]] = []
     for sweep in plan.sweeps:
         for exam_split, settings, requests in _steps(sweep):
             # Which point will be chosen is known only after dev, and so is whether it is stored.
             known = not sweep.tuning or exam_split in sweep.tuning
-            stored = sum(map(is_stored, requests)) if known else None
+            remaining = [request for request in requests if not (known and is_stored(request))]
+            stored = len(requests) - len(remaining) if known else None
+            with suppress(QABenchError):  # `is_stored` has said why it would fail
+                found = [e for r in remaining for e in estimate(workspace, r)]
+                estimates += [(f"{sweep.label} on {exam_split.title}", each) for each in found]
             rows.append([sweep.label, exam_split.title, settings, len(requests), stored])
     runs = make_table(
         f"Plan of {plan.title}",
@@ -61,7 +68,8 @@ def preview_tables(
             for name, request in plan.indexes.items()
         ),
     )
-    return [indexes, runs] if plan.indexes else [runs]
+    tables = [indexes, runs] if plan.indexes else [runs]
+    return [*tables, estimate_table(estimates)] if estimates else tables
 
 
 def _steps(sweep: Sweep) -> Iterator[tuple[ExamSplit, str, Sequence[Request]]]:

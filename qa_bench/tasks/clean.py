@@ -9,6 +9,7 @@ from time import time
 
 from filelock import Timeout
 
+from qa_bench.models.language.kept import REPLIES
 from qa_bench.report.table import Cell, Table, make_table
 from qa_bench.report.tables.figures import counted
 from qa_bench.running.scoring import UNFINISHED
@@ -69,7 +70,10 @@ def leftover_table(workspace: Workspace, found: list[Leftover], *, removed: bool
 
 def _folders(workspace: Workspace) -> Iterator[tuple[Path, Path, str]]:
     """Each folder that may be left over, the folder whose lock guards it, and what it is."""
-    kinds = [k for k in sorted(workspace.cache.root.glob("*")) if k.is_dir() and k.name != LOCKS]
+    spared = (LOCKS, REPLIES)  # replies were paid for, and cannot be made again for nothing
+    kinds = [
+        k for k in sorted(workspace.cache.root.glob("*")) if k.is_dir() and k.name not in spared
+    ]
     for parent in (workspace.runs, workspace.indexes, *kinds):
         for path in sorted(path for path in parent.glob("*") if path.is_dir()):
             if path.name.startswith(".") and path.suffix in (PARTIAL, REPLACED):

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-pytest.importorskip("openai", reason="needs the neural extra")
+pytest.importorskip("openai", reason="needs the endpoint extra")
 
 from qa_bench.errors import QABenchError
 from qa_bench.running.execution import run_request
@@ -37,6 +37,10 @@ def ask(workspace, make_exam, monkeypatch):
         return run_request(workspace, request)
 
     return run
+
+
+def events(run):
+    return {name: n for name, n in run.manifest.counts.items() if not name.endswith(" tokens")}
 
 
 def free_port():
@@ -102,8 +106,9 @@ def test_a_real_server_gives_the_models_own_log_probabilities(ask, llama):
     run = ask(llama, questions=3)
     for scores in run.scores.values():
         assert scores == pytest.approx(log_softmax(FIRST_LOGITS)[-4:], abs=1e-3)
-    assert run.evidence["q1"] == {"reply": "C"}
-    assert run.manifest.counts == {}
+    assert (run.evidence["q1"]["reply"], run.evidence["q1"]["finish_reason"]) == ("C", "stop")
+    read = sum(evidence["usage"]["prompt_tokens"] for evidence in run.evidence.values())
+    assert run.manifest.counts == {"input tokens": read, "output tokens": 6}
 
 
 def test_a_real_server_scored_by_its_reply(ask, llama):
@@ -121,7 +126,7 @@ def test_a_question_too_long_for_a_real_server_is_counted(llama, workspace, make
     exam = make_exam([("Why? " * 500, ["w", "x", "y"], "C"), ("Why?", ["w", "x", "y"], "C")])
     settings = {"endpoint": llama, "model": "tiny"}
     run = run_request(workspace, Request(system="reader", dataset=exam, settings=settings))
-    assert run.manifest.counts == {"refused questions": 1}
+    assert events(run) == {"refused questions": 1, "unanswered": 1}
     assert (run.scores["q1"].tolist(), run.scores["q2"].argmax()) == ([0, 0, 0], 2)
 
 
@@ -135,7 +140,11 @@ def completion(*steps):
         for step in steps
     ]
     message = {"content": "".join(step["token"] for step in content)}
-    return 200, {"choices": [{"message": message, "logprobs": {"content": content}}]}
+    usage = {"prompt_tokens": 30, "completion_tokens": len(steps)}
+    return 200, {
+        "choices": [{"message": message, "logprobs": {"content": content}}],
+        "usage": usage,
+    }
 
 
 GOOD = completion({"C": -0.1, "A": -3.0, "B": -4.0, "D": -5.0})
@@ -180,7 +189,7 @@ def faulty():
 def test_rate_limits_errors_and_lost_connections_are_retried_and_counted(ask, faulty):
     faulty.script = [DROP, (429, {}), (503, b"<html>"), (429, {}), GOOD]
     run = ask(faulty.address, questions=6)
-    assert run.manifest.counts == {"retries": 4, "rate limits": 2}
+    assert events(run) == {"retries": 4, "rate limits": 2}
     assert [scores.argmax() for scores in run.scores.values()] == [2] * 6
 
 
@@ -188,7 +197,7 @@ def test_rate_limits_errors_and_lost_connections_are_retried_and_counted(ask, fa
 def test_a_malformed_response_is_a_counted_tie(ask, faulty, body):
     faulty.script = [(200, body)]
     run = ask(faulty.address)
-    assert run.manifest.counts == {"malformed responses": 1}
+    assert events(run) == {"malformed responses": 1, "unanswered": 1}
     assert run.scores["q1"].tolist() == [0, 0, 0, 0]
 
 
@@ -197,7 +206,7 @@ def test_a_malformed_response_is_a_counted_tie(ask, faulty, body):
 def test_a_reply_with_no_letter_is_a_counted_tie(ask, faulty, scoring, reply):
     faulty.script = [reply]
     run = ask(faulty.address, scoring=scoring)
-    assert run.manifest.counts == {"unparseable replies": 1}
+    assert events(run) == {"unparseable replies": 1, "unanswered": 1}
     assert len(set(run.scores["q1"])) == 1
 
 

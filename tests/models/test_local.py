@@ -13,6 +13,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from qa_bench.errors import QABenchError
 from qa_bench.models.language.loading import load_model
 from qa_bench.models.language.prompts import Prompt
+from qa_bench.models.language.settings import LocalSettings
 from qa_bench.models.pretrained import find_model
 
 WORDS = ["ice", "rock", "melts", "in", "the", "old", "grey", "and", "snow", "spring", "A", "B"]
@@ -62,7 +63,7 @@ def tiny(tmp_path_factory):
     for kind in NETWORKS:
         name = "AutoModelForSeq2SeqLM" if kind == "t5" else "AutoModelForCausalLM"
         model = save_model(tmp_path_factory.mktemp(kind), kind, getattr(transformers, name))
-        loaded[kind] = load_model(model, "float32")
+        loaded[kind] = load_model(model, LocalSettings())
     return loaded
 
 
@@ -128,7 +129,9 @@ def test_a_mark_in_a_question_stays_text(tiny):
 
 
 def test_bfloat16_gives_nearly_the_same_scores(tiny):
-    half = load_model(find_model(tiny["llama"].network.name_or_path), "bfloat16")
+    half = load_model(
+        find_model(tiny["llama"].network.name_or_path), LocalSettings(precision="bfloat16")
+    )
     prompt = Prompt("ice melts in", ("the spring", "old grey rock"))
     (rough,), (exact,) = half.likelihoods([prompt]), tiny["llama"].likelihoods([prompt])
     assert rough.log_probabilities != exact.log_probabilities
@@ -141,11 +144,11 @@ def test_bfloat16_gives_nearly_the_same_scores(tiny):
 )
 def test_an_encoder_is_refused(tmp_path, auto_class, message):
     with pytest.raises(QABenchError, match=message):
-        load_model(save_model(tmp_path, "bert", getattr(transformers, auto_class)), "float32")
+        load_model(save_model(tmp_path, "bert", getattr(transformers, auto_class)), LocalSettings())
 
 
 def test_damaged_weights_are_named(tmp_path):
     model = save_model(tmp_path, "llama", transformers.AutoModelForCausalLM)
     (tmp_path / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(QABenchError, match="cannot be loaded"):
-        load_model(model, "float32")
+        load_model(model, LocalSettings())

@@ -13,8 +13,9 @@ from typing import Any
 import torch
 
 from qa_bench.models.language.int8 import quantise
-from qa_bench.models.language.local import Encoded, LocalModel
+from qa_bench.models.language.local import Encoded, LocalModel, Tokens
 from qa_bench.models.language.prompts import Prompt
+from qa_bench.models.language.settings import LocalSettings
 from qa_bench.models.pretrained import Model
 from qa_bench.progress import log
 
@@ -25,8 +26,8 @@ _PROBE = Prompt("Question: What melts in spring?\nAnswer:", ("the old grey rocks
 class CausalModel(LocalModel):
     auto_class = "AutoModelForCausalLM"
 
-    def __init__(self, model: Model, precision: str) -> None:
-        super().__init__(model, precision)
+    def __init__(self, model: Model, settings: LocalSettings) -> None:
+        super().__init__(model, settings)
         self.packs_answers = self._honours_mask()
         if not self.packs_answers:
             log.info("%s cannot share a prompt among options, so it reads it for each.", model.name)
@@ -36,11 +37,20 @@ class CausalModel(LocalModel):
 
     def encode(self, prompt: Prompt) -> Encoded:
         """Answers are tokenised in place, as lm-evaluation-harness does it."""
-        texts = [prompt.text, *(f"{prompt.text} {answer}" for answer in prompt.answers)]
+        text = self.text(prompt)
+        if self.settings.chat:  # the template has its own start mark, and ends where a reply begins
+            opening: Tokens = ()
+            texts = [text.rstrip(), *(text + self.unmarked(answer) for answer in prompt.answers)]
+        else:
+            opening, texts = self._opening, [text, *(f"{text} {a}" for a in prompt.answers)]
         start, *wholes = self.tokens(texts)
         # An answer of no tokens would be certain, so it stands as the end mark.
         nothing = (self.tokenizer.eos_token_id,)
-        return Encoded(self._opening + start, tuple(w[len(start) :] or nothing for w in wholes))
+        return Encoded(opening + start, tuple(w[len(start) :] or nothing for w in wholes))
+
+    def before_reply(self, prompt: Prompt) -> Tokens:
+        (tokens,) = self.tokens([self.text(prompt)])
+        return tokens if self.settings.chat else self._opening + tokens
 
     def score(self, prompts: Sequence[Encoded]) -> list[list[float]]:
         packs = [pack for encoded in prompts for pack in self._packs(encoded)]

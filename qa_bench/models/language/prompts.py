@@ -1,22 +1,26 @@
-"""What a language model is shown, and how the letter in its reply is found."""
+"""What a language model is shown."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Literal, NamedTuple
 
 from qa_bench.errors import QABenchError
-from qa_bench.exam import Question
+from qa_bench.exam import Option, Question
+from qa_bench.models.language.templates import Template
 
-Style = Literal["letter", "text"]
+Style = Literal["letter", "text", "reason"]
+Messages = list[dict[str, str]]
 
-_LETTER = r"[\s*_`\"'(\[{]*(?P<letter>[A-Za-z])(?![\w'’-])"
-_REPLIES = (
-    re.compile(rf"\A(?i:option\b)?{_LETTER}\W*\Z"),
-    re.compile(rf"(?i:answer)[\"*]*(?:\s+is\b:?|\s*:)\s*(?i:option\b)?{_LETTER}(?!(?<=[aI]) \w)"),
-    re.compile(rf"\A(?i:option\b)?{_LETTER}(?=[*]*[.):\]\n]|\s+is\s+(?:the\s+)?correct)(?!\.\w)"),
-)
-_SECOND_LETTER = re.compile(r"[*)]*(?:\s*[,/&]\s*|\s+(?:or|and)\s+)[*(]*[A-HJ-Z]\b")
+_TASK = "Answer this multiple-choice question."
+_SEVERAL = "One or more of its options may be right."
+_ONE, _ALL = "the letter of the best option", "the letters of all the right options"
+_THINK = "Think step by step, then end your reply with the line"
+
+
+class Example(NamedTuple):
+    question: Question
+    right: tuple[Option, ...]
 
 
 class Prompt(NamedTuple):
@@ -24,6 +28,26 @@ class Prompt(NamedTuple):
 
     text: str
     answers: tuple[str, ...]
+    options: tuple[str, ...] = ()
+    examples: tuple[tuple[str, str], ...] = ()
+    """The turns that come before: each a text and its answer."""
+    system: str = ""
+
+    def plain(self) -> str:
+        """As one text, laid out as lm-evaluation-harness does it."""
+        shown = [f"{text} {answer}" for text, answer in self.examples]
+        return "\n\n".join([*filter(None, [self.system]), *shown, self.text])
+
+    def messages(self) -> Messages:
+        turns = [("system", self.system)] if self.system else []
+        for text, answer in self.examples:
+            turns += [("user", text), ("assistant", answer)]
+        return [{"role": role, "content": text} for role, text in [*turns, ("user", self.text)]]
+
+    def estimated_tokens(self) -> int:
+        """About four bytes make a token, and four tokens frame a message."""
+        texts = (message["content"].encode(errors="replace") for message in self.messages())
+        return sum(len(text) // 4 + 4 for text in texts)
 
 
 def letters(question: Question) -> tuple[str, ...]:
@@ -38,26 +62,59 @@ def letters(question: Question) -> tuple[str, ...]:
     return tuple(ascii_uppercase[: len(question.options)])
 
 
-def write_prompt(question: Question, passages: Sequence[str], style: Style) -> Prompt:
-    """A prompt cut from the left loses the worst passage first, and the question's own last."""
-    own = [f"Passage: {question.context}"] if question.context else []
-    lines = [*(f"{text}\n" for text in [*reversed(passages), *own]), f"Question: {question.stem}"]
-    answers = tuple(option.text for option in question.options)
-    if style == "letter":
-        lines += [f"{a}. {text}" for a, text in zip(letters(question), answers, strict=True)]
-        answers = letters(question)
-    return Prompt("\n".join([*lines, "Answer:"]), answers)
+@dataclass(frozen=True)
+class PromptWriter:
+    style: Style
+    replies: bool = False
+    """Whether the model writes a reply, and so must be told what to write."""
+    chat: bool = False
+    sets: bool = False
+    template: Template | None = None
 
+    def write(
+        self, question: Question, passages: Sequence[str] = (), examples: Sequence[Example] = ()
+    ) -> Prompt:
+        options, answers = tuple(o.text for o in question.options), self._answers(question)
+        if self.style == "reason" and not self.template:
+            # As turns, bare answers would teach the model not to think.
+            shown = [f"{self._question(e.question)}\nAnswer: {self._key(e)}" for e in examples]
+            text = "\n\n".join([self._instruction, *shown, self._question(question, passages)])
+            return Prompt(text if self.chat else f"{text}\nReasoning:", answers, options)
+        turns = tuple((self._turn(e.question)[0], self._key(e)) for e in examples)
+        text, system = self._turn(question, passages)
+        return Prompt(text, answers, options, turns, system)
 
-def find_letter(reply: str, allowed: Sequence[str]) -> int | None:
-    """Where in the reply its one answer stands. The "A" of "A cell is…" is no answer."""
-    thought, mark, said = reply.rpartition("</think>")
-    if "<think>" in said:
-        return None
-    start = len(thought) + len(mark) + len(said) - len(said.lstrip())
-    said = said.strip()
-    for pattern in _REPLIES:
-        if matches := [m for m in pattern.finditer(said) if m["letter"].upper() in allowed]:
-            last = matches[-1]
-            return None if _SECOND_LETTER.match(said, last.end()) else start + last.start("letter")
-    return None
+    def _turn(self, question: Question, passages: Sequence[str] = ()) -> tuple[str, str]:
+        """The user's message, and the system's."""
+        if self.template:
+            names = question.labels if self.style == "text" else letters(question)
+            return self.template.render(question, names, passages, self.sets)
+        text = f"{self._question(question, passages)}\nAnswer:"
+        return f"{self._instruction}\n\n{text}" if self.replies else text, ""
+
+    def _question(self, question: Question, passages: Sequence[str] = ()) -> str:
+        """A prompt cut from the left loses the worst passage first, and the question's own last."""
+        own = [f"Passage: {question.context}"] if question.context else []
+        lines = [f"{text}\n" for text in [*reversed(passages), *own]]
+        lines.append(f"Question: {question.stem}")
+        if self.style != "text":
+            pairs = zip(letters(question), question.options, strict=True)
+            lines += [f"{letter}. {option.text}" for letter, option in pairs]
+        return "\n".join(lines)
+
+    def _answers(self, question: Question) -> tuple[str, ...]:
+        if self.style == "text":
+            return tuple(option.text for option in question.options)
+        return letters(question)
+
+    def _key(self, example: Example) -> str:
+        pairs = zip(self._answers(example.question), example.question.options, strict=True)
+        return ", ".join(answer for answer, option in pairs if option in example.right)
+
+    @property
+    def _instruction(self) -> str:
+        task, wanted = (f"{_TASK} {_SEVERAL}", _ALL) if self.sets else (_TASK, _ONE)
+        commas = ", separated by commas" * self.sets
+        if self.style == "reason":
+            return f'{task} {_THINK} "Answer: " and {wanted}{commas}.'
+        return f"{task} Reply with {wanted} alone{commas}."

@@ -8,6 +8,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from qa_bench.models.language.int8 import quantise
 from qa_bench.models.language.local import Encoded, LocalModel
 from qa_bench.models.language.prompts import Prompt
+from qa_bench.models.language.settings import LocalSettings
 from qa_bench.models.pretrained import Model
 
 _PROJECTIONS = ("EncDecAttention.k", "EncDecAttention.v")
@@ -16,8 +17,8 @@ _PROJECTIONS = ("EncDecAttention.k", "EncDecAttention.v")
 class Seq2SeqModel(LocalModel):
     auto_class = "AutoModelForSeq2SeqLM"
 
-    def __init__(self, model: Model, precision: str) -> None:
-        super().__init__(model, precision)
+    def __init__(self, model: Model, settings: LocalSettings) -> None:
+        super().__init__(model, settings)
         if self.int8:
             # The decoder stays in floats: it has little to do but project the encoder's output.
             encoder = set(self.network.get_encoder().modules())
@@ -27,7 +28,7 @@ class Seq2SeqModel(LocalModel):
         # An answer of no tokens would be certain, so it stands as the end mark.
         nothing = (self.tokenizer.eos_token_id,)
         answers = tuple(answer or nothing for answer in self.tokens(prompt.answers))
-        return Encoded(self.tokens([prompt.text], marks=True)[0], answers)
+        return Encoded(self.tokens([self.text(prompt)], marks=True)[0], answers)
 
     def score(self, prompts: Sequence[Encoded]) -> list[list[float]]:
         scores: dict[int, list[float]] = {}

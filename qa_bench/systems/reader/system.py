@@ -1,68 +1,34 @@
 """The `reader` system: a language model scores each option, closed-book or over passages."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-from pydantic import Field, model_validator
-
-from qa_bench.errors import require_extra
-from qa_bench.exam import Question
-from qa_bench.models.language.prompts import Prompt, write_prompt
-from qa_bench.models.language.settings import EndpointSettings, LocalSettings
+from qa_bench.errors import QABenchError, require_extra
+from qa_bench.exam import Exam, Question
+from qa_bench.models.language.model import LanguageModel
+from qa_bench.models.language.prompts import Prompt, PromptWriter
+from qa_bench.models.language.templates import Template
 from qa_bench.models.pretrained import find_model, model_provenance
 from qa_bench.parts.declaration import Needs, Provenance
-from qa_bench.parts.registry import default
 from qa_bench.retrieval.evidence import best_passages
-from qa_bench.retrieval.registry import RetrieverPart
 from qa_bench.retrieval.search import Search
 from qa_bench.run import PassageEvidence, Scored
+from qa_bench.systems.reader.settings import ReaderSettings
+from qa_bench.systems.reader.shots import Shots
 from qa_bench.systems.runner import Runner
-
-if TYPE_CHECKING:
-    from qa_bench.models.language.endpoint import Endpoint
-    from qa_bench.models.language.local import LocalModel
 
 _TRAINED_ON_EXAMS = re.compile(r"flan|unifiedqa", re.IGNORECASE)
 
 
-class ReaderSettings(EndpointSettings, LocalSettings):
-    model: str = Field("google/flan-t5-large", min_length=1)
-    """A Hub name, `name@revision` or a folder; with `endpoint`, the name that the server uses."""
-    retriever: RetrieverPart = default("none")
-    """A name from `qa-bench systems`, or your own as `path/to/file.py:Class`."""
-    passages: int = Field(3, ge=1, le=100)
-    """How many passages the model reads: the best of those found for any option."""
-
-    @model_validator(mode="after")
-    def _fit_together(self) -> Self:
-        """A setting that would change nothing is a mistake, and must not label a run."""
-        if self.endpoint and "model" not in self.model_fields_set:
-            raise ValueError("Name the endpoint's model too, with --set model=NAME")
-        if self.normalise != "none" and self.prompt != "text":
-            raise ValueError("Letters are all alike, so `normalise` needs prompt=text")
-        if self.closed_book and (given := self.retriever.changed()):
-            raise ValueError(f"The setting {min(given)} needs a retriever")
-        for name in self.changed():
-            if need := self._unmet_need(name):
-                raise ValueError(f"The setting {name} needs {need}")
-        return self
-
-    def _unmet_need(self, name: str) -> str | None:
-        if name in LocalSettings.model_fields and self.endpoint:
-            return "a local model, not an endpoint"
-        if name in EndpointSettings.model_fields and not self.endpoint:
-            return "an endpoint"
-        if name == "passages" and self.closed_book:
-            return "a retriever"
-        return None
-
-    @property
-    def closed_book(self) -> bool:
-        return self.retriever.name == "none"
+class _Fitted(NamedTuple):
+    prompt: Prompt
+    passages: list[PassageEvidence]
+    counts: dict[str, int]
 
 
 class Reader(Runner):
@@ -70,74 +36,131 @@ class Reader(Runner):
 
     settings: ReaderSettings
     batch_size = 100
+    _shots: Shots | None = None
 
     @classmethod
     def needs(cls, settings: ReaderSettings) -> Needs:
-        return Needs()
+        template = _template(settings)
+        return Needs(
+            train=settings.shots > 0,
+            seed=settings.shots > 0,
+            context=not template or "context" in template.uses,
+            sets=settings.replies,
+            passages=0 if settings.closed_book else settings.passages,
+        )
 
     @classmethod
     def provenance(cls, settings: ReaderSettings) -> Provenance:
         if settings.endpoint:
-            require_extra("neural", "reader", "openai")
+            require_extra("endpoint", "An endpoint", "openai")
             known = Provenance(opaque=True, repeatable=False)
         else:
             known = model_provenance(settings.model)
+        if template := _template(settings):
+            known = replace(known, files={**known.files, "template": template.path})
         caveat = _caveat(settings)
         return replace(known, saw_exams=caveat is not None, caveats=(caveat,) if caveat else ())
 
+    def fit(self, train: Exam) -> None:
+        if self.settings.shots:
+            self._shots = Shots(train, self.settings.shots, self.context.seed, self._sets)
+
     def score(self, questions: Sequence[Question]) -> list[Scored]:
-        read = self._retrieve(questions)
-        prompts = [
-            write_prompt(question, [passage["text"] for passage in passages], self.settings.prompt)
-            for question, passages in zip(questions, read, strict=True)
-        ]
-        answers = self._endpoint.score(prompts) if self.settings.endpoint else self._score(prompts)
-        if self.settings.closed_book:
-            return answers
-        return [
-            Scored(
-                answer.scores,
-                {"passages": passages, **answer.evidence},
-                {"questions with no passage": int(not passages), **answer.counts},
-            )
-            for answer, passages in zip(answers, read, strict=True)
-        ]
+        fitted = list(map(self._fitted, questions, self.retrieve(questions)))
+        answers = self.model.answer([each.prompt for each in fitted], self._sets)
+        return list(map(self._scored, fitted, answers))
 
-    def _score(self, prompts: Sequence[Prompt]) -> list[Scored]:
-        answers = []
-        for prompt, found in zip(prompts, self._model.likelihoods(prompts), strict=True):
-            lengths = {
-                "none": [1] * len(prompt.answers),
-                "tokens": found.tokens,
-                "characters": [max(1, len(answer)) for answer in prompt.answers],
-            }
-            scores = np.divide(found.log_probabilities, lengths[self.settings.normalise])
-            parts = {"log-probability": np.round(found.log_probabilities, 4).tolist()}
-            answers.append(Scored(scores, {"parts": parts}, {"prompts cut": int(found.cut)}))
-        return answers
-
-    def _retrieve(self, questions: Sequence[Question]) -> list[list[PassageEvidence]]:
+    def retrieve(self, questions: Sequence[Question]) -> list[list[PassageEvidence]]:
         if self.settings.closed_book:
             return [[] for _ in questions]
         count = self.settings.passages
         found = self._retriever.search_options(questions, count)
         return [best_passages(q, hits, count) for q, hits in zip(questions, found, strict=True)]
 
+    def prompt(self, question: Question, passages: Sequence[str], dropped: int = 0) -> Prompt:
+        """Less the first `dropped` examples."""
+        examples = self._shots.examples(question) if self._shots else []
+        return self._writer.write(question, passages, examples[dropped:])
+
+    def _fitted(self, question: Question, passages: list[PassageEvidence]) -> _Fitted:
+        """A prompt that is too long loses its examples, and then its worst passages."""
+        settings, texts = self.settings, [passage["text"] for passage in passages]
+        shots = len(self._shots.examples(question)) if self._shots else 0
+
+        def kept(dropped: int) -> int:
+            return len(passages) - max(0, dropped - shots)
+
+        def prompt(dropped: int) -> Prompt:
+            return self.prompt(question, texts[: kept(dropped)], dropped)
+
+        dropped, most = 0, shots + len(passages)
+        if most and not self.model.fits(prompt(0)):
+            dropped = bisect_left(range(most), True, key=lambda n: self.model.fits(prompt(n)))
+            # Our plain prompt starts with what can go, so the model's own cut may keep part of it.
+            plain = not (settings.chat or settings.template or settings.replies)
+            dropped -= plain and self.model.fits(prompt(dropped))
+        counts = {"questions with fewer shots": int(max(0, shots - dropped) < settings.shots)}
+        counts |= {"prompts cut": 1} if dropped else {}
+        return _Fitted(prompt(dropped), passages[: kept(dropped)], counts)
+
+    def _scored(self, fitted: _Fitted, answer: Scored) -> Scored:
+        scores, evidence, counts = (
+            answer.scores,
+            answer.evidence,
+            {**answer.counts, **fitted.counts},
+        )
+        # Among sets, a tie would be the answer "all of them".
+        if scores is None and self.settings.unanswered == "tie" and not self._sets:
+            scores = [0.0] * len(fitted.prompt.answers)
+        if not self.settings.closed_book:
+            evidence = {"passages": fitted.passages, **evidence}
+            counts["questions with no passage"] = int(not fitted.passages)
+        return Scored(scores, evidence, counts)
+
+    @property
+    def _sets(self) -> bool:
+        return self.settings.replies and self.context.sets
+
+    @cached_property
+    def _writer(self) -> PromptWriter:
+        settings = self.settings
+        chat = settings.chat or bool(settings.endpoint)
+        return PromptWriter(
+            settings.prompt, settings.replies, chat, self._sets, _template(settings)
+        )
+
     @cached_property
     def _retriever(self) -> Search:
         return Search(self.settings.retriever, self.context)
 
     @cached_property
-    def _model(self) -> "LocalModel":
+    def model(self) -> LanguageModel:
+        settings = self.settings
+        if settings.endpoint:
+            from qa_bench.models.language.endpoint import Endpoint
+
+            one_letter = settings.prompt == "letter" and not self._sets
+            logprobs = one_letter and settings.scoring == "logprobs"
+            return Endpoint(settings.model, settings, self.context, logprobs=logprobs)
         from qa_bench.models.language.loading import load_model
 
-        return load_model(find_model(self.settings.model), self.settings.precision)
+        return load_model(find_model(settings.model), settings)
 
-    @cached_property
-    def _endpoint(self) -> "Endpoint":
-        from qa_bench.models.language.endpoint import Endpoint
 
-        return Endpoint(self.settings.model, self.settings)
+def _template(settings: ReaderSettings) -> Template | None:
+    if not settings.template:
+        return None
+    template = Template(Path(settings.template).expanduser())
+    if not settings.closed_book and "passages" not in template.uses:
+        raise QABenchError(
+            f"The template {template.path} does not show `passages`, so nothing that the retriever "
+            "finds would be read. Show them, or leave out the retriever."
+        )
+    if settings.prompt != "text" and "options" not in template.uses:
+        raise QABenchError(
+            f"The template {template.path} does not show `options`, so a letter would mean nothing."
+        )
+    return template
 
 
 def _caveat(settings: ReaderSettings) -> str | None:

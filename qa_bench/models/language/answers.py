@@ -1,0 +1,307 @@
+"""Finding the final answer in a reply, in English or Chinese. Where a person would doubt, none."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+_THOUGHT = re.compile(r"<(?:think|thinking|thought|reasoning)>|\[THINK\]")
+_THOUGHT_END = re.compile(
+    r"</(?:think|thinking|thought|reasoning)>|\[/THINK\]|<\|channel\|>final<\|message\|>"
+)
+_MARKUP = re.compile(
+    r"\\(?:text|math)[a-z]*|\\[()\[\] ,]|</?(?:b|strong|em|p)>|<\|\w+\|>|[*_`$#\"“”「」{]"
+    r"|(?<![A-Za-z])'|'(?![A-Za-z])|^[ \t]*[-•>][ \t]|(?<=[ \t])[ \t]+|\r",
+    re.MULTILINE,
+)
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
+    "。、【】[]’}\u3000\xa0\t", ".,()()'    "
+)
+
+
+def _any(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE | re.MULTILINE)
+
+
+_WORD = r"A-Za-z0-9À-ɏ"
+_BEST = r"(?:correct|right|best|final|closest|most \w+|only \w+)"
+_IS = r"(?:is|are|(?:would|should|must|will|has to|seems to|appears to) be)\b"
+_SURELY = r"(?:[ ,]+(?:\w+ly|therefore|thus|then|still|indeed|most)\b,?){0,2}"
+_DECLARES = _any(
+    rf"(?:\banswers?(?:\(s\))?|\b(?:{_BEST}|my) (?:\w+ )?(?:option|choice|one|letter|statement"
+    rf"|response|pick)s?|^ ?(?:choice|conclusion|solution))(?: (?:to|for|here|among|from)\b"
+    rf"[^.:\n]{{0,80}}?)?{_SURELY} ?(?:{_IS}{_SURELY}|[:=]|-+>?|[–—→]|$)"
+    r"|\\boxed|<(?:final)?answer>|\bfinalanswer ?:"
+    r"|\b(?:I|we)(?:'d|'ll|'m| am| would| will)? (?:choose|pick|select|say|go(?:ing)? with)\b"
+    r"|(?:答案|(?:正确|最佳|合适|恰当|符合题意)的?(?:选项|选择|一项|说法)?)"
+    r"(?:应该|应当|应|就)?(?:[是为為:)]|$)|答案|答:|[选選][择擇]?"
+)
+_CONCLUDES = _any(
+    r"\b(?:it is|it's|it must be|so|therefore|thus|hence|that leaves)\b,?|所以是?|应该?是"
+)
+_DISOWNS = _any(
+    r"(?:\b(?:wrong|incorrect|tempting|common|popular|not the|previous|first|other) (?:\w+ )?"
+    r"|(?:错误|不|别|没|误|其他|初步)[的应能该]*)\Z"
+    r"|(?:\b(?:if|whether|unless|suppose|initially|at first|(?:not|n't|cannot) (?:think|believe|say"
+    r"|sure)|(?:might|may|some|many|people|students) (?:think|say|assume|believe))\b|n't think"
+    r"|如果|假如|有人|乍一?看)(?:(?!\b(?:so|but)\b)[^.,;:!?\n])*\Z"
+)
+_SUPPOSES = _any(
+    r"(?:\b(?:if|had)\b(?! I\b)|如果|假如)[^.!?\n]*(?:would be|那么|就是|则)[^.!?\n]*\Z"
+)
+_RETHINKS = _any(
+    r"\b(?:wait|actually|however|on second thought|on reflection|correction)\b|等等|其实"
+)
+_RETRACTS = _any(
+    r"\b(?:that|this)(?: is|'s| was) (?:wrong|incorrect|not right|not correct|a mistake)"
+    r"|\bwait,? no\b|\bno,? wait\b|\bI was wrong\b|\breconsider\b|(?:^|[.,!])不对"
+)
+_LEAD = _any(r"[\s:(]*(?:(?:options?|choices?|letters?|answer)\b|选项)?[ :(]*")
+_LETTERS = re.compile(rf"(?:[A-Z]+|[a-z])(?![{_WORD}'+]|-[{_WORD}]|\.[A-Za-z]\.)")
+_AFTER_LETTER = _any(r" ?(?:选项|项)?[ .):,–—-]*\(?")
+_JOINS = _any(r"[ ).]*(?:[,;&+\n]\s*(?:and\b)?|and\b|以及|[和与及]| )")
+_HEDGES = _any(r"[ ),(]*(?:\?|(?:(?:and/)?or\b(?: \w+ly| maybe| perhaps)?|/|或者?|还是))")
+_ENDS = _any(r"[ )]*(?:$|[.,;!(<&]|[和与及都均]|以及|(?:and|or|because|since|as|are|only)\b)")
+_ENDS_TEXT = _any(r"[ )]*(?:$|[.,;:!?(<–—]|- |[或和]|(?:is|are|and|or|because|since|as)\b)")
+_NO_ARTICLE = _any(r" (?:because|since|as|is|and|or|for|which|but|given|due|based|seems|with)\b")
+_WRONG = _any(r"\b(?:incorrect|wrong|false|not|no)\b|n't\b|错|不正确|不对|不符|不是|排除|[✗✘❌]")
+_RIGHT = _any(
+    rf"(?:\b{_IS}{_SURELY}(?: both| all| also)? (?:the |my )?|[-–—:(,.] ?)"
+    rf"(?:{_BEST}|answers?\b)(?: (?:answer|option|choice|one)s?)?(?: here)?"
+    r"[ )]*(?:$|[.,;:!]|(?:because|since|as|and|while)\b)|正确|符合题意|[✓✔✅]"
+)
+_DISMISSED = _any(
+    r"[ ).,:–—-]*(?:(?:is|are) |是)?(?:incorrect|wrong|not (?:correct|right)|错|不正确|不对)"
+)
+_SENTENCE = _any(
+    r"^|(?<=[.!;,])(?<!\.\w\.) ?(?:(?:so|thus|therefore|hence|but|and|only)\b,? |所以|因此|只有|故)*"
+)
+_ITEM = re.compile(r"(?:^|(?<=[.;])) ?(?:Option |选项)?\(?([A-Z])(?:[):]|\.(?![A-Z]\.)| -)", re.M)
+_EXPLAINS = _any(r"explanation|\bother|\bwhy\b|解析|解释|其他")
+_NAMED = re.compile(r"(?i:option|choice) [A-Z]\b|选项[A-Z]|\([A-Z]\)|\b[A-Z][.)] ")
+
+
+class Answer(NamedTuple):
+    chosen: frozenset[int]
+    """The options' places."""
+    place: int | None = None
+    """Where in the reply its letter stands, if it was given as one letter."""
+
+
+class _Mention(NamedTuple):
+    """Options named in a row. None are chosen where it hedges between them."""
+
+    chosen: frozenset[int]
+    end: int
+    place: int | None = None
+
+
+def find_answer(
+    reply: str, letters: Sequence[str], options: Sequence[str], *, sets: bool = False
+) -> Answer | None:
+    """The one option that the reply settles on or, with `sets`, all of them."""
+    start = max((mark.end() for mark in _THOUGHT_END.finditer(reply)), default=0)
+    if _THOUGHT.search(reply, start):
+        return None
+    text, places = _plain(reply[start:])
+    found = _Reading(text, letters, [_plain(option)[0] for option in options], sets).final()
+    if not found or not found.chosen or (len(found.chosen) > 1 and not sets):
+        return None
+    return Answer(found.chosen, None if found.place is None else start + places[found.place])
+
+
+def _plain(text: str) -> tuple[str, list[int]]:
+    """Without markup or full-width forms, and where each of its characters came from."""
+    text = text.translate(_PLAIN)
+    edges = [(0, 0), *(mark.span() for mark in _MARKUP.finditer(text)), (len(text), 0)]
+    places = [n for (_, start), (end, _) in pairwise(edges) for n in range(start, end)]
+    return "".join(text[n] for n in places), places
+
+
+class _Reading:
+    def __init__(
+        self, text: str, letters: Sequence[str], options: Sequence[str], sets: bool
+    ) -> None:
+        self.text, self.letters, self.sets = text.rstrip(), list(letters), sets
+        self.options = [option.strip(" .\n").lower() for option in options]
+
+    def final(self) -> _Mention | None:
+        """What it declares last or else opens with, unless it then thinks better of that."""
+        found = self._declared() or self._opening()
+        if found is None:
+            return self._concluded(0) or self._judged_right(0) or self._only_one_named()
+        turn = _RETRACTS.search(self.text, found.end)
+        if again := _RETHINKS.search(self.text, found.end) or turn:
+            later = self._concluded(again.end()) or self._judged_right(again.end())
+            # "This is wrong" may be said of another option, in an explanation.
+            own = turn and not _NAMED.search(self.text, found.end, turn.start())
+            return later or (None if own else found)
+        return found
+
+    def _declared(self) -> _Mention | None:
+        """As in "the answer is B", "B is the answer", or a last line of just the answer."""
+        found = [m for cue in _DECLARES.finditer(self.text) if (m := self._after(cue))]
+        last = self.text.rfind("\n") + 1
+        closing = self._mention(last)
+        if closing and not self._rest(closing).strip(" ).!") and not self._ends_a_list(last):
+            # An option's text under its explanation is no second answer.
+            found += [closing] * (closing.place is not None or not found)
+        return max(found, key=lambda mention: (mention.end, len(mention.chosen)), default=None)
+
+    def _ends_a_list(self, line: int) -> bool:
+        """Whether the last line follows on from the item or the answer before it."""
+        start = self.text.rfind("\n", 0, max(0, line - 1)) + 1
+        above = self._mention(start) if self._start(start) < line else None
+        if above and above.end >= line:
+            return True
+        items = self._items(0, len(self.text))
+        return len(items) > 1 and items[-1][0] >= line and items[-1][1] > items[-2][1]
+
+    def _after(self, cue: re.Match[str]) -> _Mention | None:
+        before = max(0, cue.start() - 200)
+        if _DISOWNS.search(self.text[before : cue.start()]):
+            return None
+        found = self._mention(cue.end())
+        if not found or _SUPPOSES.search(self.text[before : cue.end()]):
+            return None
+        if _DISMISSED.match(self.text, found.end):
+            return None
+        if "\n" in self.text[cue.end() : self._start(cue.end())]:
+            return self._unless_listed(found)
+        return found
+
+    def _opening(self) -> _Mention | None:
+        found = self._mention(0)
+        if not found or _DISMISSED.match(self.text, found.end):
+            return None
+        marked = re.match(r"[.):]| ?(?:$|[\n(–—-]|,? ?(?:because|since|因为))", self._rest(found))
+        if not marked or (found.place is None and self._rest(found).strip(" .!")[:1] not in "\n"):
+            return None
+        return self._unless_listed(found)
+
+    def _unless_listed(self, found: _Mention) -> _Mention | None:
+        """The head of a list that goes through the options is no answer."""
+        others = self._items(found.end, found.end + 2000)
+        if not others or _EXPLAINS.search(self.text, found.end, others[0][0]):
+            return found
+        if self.sets:
+            return None
+        bare = found.place is not None and self.text[found.place + 1 : found.place + 2] == "\n"
+        goes_on = found.chosen == {self.letters.index(others[0][1]) - 1}
+        return None if goes_on and not bare else found
+
+    def _concluded(self, start: int) -> _Mention | None:
+        """As in "so it is B", with nothing more in the sentence."""
+        for cue in reversed(list(_CONCLUDES.finditer(self.text, start))):
+            found = self._after(cue)
+            if found and re.match(r"[ )]*(?:$|[.!\n]|, not\b)", self._rest(found)):
+                return found
+        return None
+
+    def _judged_right(self, start: int) -> _Mention | None:
+        """Those of which it says "is correct", as it goes through the options."""
+        right: list[_Mention] = []
+        for found in self._subjects(start):
+            said = re.split(r"\n|(?<=\w)[.;,!] ?(?=\(?[A-Z]\b|Option|选项)", self._rest(found))[0]
+            verdict = _RIGHT.search(said)
+            if verdict and not _WRONG.search(said, 0, verdict.end()):
+                right.append(found)
+        chosen = frozenset(n for found in right for n in found.chosen)
+        if not right or not all(found.chosen for found in right):
+            return None
+        return _Mention(chosen, right[-1].end, right[-1].place)
+
+    def _subjects(self, start: int) -> Iterator[_Mention]:
+        starts = [m.end() for m in _SENTENCE.finditer(self.text, start)]
+        starts += [m.end() for m in re.finditer(r"\bI (?:think|believe)(?: that)? ", self.text)]
+        for place in sorted(n for n in starts if n >= start):
+            found = self._mention(place)
+            if found and (
+                found.place is not None or re.match(" (?:is|are) the ", self._rest(found))
+            ):
+                yield found
+
+    def _only_one_named(self) -> _Mention | None:
+        """As in "the liquid metal is (B) mercury"."""
+        named = [name.start() for name in _NAMED.finditer(self.text)]
+        for cue in re.finditer(r"(?:\bis|是|为)[:\s]*", self.text):
+            if named == [cue.end()]:
+                sentence = re.split(r"[.!?]\s", self.text[: cue.start()])[-1]
+                return None if _WRONG.search(sentence) else self._after(cue)
+        return None
+
+    def _mention(self, place: int) -> _Mention | None:
+        """The options that are named from here on."""
+        first = self._one(place)
+        if first is None:
+            return None
+        chosen, end = first.chosen, first.end
+        for _ in self.letters:
+            if (hedge := _HEDGES.match(self.text, end)) and (
+                hedge[0].endswith("?") or self._one(hedge.end())
+            ):
+                return _Mention(frozenset(), hedge.end())
+            aside = re.compile(r" ?\([^()\n]{2,200}\)").match(self.text, end)
+            join = _JOINS.match(self.text, aside.end() if aside else end)
+            more = join and self._one(join.end())
+            if not join or not more or not _ENDS.match(self.text, more.end):
+                break
+            # What follows one answer in a paragraph of its own explains it.
+            if not self.sets and join[0].count("\n") > 1:
+                break
+            chosen, end = chosen | more.chosen, more.end
+        return _Mention(chosen, end, first.place)
+
+    def _one(self, place: int) -> _Mention | None:
+        """A letter, perhaps with its option's text; letters run together; or a text alone."""
+        start = self._start(place)
+        worded = self._option_at(start)
+        letter = _LETTERS.match(self.text, start)
+        if worded and (not letter or worded.end > start + 1 or not self._allowed(letter[0])):
+            return worded if _ENDS_TEXT.match(self.text, worded.end) else None
+        if not letter or not self._allowed(letter[0]):
+            if re.compile(r"both (?!both)", re.IGNORECASE).match(self.text, start):
+                return self._one(start + len("both"))
+            article = re.compile(r"(?:the|an?) ", re.IGNORECASE).match(self.text, start)
+            found = article and self._option_at(article.end())
+            return found if found and _ENDS.match(self.text, found.end) else None
+        chosen, end = frozenset(map(self.letters.index, letter[0].upper())), letter.end()
+        gap = _AFTER_LETTER.match(self.text, end)
+        own = self._option_at(gap.end()) if gap else None
+        if own and own.chosen & chosen:
+            return _Mention(chosen, own.end, start)
+        if own and own.end - end > 3 and re.match(r"[ ).]*(?:$|\n)", self._rest(own)):
+            return _Mention(frozenset(), own.end)  # the letter of one option, the text of another
+        is_word = letter[0] in "AI" or letter[0].islower()
+        follows = re.compile(rf" (?![A-Z]\b)[{_WORD}]").match(self.text, end)
+        if is_word and follows and not _NO_ARTICLE.match(self.text, end):
+            found = self._option_at(end + 1)
+            return found if found and _ENDS.match(self.text, found.end) else None
+        return _Mention(chosen, end, start)
+
+    def _option_at(self, start: int) -> _Mention | None:
+        """The longest option whose text stands here. Equal options cannot be told apart."""
+        fitting = [
+            (len(option), n)
+            for n, option in enumerate(self.options)
+            if option and self.text[start : (end := start + len(option))].lower() == option
+            if not re.match(rf"[{_WORD}]{{2}}|\d[.,/]\d", self.text[end - 1 : end + 2])
+        ]
+        size = max(fitting, default=(0, 0))[0]
+        return (
+            _Mention(frozenset(n for s, n in fitting if s == size), start + size) if size else None
+        )
+
+    def _allowed(self, run: str) -> bool:
+        return set(run.upper()) <= set(self.letters) and list(run) == sorted(set(run))
+
+    def _items(self, start: int, end: int) -> list[tuple[int, str]]:
+        found = _ITEM.finditer(self.text, start, end)
+        return [(item.start(1), item[1]) for item in found if item[1] in self.letters]
+
+    def _start(self, place: int) -> int:
+        lead = _LEAD.match(self.text, place, place + 100)
+        return lead.end() if lead else place
+
+    def _rest(self, mention: _Mention) -> str:
+        return self.text[mention.end : mention.end + 400]
