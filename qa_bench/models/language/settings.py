@@ -36,7 +36,7 @@ class EndpointSettings(ModelSettings):
     """Score an endpoint by the letters' log-probabilities, or by the letter that it replies."""
     key_variable: str = Field("OPENAI_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]*$")
     """The name of the environment variable that holds the endpoint's key."""
-    request: dict[str, JsonValue] = {}
+    request: dict[str, JsonValue] = Field(default={})
     """More fields for each request, as JSON, such as `{"reasoning_effort": "low"}`."""
     price: Annotated[tuple[NonNegativeFloat, NonNegativeFloat] | None, Settings.NEUTRAL] = None
     """`IN,OUT`: what a million input tokens and a million output tokens cost."""
