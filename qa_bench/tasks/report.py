@@ -35,9 +35,10 @@ def write_report(
     path: Path,
     title: str = TITLE,
     extra_tables: Sequence[Table] = (),
+    order: str = "score",
 ) -> Path:
     analysis = Analysis(cache(partial(_analyzer_name, workspace)), _tokenise)
-    return write_page(workspace, leaderboard, path, title, extra_tables, analysis)
+    return write_page(workspace, leaderboard, path, title, extra_tables, analysis, order)
 
 
 def _analyzer_name(workspace: Workspace, run: Run) -> str:

@@ -10,14 +10,13 @@ from typing import Any
 
 from qa_bench.exam import Question
 from qa_bench.report.html.blocks import ITEMS_PER_BLOCK, Block, json_block, json_blocks, text_blocks
-from qa_bench.report.html.evidence import Passages, shown_evidence
-from qa_bench.report.html.slices import slice_choices
+from qa_bench.report.html.evidence import Answer, Passages
+from qa_bench.report.html.slices import slice_choices, unanswered_choices
 from qa_bench.report.html.terms import JAVASCRIPT_WORD, Analysis, matching_terms
 from qa_bench.report.html.views import ExamView
 from qa_bench.report.tables.audit import FINDINGS
 from qa_bench.run import Run
 from qa_bench.workspace.audits import Audit, Flag
-from qa_bench.workspace.trec import score_text
 
 LAYOUT = {"size": ITEMS_PER_BLOCK, "word": JAVASCRIPT_WORD}
 _SOURCES = {"in-corpus": "passage ", "uncovered": "best passage "}
@@ -28,6 +27,7 @@ def question_index(view: ExamView, audit: Audit | None) -> dict[str, Any]:
     questions = {record["id"]: record for record in view.exam.records()}
     contexts: dict[str, int] = {}
     for record in questions.values():
+        record.pop("evidence", None)  # each answer has its own index's gold passages
         if "context" in record:
             record["context"] = contexts.setdefault(record["context"], len(contexts))
     for flag in audit.flags if audit else ():
@@ -35,6 +35,7 @@ def question_index(view: ExamView, audit: Audit | None) -> dict[str, Any]:
             questions[flag.id].setdefault("flags", []).append(_flag(flag, questions))
     return {
         "ranking": bool(view.board and view.board.metric == "map"),
+        "retrieval": view.is_retrieval,
         "questions": list(questions.values()),
         "contexts": list(contexts),
         "systems": [
@@ -46,6 +47,7 @@ def question_index(view: ExamView, audit: Audit | None) -> dict[str, Any]:
             for system in view.systems
         ],
         "slices": list(map(vars, slice_choices(view, audit))),
+        "unanswered": list(map(vars, unanswered_choices(view))),
     }
 
 
@@ -55,7 +57,7 @@ def packed_blocks(views: Sequence[ExamView], analysis: Analysis) -> Iterator[Blo
     analyzers: set[str] = set()
     for number, view in enumerate(views):
         answers = list(_answers(view, passages, analysis))
-        analyzers |= {a["analyzer"] for q in answers for s in q for a in s if a and "analyzer" in a}
+        analyzers |= {a["analyzer"] for q in answers for s in q for a in s if "analyzer" in a}
         yield from json_blocks(f"answers-{number}", answers)
     yield from json_blocks("sources", [(id_, source) for id_, source, _ in passages])
     words, blocks = text_blocks("passages", [text for _, _, text in passages])
@@ -81,18 +83,13 @@ def _flag(flag: Flag, ids: Container[str]) -> dict[str, object]:
 
 def _answers(view: ExamView, passages: Passages, analysis: Analysis) -> Iterator[list[list[Any]]]:
     """For each question, each system's answer under each of its seeds."""
-    labels = {run: {q.id: q.labels for q in run.exam.questions} for run in view.runs}
+    own = {run: {q.id: q for q in run.exam.questions} for run in view.runs}
 
-    def answer(run: Run, question: Question) -> object:
-        if question.id not in run.scores:
-            return None
-        # Runs on one exam may hold its options in different orders.
-        order = list(map(labels[run][question.id].index, question.labels))
-        scores = run.scores[question.id].tolist()
-        evidence = shown_evidence(run.evidence.get(question.id, {}), order, passages)
-        if evidence.get("passages"):
-            evidence["analyzer"] = analysis.analyzer_name(run)
-        return {"scores": [float(score_text(scores[i])) for i in order], **evidence}
+    def answer(run: Run, question: Question) -> dict[str, Any]:
+        shown = Answer(run, own[run][question.id], question.labels, passages).shown()
+        if shown.get("passages") or shown.get("gold"):
+            shown["analyzer"] = analysis.analyzer_name(run)
+        return shown
 
     for question in view.exam.questions:
         yield [[answer(run, question) for run in each.runs] for each in view.systems]

@@ -19,6 +19,7 @@ from qa_bench.report.html.views import ExamView, views
 from qa_bench.report.table import Table, printable
 from qa_bench.report.tables import figures
 from qa_bench.report.tables.audit import audit_tables
+from qa_bench.report.tables.layout import Layout
 from qa_bench.report.tables.leaderboard import board_table, overview_table, slice_notes
 from qa_bench.report.tables.marks import PARTIAL_WINS, marks
 from qa_bench.run import Run
@@ -38,6 +39,7 @@ def write_page(
     title: str = TITLE,
     extra_tables: Sequence[Table] = (),
     analysis: Analysis = NO_ANALYSIS,
+    order: str = "score",
 ) -> Path:
     """Write the report, with the workspace's audits. `extra_tables` come first."""
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
@@ -45,6 +47,7 @@ def write_page(
     shown, boards = views(leaderboard), leaderboard.boards
     if not shown:
         raise QABenchError("There are no runs to report on.")
+    layout = Layout(order)
     audits = {view: _audit(workspace, view) for view in shown}
     page = (
         _environment()
@@ -53,7 +56,11 @@ def write_page(
             title=title,
             views=shown,
             first=max(shown, key=_priority),
-            overview=[*([overview_table(boards)] if len(boards) > 1 else []), *extra_tables],
+            overview=[
+                *([overview_table(boards, layout)] if len(boards) > 1 else []),
+                *extra_tables,
+            ],
+            table_layout=layout,
             audits=audits,
             audit_tables={view: audit_tables(workspace, view.runs) for view in shown},
             indexes={view: question_index(view, audits[view]) for view in shown},

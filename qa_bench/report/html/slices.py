@@ -1,4 +1,4 @@
-"""The parts of an exam that the page can list: its slices, and the audit's findings."""
+"""The parts of an exam that the page can list: slices, the audit's findings, and failures."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -50,6 +50,21 @@ def slice_choices(view: ExamView, audit: Audit | None) -> Iterator[SliceChoice]:
         if places := [i for i, q in enumerate(view.exam.questions) if q.id in ids]:
             about = "Flagged by the audit. Each question shows why."
             yield SliceChoice(slice_value("audit", finding), "audit", name, about, places)
+
+
+def unanswered_choices(view: ExamView) -> Iterator[SliceChoice]:
+    """For each system, the questions that it left unanswered under any of its seeds."""
+    for system in view.systems:
+        places = [
+            place
+            for place, question in enumerate(view.exam.questions)
+            if any(
+                question.id not in run.scores or "unanswered" in run.evidence.get(question.id, {})
+                for run in system.runs
+            )
+        ]
+        if places:
+            yield SliceChoice(system.label, "", system.label, "", places)
 
 
 def audit_links(view: ExamView, audit: Audit | None) -> Callable[[Table], RowLinks]:

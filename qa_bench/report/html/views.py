@@ -34,6 +34,10 @@ class ExamView:
     def runs(self) -> list[Run]:
         return [run for system in self.systems for run in system.runs]
 
+    @property
+    def is_retrieval(self) -> bool:
+        return self.runs[0].manifest.stage == "retrieval"
+
 
 def views(leaderboard: Leaderboard) -> list[ExamView]:
     """One for each board, then one for each exam of the runs that have no rank."""

@@ -1,71 +1,5 @@
 // Why one system answered as it did.
 
-const WORD = new RegExp(layout.word, "gu");
-const MOST_PASSAGES = 3;
-
-/** The passage, with the words marked that share a term with the option, or else the stem. */
-function highlighted(passage, stem, option, terms) {
-  const termsOf = (word) => terms.get(word) ?? [];
-  const matcher = (source) => {
-    const held = new Set((source.match(WORD) ?? []).flatMap(termsOf));
-    return (word) => termsOf(word).some((term) => held.has(term));
-  };
-  const [inStem, inOption] = [matcher(stem), matcher(option)];
-  const pieces = [];
-  let end = 0;
-  for (const { 0: word, index } of passage.matchAll(WORD)) {
-    const kind = inOption(word) ? "option" : inStem(word) ? "stem" : null;
-    if (!kind) continue;
-    if (index === end && pieces.at(-1)?.className === kind) pieces.at(-1).append(word);
-    else pieces.push(passage.slice(end, index), text(`mark.${kind}`, word));
-    end = index + word.length;
-  }
-  return [pieces, passage.slice(end)];
-}
-
-/** The option's passages, best first, then any that were found for the question as a whole. */
-async function passageList(question, option, { passages, analyzer }) {
-  const labels = question.options.map(({ label }) => label);
-  const found = passages
-    .map(([number, scores]) => ({ number, scores: new Map(scores) }))
-    .filter(({ scores }) => scores.has(option.label) || !labels.some((label) => scores.has(label)))
-    .map(({ number, scores }) => ({ number, score: scores.get(option.label) }))
-    .sort((a, b) => (b.score ?? -Number.MAX_VALUE) - (a.score ?? -Number.MAX_VALUE));
-  if (!found.length) return [text("p.quiet", "No passage was found for this option.")];
-  const terms = await readTerms(analyzer);
-  const shown = await Promise.all(
-    found.map(async ({ number, score }) => {
-      const [id, source, content] = await readPassage(number);
-      const origin = text("span", [source, id].filter(Boolean).join(" · "));
-      const figure = score !== undefined && text("b", scoreWriter([score])(score));
-      return element(
-        "blockquote.passage",
-        {},
-        element("p", { dir: "auto" }, highlighted(content, question.stem, option.text, terms)),
-        element("cite", {}, figure, origin),
-      );
-    }),
-  );
-  const rest = shown.splice(MOST_PASSAGES);
-  if (rest.length) shown.push(element("details", {}, text("summary", `${rest.length} more`), rest));
-  return shown;
-}
-
-async function passagesPanel({ exam, question, state, link }, system, answer) {
-  const name = `option.${system.label}`;
-  const chosen = question.options[answer.scores.indexOf(Math.max(...answer.scores))];
-  const open = question.options.find(({ label }) => label === state.get(name)) ?? chosen;
-  const buttons = question.options.map((option) => {
-    const onclick = () => navigate(link({ [name]: option.label }), { replace: true });
-    const key = `${name}=${option.label}`;
-    const properties = { onclick, key, ariaPressed: option === open, title: option.text };
-    return element("button", properties, optionParts(exam, question, option));
-  });
-  const group = { role: "group", ariaLabel: "Passages for an option" };
-  const passages = await passageList(question, open, answer);
-  return [text("h6", "Passages for"), element("div.choices", group, buttons), passages];
-}
-
 function neighboursPanel(neighbours) {
   return [
     text("h6", `Nearest training question${neighbours.length > 1 ? "s" : ""}`),
@@ -99,13 +33,61 @@ function partsPanel(question, parts) {
   return [text("h6", "Made from"), scrollBox("Parts of the scores", table)];
 }
 
+/** The prompt, the reasoning and the reply, whole, and what the server said of them. */
+async function replyPanel(answer) {
+  const box = (title, content) => [
+    text("h6", title),
+    content ? element("pre.exchange", { tabIndex: 0, dir: "auto" }, content) : text("p.quiet", "Empty."),
+  ];
+  const spelt = async (piece) => (typeof piece === "string" ? piece : (await readPassage(piece))[2]);
+  const messages = (answer.prompt ?? []).map(async ([role, pieces]) => {
+    const content = (await Promise.all(pieces.map(spelt))).join("");
+    return [role && text("b.role", role), text("span", content)];
+  });
+  const { model, finish_reason, usage, request } = answer;
+  const facts = Object.entries({ Model: model, "Finish reason": finish_reason, Usage: usage, Request: request })
+    .filter(([, value]) => value)
+    .map(([name, value]) => [text("dt", name), text("dd", value)]);
+  return [
+    messages.length && box("Prompt", await Promise.all(messages)),
+    answer.reasoning && box("Reasoning", answer.reasoning),
+    typeof answer.reply === "string" && box("Reply", answer.reply),
+    facts.length && element("dl.served", {}, facts),
+  ];
+}
+
+/** A row for each order of the options, each under the label that it has in the exam. */
+function rotationsPanel(question, rotations) {
+  const rows = rotations.map(([order, chosen], turn) => {
+    const cells = order.map((place) => optionCell(question, place, chosen.includes(place)));
+    const name = element("th", { scope: "row" }, turn ? `Moved ${turn}` : "As given");
+    const remark = !chosen.length ? "no answer" : "";
+    return element("tr", {}, name, cells, text("td.quiet", remark));
+  });
+  const heads = question.options.map((_, place) => text("th", place + 1));
+  const head = element("thead", {}, element("tr", {}, text("th", "Place"), heads, element("td")));
+  const table = element("table.rotations", {}, head, element("tbody", {}, rows));
+  return [text("h6", "Its choice in each order"), scrollBox("Rotations", table)];
+}
+
+function optionCell(question, place, picked) {
+  const { label, text: title } = question.options[place];
+  const tick = picked && question.answers && (question.answers.includes(label) ? " ✓" : " ✗");
+  return scoreCell(question, place, picked, element("span", { title }, shortLabel(question, label), tick));
+}
+
 /** A card of one system's evidence, or null if it gave none. */
 async function evidenceCard(shown, system, answer) {
   const { question, state } = shown;
   const seed = system.seeds.length > 1 ? `, seed ${system.seeds[shownRun(system, state)]}` : "";
   const panels = [
     answer.note && text("p.note", answer.note),
-    answer.passages && (await passagesPanel(shown, system, answer)),
+    answer.unanswered && text("p.flag", `No answer: ${answer.unanswered}`),
+    "ranking" in answer
+      ? await rankingPanel(shown, answer)
+      : (answer.passages || answer.read) && (await passagesPanel(shown, system, answer)),
+    await replyPanel(answer),
+    answer.rotations && rotationsPanel(question, answer.rotations),
     answer.neighbours?.length && neighboursPanel(answer.neighbours),
     answer.parts?.length && partsPanel(question, answer.parts),
     wordsPanel("Words dropped", answer.dropped),

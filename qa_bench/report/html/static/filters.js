@@ -29,6 +29,15 @@ const SYSTEM_FILTER = {
   },
 };
 
+/** A menu of the lists of questions that the exam holds under `name`. */
+const listFilter = (name) => ({
+  choices: (exam) => exam[name].map((list) => ({ ...list, name: `${list.name} (${list.places.length})` })),
+  keeps(exam, value) {
+    const places = new Set(exam[name].find((list) => list.value === value).places);
+    return (place) => places.has(place);
+  },
+});
+
 const FILTERS = {
   search: {
     label: () => "Search",
@@ -45,16 +54,7 @@ const FILTERS = {
       return (place) => words.every((word) => holds(place, word));
     },
   },
-  slice: {
-    label: () => "Slice",
-    any: "All questions",
-    noun: "slice",
-    choices: (exam) => exam.slices.map((s) => ({ ...s, name: `${s.name} (${s.places.length})` })),
-    keeps(exam, value) {
-      const places = new Set(exam.slices.find((slice) => slice.value === value).places);
-      return (place) => places.has(place);
-    },
-  },
+  slice: { ...listFilter("slices"), label: () => "Slice", any: "All questions", noun: "slice" },
   outcome: {
     label: () => "Outcome",
     any: "Any",
@@ -64,6 +64,12 @@ const FILTERS = {
   },
   right: { ...SYSTEM_FILTER, label: (exam) => (exam.ranking ? "Better" : "Right") },
   wrong: { ...SYSTEM_FILTER, label: (exam) => (exam.ranking ? "Worse" : "Wrong") },
+  unanswered: {
+    ...listFilter("unanswered"),
+    label: () => "Unanswered by",
+    any: "All questions",
+    noun: "unanswered questions of",
+  },
 };
 
 const missing = (noun, value) => `This report has no ${noun} “${value}” for this exam.`;

@@ -11,30 +11,41 @@ function outcomeIcon(value, title) {
 
 function outcomeText(exam, system, place, answer) {
   const value = system.values?.[place];
-  if (!answer) return "no answer";
+  if (!exam.retrieval && (!answer.scores || answer.unanswered)) return "no answer";
   if (value === undefined) return "";
   if (exam.ranking) return `AP ${fixed(value, 2)}`;
   if (value === 0 || value === 1) return value ? "right" : "wrong";
   return `${percent(value)} (${system.seeds.length > 1 ? "seeds" : "tie"})`;
 }
 
+function scoreCell(question, place, picked, figure, bar) {
+  const right = question.answers?.includes(question.options[place].label);
+  const outcome = !question.answers ? "" : right ? ".better" : ".worse";
+  return element(
+    picked ? `td.score.picked${outcome}` : "td.score",
+    {},
+    element("div", {}, figure, picked && text("span.visually-hidden", " (chosen)"), bar),
+  );
+}
+
 /** Scales differ between systems, so each row's bars are drawn against its own scores. */
-function scoreCells(question, scores) {
-  if (!scores) return question.options.map(() => text("td.score.quiet", "–"));
+function scoreCells(question, { scores, unanswered }) {
+  if (!scores || unanswered) return question.options.map(() => text("td.score.quiet", "–"));
   const [low, best] = [Math.min(...scores), Math.max(...scores)];
   const write = scoreWriter(scores);
   return scores.map((score, place) => {
-    const right = question.answers?.includes(question.options[place].label);
-    const outcome = !question.answers ? "" : right ? ".better" : ".worse";
     const bar = element("i");
     bar.style.width = `${best > low ? 6 + (94 * (score - low)) / (best - low) : 100}%`;
-    const picked = score === best;
-    return element(
-      picked ? `td.score.picked${outcome}` : "td.score",
-      {},
-      element("div", {}, write(score), picked && text("span.visually-hidden", " (chosen)"), bar),
-    );
+    return scoreCell(question, place, score === best, write(score), bar);
   });
+}
+
+/** Where a retrieval ranks the question's gold passages. */
+function goldRanks({ gold }) {
+  const ranks = (gold ?? []).map(([, rank]) => rank).filter(Boolean).sort((a, b) => a - b);
+  const missed = gold && gold.length - ranks.length;
+  const parts = [ranks.join(", "), missed && `${missed} missed`].filter(Boolean);
+  return text("td.ranks", parts.join("; ") || "–");
 }
 
 /** The place among the system's runs of the seed that the address names, or else the first. */
@@ -66,15 +77,15 @@ function seedChooser({ state, link }, system) {
 
 function scoreTable(shown, answers) {
   const { exam, place, question } = shown;
-  const heads = question.options.map(({ label }) =>
-    element("th.score", { scope: "col" }, optionLabel(question, label)),
-  );
+  const heads = exam.retrieval
+    ? element("th", { scope: "col" }, "Ranks of the gold passages")
+    : question.options.map(({ label }) => element("th.score", { scope: "col" }, optionLabel(question, label)));
   const rows = exam.systems.map((system, row) =>
     element(
       "tr",
       {},
       element("th", { scope: "row" }, system.label, seedChooser(shown, system)),
-      scoreCells(question, answers[row]?.scores),
+      exam.retrieval ? goldRanks(answers[row]) : scoreCells(question, answers[row]),
       element(
         "td.outcome",
         {},
@@ -83,7 +94,8 @@ function scoreTable(shown, answers) {
       ),
     ),
   );
-  const head = element("thead", {}, element("tr", {}, text("th", "System"), heads, element("td")));
+  const corner = text("th", exam.retrieval ? "Retriever" : "System");
+  const head = element("thead", {}, element("tr", {}, corner, heads, element("td")));
   return scrollBox("Scores", element("table.scores", {}, head, element("tbody", {}, rows)));
 }
 
@@ -132,9 +144,7 @@ async function questionView(exam, place, state, link) {
   const shown = { exam, place, question, state, link };
   const bySeed = await readAnswers(exam.number, place);
   const answers = exam.systems.map((system, row) => bySeed[row][shownRun(system, state)]);
-  const cards = await Promise.all(
-    exam.systems.map((system, row) => answers[row] && evidenceCard(shown, system, answers[row])),
-  );
+  const cards = await Promise.all(exam.systems.map((system, row) => evidenceCard(shown, system, answers[row])));
   const fields = Object.entries(question.metadata).map(([field, value]) => `${field}: ${value}`);
   // Long options would push the scores out of sight, so there the scores come first.
   const long = question.options.reduce((sum, option) => sum + option.text.length, 0) > 1000;
