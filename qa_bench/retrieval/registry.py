@@ -16,8 +16,10 @@ from qa_bench.workspace.run_folder import RUN
 
 BUILT_IN = {
     "lucene": "retrieval.bm25:BM25",
+    "rm3": "retrieval.rm3:RM3",
     "dense": "retrieval.dense:Dense",
     "hybrid": "retrieval.hybrid:Hybrid",
+    "context": "retrieval.sentences:ContextSentences",
     "none": "retrieval.controls:NoPassages",
     "random": "retrieval.controls:RandomPassages",
     "gold": "retrieval.controls:GoldEvidence",

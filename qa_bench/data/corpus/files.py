@@ -12,7 +12,8 @@ from qa_bench.data.corpus.markup import read_html, read_markdown
 from qa_bench.data.corpus.pdf import read_pdf
 from qa_bench.data.corpus.plain import read_text
 from qa_bench.data.corpus.record import Reader
-from qa_bench.data.corpus.training import read_exam
+from qa_bench.data.corpus.settings import CorpusSettings
+from qa_bench.data.corpus.training import read_evidence, read_exam
 from qa_bench.data.datasets import holds_exam, split_of
 from qa_bench.data.decoding import extension, kind_of, open_bytes
 from qa_bench.data.kinds import PDF
@@ -63,24 +64,33 @@ class Skipped:
         self._paths.clear()
 
 
-def corpus_files(paths: Sequence[Path], options: ReadOptions, skipped: Skipped) -> list[CorpusFile]:
+def corpus_files(
+    paths: Sequence[Path], settings: CorpusSettings, options: ReadOptions, skipped: Skipped
+) -> list[CorpusFile]:
     """The files to read, each once, in the order given and within a folder by name."""
     files: dict[Path, CorpusFile] = {}
     seen: set[Path] = set()
+    evidence = settings.exam == "evidence"
     for path in map(unpacked, paths):
         if not path.exists():
             raise QABenchError(f"There is no file or folder {path}. Check the path.")
         walk = path.is_dir() and not holds_exam(path)
-        for file in _walk(path, path, options, skipped, seen) if walk else [_named(path, options)]:
+        for file in (
+            _walk(path, path, evidence, options, skipped, seen)
+            if walk
+            else [_named(path, evidence, options)]
+        ):
             if files.setdefault(file.path.resolve(), file) is not file:
                 skipped.add(file.path, "it is in the corpus already")
     return list(files.values())
 
 
-def _named(path: Path, options: ReadOptions) -> CorpusFile:
+def _named(path: Path, evidence: bool, options: ReadOptions) -> CorpusFile:
     if not path.is_file() and not path.is_dir():
         raise QABenchError(f"{path} is a pipe or a device. Save the text to a file and name that.")
     if _is_exam(path, options):
+        if evidence:
+            return CorpusFile(path, path.name, read_evidence, named=True)
         if (split := split_of(path)) in ("dev", "test"):
             log.warning(
                 "Warning: %s is a %s exam. Its right answers are now in the index, so scores on "
@@ -101,7 +111,12 @@ def _named(path: Path, options: ReadOptions) -> CorpusFile:
 
 
 def _walk(
-    folder: Path, root: Path, options: ReadOptions, skipped: Skipped, seen: set[Path]
+    folder: Path,
+    root: Path,
+    evidence: bool,
+    options: ReadOptions,
+    skipped: Skipped,
+    seen: set[Path],
 ) -> Iterator[CorpusFile]:
     if folder.resolve() in seen:
         skipped.add(folder, "it is in the corpus already")
@@ -122,7 +137,11 @@ def _walk(
         if reason := reasons[entry]:
             skipped.add(entry, reason)
         elif entry.is_dir() and entry not in exams:
-            yield from _walk(entry, root, options, skipped, seen)
+            yield from _walk(entry, root, evidence, options, skipped, seen)
+        elif evidence and entry in exams:
+            yield CorpusFile(entry, name, read_evidence)
+        elif evidence and any(splits):
+            skipped.add(entry, "a folder of exams gives only their evidence; name a file to add it")
         elif exams.get(entry) == "train":
             if (stem := Path(entry.name.removesuffix(".gz")).stem) in trained:
                 skipped.add(entry, "it is the same exam in another format")

@@ -10,7 +10,7 @@ from qa_bench.data.corpus.files import FORMATS, CorpusFile, Skipped, corpus_file
 from qa_bench.data.corpus.ids import IdHashes, made_up_id, own_id
 from qa_bench.data.corpus.record import NoTextError, Record
 from qa_bench.data.corpus.settings import CorpusSettings
-from qa_bench.data.corpus.training import read_exam
+from qa_bench.data.corpus.training import read_evidence, read_exam
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.passage import Passage
@@ -29,6 +29,13 @@ class _Notes:
     empty: int = 0
     first_empty: str = ""
     renumbered: list[Path] = field(default_factory=list)
+    evidence: set[str] = field(default_factory=set)
+
+    def is_new(self, evidence: Record) -> bool:
+        """Whether no earlier evidence had this text, but for case, spacing or a last full stop."""
+        known = len(self.evidence)
+        self.evidence.add(" ".join(evidence.text.casefold().split()).rstrip(" .。"))
+        return len(self.evidence) > known
 
     def announce(self) -> None:
         self.skipped.announce()
@@ -62,16 +69,26 @@ def _passages(
     paths: Sequence[Path], settings: CorpusSettings, options: ReadOptions
 ) -> Iterator[Passage]:
     notes, hashes, count = _Notes(), IdHashes(), 0
-    files = corpus_files(paths, options, notes.skipped)
+    files = corpus_files(paths, settings, options, notes.skipped)
     notes.skipped.announce()
     if exams := [str(file.path) for file in files if file.reader is read_exam]:
         log.info("Each question of %s is a passage: its stem and right answer.", ", ".join(exams))
+    if settings.exam == "evidence" and not any(file.reader is read_evidence for file in files):
+        raise QABenchError(
+            f"There is no exam in {', '.join(map(str, paths))} for exam=evidence to take gold "
+            "evidence from. Name an exam's file or folder, or leave that setting out."
+        )
     for count, (file, record) in enumerate(_records(files, settings, options, notes), 1):
         id_ = own_id(record.id) if record.id else made_up_id(count)
         if record.id and hashes.add(record.id):
             _refuse_repeats(hashes.repeated(), files, settings, options)
         yield Passage(id_, record.text, _source(file, record))
     notes.announce()
+    if settings.exam == "evidence" and not notes.evidence:
+        raise QABenchError(
+            f"No exam in {', '.join(map(str, paths))} has gold evidence as text. Name its column "
+            "with --columns evidence=HEADER."
+        )
     if not count:
         raise QABenchError(
             f"There is no passage in {', '.join(map(str, paths))}. "
@@ -110,7 +127,8 @@ def _records(
             if numbered := bool(counted_from) and first.text not in counted_from:
                 notes.renumbered.append(file.path)
             counted_from.add(first.text)
-        for record in chain([first], records):
+        records = chain([first], records)
+        for record in filter(notes.is_new, records) if file.reader is read_evidence else records:
             if record.text and not record.text.isspace():
                 yield file, record._replace(id="") if numbered else record
             else:

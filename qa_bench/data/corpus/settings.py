@@ -20,6 +20,8 @@ class CorpusSettings(Settings):
     """Whether a passage's title or heading is searched with it. auto: only in BEIR's records."""
     ids: Literal["own", "numbered"] = "own"
     """Whether records keep their own ids, or are numbered through the corpus."""
+    exam: Literal["answers", "evidence"] = "answers"
+    """What an exam gives: its training stems with their right answers, or all its gold evidence."""
 
     @model_validator(mode="after")
     def _overlap_leaves_room(self) -> Self:

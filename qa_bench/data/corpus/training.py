@@ -1,11 +1,12 @@
-"""An exam as a corpus, so that a retriever can be given just what MappSent learns from."""
+"""An exam as a corpus: just what MappSent learns from, or its gold evidence."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from qa_bench.data.corpus.record import Record
+from qa_bench.data.corpus.record import NoTextError, Record
 from qa_bench.data.corpus.settings import CorpusSettings
 from qa_bench.data.datasets import load_exam
+from qa_bench.data.exams import files
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 
@@ -22,3 +23,17 @@ def read_exam(path: Path, settings: CorpusSettings, options: ReadOptions) -> Ite
         yield Record(
             " ".join([question.stem, *answers]) if answers else "", f"question {question.id}"
         )
+
+
+def read_evidence(path: Path, settings: CorpusSettings, options: ReadOptions) -> Iterator[Record]:
+    """The file's own evidence, whatever qrels lie beside it.
+
+    A record does not say whose evidence it is, since systems see a passage's source.
+    """
+    evidence = files.read_exam(path, options).evidence
+    texts = [gold.text for pieces in evidence.values() for gold in pieces if gold.text]
+    if not texts:
+        raise NoTextError(
+            path, "it has no gold evidence as text. Name its column with --columns evidence=HEADER"
+        )
+    yield from map(Record, texts)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,12 @@ class IndexIdentity:
             self._hash.update(f"\0{passage.id}\0{passage.text}".encode())
             self._sources.update(f"\0{passage.source}".encode())
 
+    def passing(self, passages: Iterable[Passage]) -> Iterator[Passage]:
+        """The same stream, each passage added as it goes by."""
+        for passage in passages:
+            self.add([passage])
+            yield passage
+
     @property
     def sources(self) -> str:
         return self._sources.hexdigest()
@@ -44,15 +50,33 @@ class IndexIdentity:
 
 def write_index(folder: Path, passages: Iterable[Passage], language: str, command: str) -> int:
     """Fill an empty folder from a stream of passages, and return how many there were."""
-    identity, stream, count = IndexIdentity(language), iter(passages), 0
-    analysis = analyzer_name(language, ours=True)
+    identity, analysis = IndexIdentity(language), analyzer_name(language, ours=True)
+    count = write_passages(folder / LUCENE, identity.passing(passages), analysis)
+    fields = {
+        "identity": str(identity),
+        "sources": identity.sources,
+        "language": language,
+        "analyzer": analysis,
+        "passages": count,
+        "lucene": lucene_version(),
+        "command": command,
+        "files": {file.name: file.stat().st_size for file in sorted((folder / LUCENE).iterdir())},
+    }
+    write_manifest(folder, FORMAT, fields)
+    return count
+
+
+def write_passages(
+    path: Path, passages: Iterable[Passage], analysis: str, *, vectors: bool = False
+) -> int:
+    """Write a bare Lucene index, with document vectors on request."""
+    stream, count = iter(passages), 0
     with java_errors(_FAILED):
-        indexer, writer = _open_indexer(folder / LUCENE, analysis)
+        indexer, writer = _open_indexer(path, analysis, vectors)
         try:
             with progress("Indexing", None, "passages") as advance:
                 while batch := list(islice(stream, _BATCH)):
                     _add(indexer, writer, batch, count)
-                    identity.add(batch)
                     count += len(batch)
                     advance(len(batch))
                     if count % _COLLECT_EVERY == 0:
@@ -61,19 +85,12 @@ def write_index(folder: Path, passages: Iterable[Passage], language: str, comman
         except BaseException:
             writer.rollback()
             raise
-    (folder / LUCENE / "write.lock").unlink(missing_ok=True)
-    fields = {
-        "identity": str(identity),
-        "sources": identity.sources,
-        "language": language,
-        "analyzer": analysis,
-        "passages": count,
-        "lucene": java("org.apache.lucene.util.Version").LATEST.toString(),
-        "command": command,
-        "files": {file.name: file.stat().st_size for file in sorted((folder / LUCENE).iterdir())},
-    }
-    write_manifest(folder, FORMAT, fields)
+    (path / "write.lock").unlink(missing_ok=True)
     return count
+
+
+def lucene_version() -> str:
+    return str(java("org.apache.lucene.util.Version").LATEST.toString())
 
 
 def _add(indexer: Any, writer: Any, batch: list[Passage], before: int) -> None:
@@ -90,7 +107,7 @@ def _add(indexer: Any, writer: Any, batch: list[Passage], before: int) -> None:
         )
 
 
-def _open_indexer(path: Path, analysis: str) -> tuple[Any, Any]:
+def _open_indexer(path: Path, analysis: str, vectors: bool) -> tuple[Any, Any]:
     """Anserini's batch indexer, around a writer of our own.
 
     Its own writer takes no analyzer of ours, buffers 2 GB, and merges in an order that varies.
@@ -98,6 +115,7 @@ def _open_indexer(path: Path, analysis: str) -> tuple[Any, Any]:
     """
     arguments = ["-input", "", "-index", java_name(path), "-collection", "JsonCollection"]
     arguments += ["-storeContents", "-threads", "1", "-fields", "source"]
+    arguments += ["-storeDocvectors"] * vectors
     indexer = java("io.anserini.index.SimpleIndexer")(arguments)
     indexer.writer.rollback()
     config = java("org.apache.lucene.index.IndexWriterConfig")(analyzer(analysis))
