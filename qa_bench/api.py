@@ -20,7 +20,7 @@ from qa_bench.report.tables.leaderboard_records import flat_table
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.run import Run
 from qa_bench.running import indexes
-from qa_bench.running.execution import run_request
+from qa_bench.running.execution import run_request, run_with_controls
 from qa_bench.running.request import Request, retrieval_settings
 from qa_bench.systems.registry import RETRIEVE
 from qa_bench.systems.runner import Runner
@@ -85,6 +85,7 @@ def run_system(
     label: str | None = None,
     evidence: _Path | None = None,
     rotate: bool = False,
+    controls: bool = False,
     workspace: _Path = ".",
 ) -> Run:
     """Run a system, by name or as your own Runner class or object, as `qa-bench run` does."""
@@ -107,7 +108,8 @@ def run_system(
         rotate=rotate,
         label=label,
     )
-    return run_request(Workspace(Path(workspace)), request)
+    home = Workspace(Path(workspace))
+    return run_with_controls(home, request)[0] if controls else run_request(home, request)
 
 
 def retrieve(

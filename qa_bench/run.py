@@ -22,6 +22,9 @@ GoldPassages = Mapping[str, tuple[Passage, ...]]
 UNANSWERED = "unanswered"
 """The count of questions that a system gave no answer to."""
 
+CONTROLS = ("none", "random", "gold")
+"""The retrievers that show what a real one is worth."""
+
 
 class PassageEvidence(TypedDict):
     id: str
@@ -108,6 +111,14 @@ class GoldCounts(BaseModel, frozen=True):
     held: int
 
 
+class Solver(BaseModel, frozen=True):
+    """A system apart from its retriever. It is equal in a run and in that run's controls."""
+
+    hash: str
+    passages: int
+    """How many it reads, which is left out of `hash`."""
+
+
 class Rotation(BaseModel, frozen=True):
     """How a system fares over every rotation of the options. A tie counts by its chances."""
 
@@ -159,6 +170,8 @@ class Manifest(BaseModel, frozen=True):
     """Whether it drew on gold evidence."""
     used_key: bool = False
     """Whether a retrieval searched for the right answers."""
+    solver: Solver | None = None
+    """Where it holds a retriever."""
     gold: GoldCounts | None = None
     rotation: Rotation | None = None
     repeatable: bool = True

@@ -31,7 +31,7 @@ def command(
     Example:
       qa-bench compare lucene mappsent-qa --split test --output questions.csv
     """
-    from qa_bench.evaluation.comparison import compare, load_side, question_records
+    from qa_bench.evaluation.comparison import compare, load_sides, question_records
     from qa_bench.evaluation.selection import Filters
     from qa_bench.progress import log
     from qa_bench.report.export import export_records
@@ -39,7 +39,7 @@ def command(
     from qa_bench.workspace.layout import Workspace
 
     filters = Filters(datasets=datasets or (), splits=splits or ())
-    first, second = (load_side(Workspace(workspace), side, filters) for side in (a, b))
+    first, second = load_sides(Workspace(workspace), (a, b), filters)
     comparison = compare(first, second, common=common)
     text = render_comparison(comparison, format)
     if output is not None:

@@ -16,7 +16,7 @@ Show = Annotated[
         "--show",
         metavar="COLUMN,…",
         help="The columns beside the score: ci, delta, p, holm, detectable, needed, accuracy, map, "
-        "ties, mrr, time.",
+        "ties, mrr, recall, tokens, cost, time; for retrievals ndcg@10, r@1, r@5, r@10.",
     ),
 ]
 Caption = Annotated[str | None, Option("--caption", metavar="TEXT", help="The table's title.")]

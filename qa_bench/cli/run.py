@@ -30,6 +30,13 @@ def command(
     rotate: Annotated[
         bool, Option("--rotate", help="Score every rotation of the options too.")
     ] = False,
+    controls: Annotated[
+        bool,
+        Option(
+            "--controls",
+            help="Run it on no passages, random ones and gold evidence too, for a verdict.",
+        ),
+    ] = False,
     name: flag.Name = None,
     label: flag.Label = None,
     force: flag.Force = False,
@@ -49,9 +56,9 @@ def command(
     Example:
       qa-bench run --system lucene --dataset arc-easy --index textbooks --set top=1
     """
-    from qa_bench.cli.printing import print_json, print_run
+    from qa_bench.cli.printing import print_controlled, print_json, print_run
     from qa_bench.progress import log
-    from qa_bench.running.execution import run_request
+    from qa_bench.running.execution import run_request, run_with_controls
     from qa_bench.running.request import Request, dataset_or_starter
     from qa_bench.settings import parse_assignments
     from qa_bench.tasks.dry_run import dry_run_record, dry_run_text, try_dry
@@ -76,11 +83,14 @@ def command(
         reuse=reuse,
     )
     if dry_run:
-        plan = try_dry(Workspace(workspace), request)
+        plan = try_dry(Workspace(workspace), request, controls=controls)
         if as_json:
             print_json(dry_run_record(plan))
         else:
             print(dry_run_text(plan), end="")
+        return
+    if controls:
+        print_controlled(run_with_controls(Workspace(workspace), request), as_json)
         return
     run = run_request(Workspace(workspace), request)
     if index and not run.manifest.index:

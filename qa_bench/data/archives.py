@@ -30,13 +30,17 @@ def is_archive(path: Path) -> bool:
     return path.is_file() and kind_of(path) in (TAR, ZIP)
 
 
+def in_archive(path: Path) -> bool:
+    return str(path).startswith(tuple(_shown))
+
+
 def unpacked(path: Path) -> Path:
     """What an archive holds: its one file, or its folder. Any other path stays as it is.
 
     A path may lead into an archive, as `arc.zip/easy` does. An archive inside one is not opened.
     """
     archive = next((p for p in (path, *path.parents) if p.exists()), path)
-    if str(archive).startswith(tuple(_shown)) or not is_archive(archive):
+    if in_archive(archive) or not is_archive(archive):
         return path
     wrappers = [_folder(archive)]
     while wrappers[-1].is_dir() and len(entries := list(wrappers[-1].iterdir())) == 1:

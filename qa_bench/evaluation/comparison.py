@@ -1,22 +1,36 @@
 """Two systems on one exam, question by question."""
 
+import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
 from urllib.parse import unquote
 
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.clusters import Clusters
 from qa_bench.evaluation.entries import Entry, gather
-from qa_bench.evaluation.labels import choices_text, fitting, label_entries
-from qa_bench.evaluation.metrics import Metric, Values, chosen, gives_sets, has_metric, lead_metric
+from qa_bench.evaluation.labels import called, choices_text, fitting, label_entries
+from qa_bench.evaluation.metrics import (
+    Metric,
+    Values,
+    chosen,
+    gives_sets,
+    has_metric,
+    is_scored,
+    lead_metric,
+)
+from qa_bench.evaluation.retrieval import gold_ranks, recalls
 from qa_bench.evaluation.selection import Filters, RunGroup, load_runs, run_groups
 from qa_bench.evaluation.significance import Paired, differences, paired
 from qa_bench.exam import Exam, Question
 from qa_bench.progress import log
-from qa_bench.run import Run
+from qa_bench.run import UNANSWERED, Run
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.store import stored_manifests
+
+_EXCHANGE = (UNANSWERED, "prompt", "reply", "reasoning", "finish_reason", "usage", "model")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,19 +52,27 @@ class Comparison:
     clusters: Clusters
 
 
-def load_side(workspace: Workspace, asked: str, filters: Filters) -> list[Run]:
+def load_sides(workspace: Workspace, asked: Sequence[str], filters: Filters) -> list[list[Run]]:
+    """`lucene` names a system and a retriever. It is the system, unless the other side is none."""
+    sides = [_load_side(workspace, each, filters) for each in asked]
+    stages = set.intersection(*({run.manifest.stage for run in side} for side in sides))
+    return [[r for r in side if not stages or r.manifest.stage == min(stages)] for side in sides]
+
+
+def _load_side(workspace: Workspace, asked: str, filters: Filters) -> list[Run]:
     """The runs that a selector picks or, on each exam, those of the row with that label."""
     stored = {unquote(folder.name): manifest for folder, manifest in stored_manifests(workspace)}
     labelled = [name for name, manifest in stored.items() if manifest.label == asked]
     if labelled and asked not in stored:
         return load_runs(workspace, labelled, filters)
-    systems = [m.system for m in stored.values() if f"{asked} ".startswith(f"{m.system} ")]
+    systems = [s for s in map(called, stored.values()) if f"{asked} ".startswith(f"{s} ")]
     if asked in stored or not systems:
         return load_runs(workspace, [asked], filters)
-    runs = load_runs(workspace, [max(systems, key=len)], filters)
+    names = [name for name, m in stored.items() if called(m) == max(systems, key=len)]
+    runs = load_runs(workspace, names, filters)
     exams = [
         gather(run_group.runs, run_group.ids)
-        for run_group in run_groups([run for run in runs if run.exam.key])
+        for run_group in run_groups([run for run in runs if is_scored(run)])
     ]
     rows = [entry for entries in exams for entry in fitting(asked, entries)]
     picked = [run for entry in rows for run in entry.runs + entry.copies]
@@ -85,8 +107,7 @@ def question_records(comparison: Comparison) -> list[dict[str, str | int | float
     exam, a, b = comparison.exam, comparison.a, comparison.b
     fields = dict.fromkeys(field for known in exam.metadata.values() for field in known)
     gaps = differences(a.values, b.values).tolist()
-    choices = {"a": _choices(a.entry), "b": _choices(b.entry)}
-    joints = {side: " " if gives_sets(side.entry.runs[0]) else "=" for side in (a, b)}
+    details = {side: _details(side.entry) for side in (a, b)}
     records = []
     for place, question in enumerate(exam.questions):
         right, gap = exam.right(question), gaps[place]
@@ -99,14 +120,38 @@ def question_records(comparison: Comparison) -> list[dict[str, str | int | float
             "difference": gap + 0.0,
         }
         for name, side in (("a", a), ("b", b)):
-            labels, texts = _choice_text(choices[name][question.id], question, joints[side])
             record[f"{name}_score"] = float(side.values[place])
-            record |= {f"{name}_choice": labels, f"{name}_choice_text": texts}
+            record |= {f"{name}_{key}": value for key, value in details[side](question).items()}
         for field in fields:
             column = f"metadata.{field}" if field in record else field
             record[column] = exam.metadata.get(question.id, {}).get(field)
         records.append(record)
     return records
+
+
+def _details(entry: Entry) -> Callable[[Question], dict[str, Any]]:
+    """What a side did with a question. Its ranks, prompt and reply are those of its first seed."""
+    run = entry.runs[0]
+    if run.manifest.stage == "retrieval":
+        return lambda q: {"gold_ranks": " ".join(str(r or "-") for r in gold_ranks(run, q.id))}
+    choices, read = _choices(entry), list(map(recalls, entry.runs))
+    kept = [key for key in _EXCHANGE if any(key in own for own in run.evidence.values())]
+
+    def details(question: Question) -> dict[str, Any]:
+        found = _choice_text(choices[question.id], question, " " if sets else "=")
+        record: dict[str, Any] = dict(zip(("choice", "choice_text"), found, strict=True))
+        if read[0]:
+            shares = [own[question.id] for own in read if question.id in own]
+            record["recall"] = fmean(shares) if shares else None
+        evidence = run.evidence.get(question.id, {})
+        return record | {key: _as_text(evidence.get(key)) for key in kept}
+
+    sets = gives_sets(run)
+    return details
+
+
+def _as_text(value: object) -> str | None:
+    return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
 
 
 def _choices(entry: Entry) -> dict[str, list[tuple[str, ...]]]:
@@ -128,12 +173,18 @@ def _choice_text(picks: list[tuple[str, ...]], question: Question, joint: str) -
 def _meeting(sides: list[list[Run]], common: bool) -> RunGroup:
     """The exam that both sides sat."""
     for side in sides:
-        if not any(run.exam.key for run in side):
+        if not any(map(is_scored, side)) and side[0].manifest.stage == "retrieval":
+            raise QABenchError(
+                f"{side[0].name} has no gold evidence to be measured by. Repeat it with --evidence."
+            )
+        if not any(map(is_scored, side)):
             raise QABenchError(
                 f"{side[0].name} has no key, so it has no score to compare. Give it one with "
                 f"`qa-bench evaluate {side[0].name} --key FILE`."
             )
-    keyed = [run for side in sides for run in side if run.exam.key]
+    if not set.intersection(*({run.manifest.stage for run in side} for side in sides)):
+        raise QABenchError("One side ranks passages and the other answers. Name two of a kind.")
+    keyed = [run for side in sides for run in side if is_scored(run)]
     shared = [
         run_group
         for run_group in run_groups(keyed, common=common)
@@ -142,9 +193,10 @@ def _meeting(sides: list[list[Run]], common: bool) -> RunGroup:
     if not shared:
         first, second = (" and ".join(dict.fromkeys(map(_exam_text, side))) for side in sides)
         fix = "They share too few to compare." if common else "--common uses those they share."
+        truth = "key" if keyed[0].manifest.stage == "answers" else "gold passages"
         raise QABenchError(
-            f"The runs are not on the same questions and key: A is on {first}, and B on {second}. "
-            + fix
+            f"The runs are not on the same questions and {truth}: A is on {first}, and B on "
+            f"{second}. {fix}"
         )
     if len(shared) == 1:
         return shared[0]

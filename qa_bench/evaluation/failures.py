@@ -12,10 +12,9 @@ Amount = Literal["all", "some", "none"]
 Kind = Literal["right", "unjudged"] | Amount
 AMOUNTS: tuple[Amount, ...] = ("all", "some", "none")
 KIND_NAMES: dict[Kind, str] = {
-    "right": "Right",
-    "all": "Wrong, with all of the evidence read",
-    "some": "Wrong, with some of the evidence read",
-    "none": "Wrong, with none of the evidence read",
+    "all": "Lost in reading: all of the evidence was read",
+    "some": "Lost in either: some of the evidence was read",
+    "none": "Lost in retrieval: none of the evidence was read",
     "unjudged": "Wrong, with no gold evidence to judge by",
 }
 

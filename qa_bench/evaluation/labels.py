@@ -176,22 +176,23 @@ def _twin_traits(entry: Entry, twins: Sequence[Entry]) -> list[str]:
 
 
 def _text(entries: Sequence[Entry], traits: list[str]) -> str:
-    system = _called(entries[0].manifest)
+    system = called(entries[0].manifest)
     names = dict.fromkeys(name for entry in entries for name in entry.names if name != system)
     return " ".join([system, *traits, *([f"({', '.join(names)})"] if names else [])])
 
 
 def _unsaid(entry: Entry, traits: list[str]) -> str:
     changed = (f"{name}={setting_text(value)}" for name, value in entry.manifest.changed.items())
-    return " ".join(text for text in changed if text not in traits)
+    said = {*traits, f"retriever={called(entry.manifest)}"}
+    return " ".join(text for text in changed if text not in said)
 
 
 def _same_system(entry: Entry, other: Entry) -> bool:
     one, another = entry.manifest, other.manifest
-    return (one.stage, _called(one)) == (another.stage, _called(another))
+    return (one.stage, called(one)) == (another.stage, called(another))
 
 
-def _called(manifest: Manifest) -> str:
+def called(manifest: Manifest) -> str:
     """A retrieval goes by its retriever."""
     return str(manifest.settings["retriever"] if manifest.stage == "retrieval" else manifest.system)
 

@@ -4,22 +4,24 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from itertools import combinations
 from pathlib import Path
 
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation.clusters import Clusters
 from qa_bench.evaluation.entries import Entry, gather
-from qa_bench.evaluation.intervals import ALPHA, Interval, score_interval
-from qa_bench.evaluation.labels import Label, choices_text, label_entries
-from qa_bench.evaluation.metrics import Metric, Values, chance
-from qa_bench.evaluation.selection import Filters, RunGroup, load_runs, run_groups
-from qa_bench.evaluation.significance import Paired, holm, paired
+from qa_bench.evaluation.intervals import Interval, score_interval
+from qa_bench.evaluation.labels import Label, called, choices_text, label_entries
+from qa_bench.evaluation.metrics import Metric, Values, chance, is_scored
+from qa_bench.evaluation.pairs import Pairs
+from qa_bench.evaluation.selection import Filters, RunGroup, comparable, load_runs, run_groups
+from qa_bench.evaluation.significance import Paired, holm
 from qa_bench.evaluation.slices import Slice, slice_by, slice_fields
+from qa_bench.evaluation.verdict import Verdict, verdicts
 from qa_bench.exam import Exam
 from qa_bench.run import Run
 from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.store import find_runs
+from qa_bench.workspace.run_folder import read_run
+from qa_bench.workspace.store import Reading, find_runs
 
 DEFAULT_BASELINE = "lucene"
 
@@ -51,6 +53,8 @@ class Row:
     p_holm: float | None
     with_best: bool
     """Whether it is the best, or cannot be told from it."""
+    ceiling: bool
+    """Whether it knew what its rivals did not: the gold evidence, or the key."""
     at_chance: bool
     below_chance: bool
     given: int
@@ -67,18 +71,16 @@ class Row:
 
 @dataclass(frozen=True, eq=False)
 class Board:
-    """The ranking on one set of questions, best first."""
+    """The ranking on one set of questions: best first, and any ceilings last."""
 
     title: str
     exam: Exam
     metric: Metric
-    chance: float
+    chance: float | None
+    """None for retrievals."""
     rows: tuple[Row, ...]
     baseline: Row
-    pairs: Mapping[tuple[int, int], Paired]
-    """Row i against row j, for every i and j that differ."""
-    pairs_holm: Mapping[tuple[int, int], float]
-    """Their p-values, corrected over all pairs."""
+    pairs: Pairs
     several_lucenes: bool = False
     """Whether that is why the best row is the baseline."""
     slices: Mapping[str, Sequence[Slice]] = field(default_factory=dict)
@@ -86,29 +88,39 @@ class Board:
     clusters: Clusters = None
     disputed: Mapping[str, int] = field(default_factory=dict)
     """As in `RunGroup`."""
+    verdicts: Mapping[Entry, Verdict] = field(default_factory=dict)
+    """For each row whose controls are on the board too."""
+
+    @property
+    def is_retrieval(self) -> bool:
+        return self.baseline.entry.manifest.stage == "retrieval"
 
 
 @dataclass(frozen=True, eq=False)
 class Leaderboard:
     boards: tuple[Board, ...]
     unranked: tuple[Run, ...] = ()
-    """Runs without a key, and a lone run of bare answers to an exam that is ranked by MAP."""
+    """Runs with nothing to score them by, and a lone run of bare answers where MAP ranks."""
 
 
 def load_leaderboard(
-    workspace: Workspace, selectors: Sequence[str], filters: Filters, options: LeaderboardOptions
+    workspace: Workspace,
+    selectors: Sequence[str],
+    filters: Filters,
+    options: LeaderboardOptions,
+    read: Reading = read_run,
 ) -> Leaderboard:
     """The leaderboard of stored runs. The baseline need not be among those chosen."""
-    chosen = load_runs(workspace, selectors, filters)
+    chosen = load_runs(workspace, selectors, filters, read)
     name = options.baseline
     # A label starts with its system's name, and picks among the rows that are there.
     if name and not any(
-        _is_called(r, name) or name.startswith(f"{r.manifest.system} ") for r in chosen
+        _is_called(r, name) or name.startswith(f"{called(r.manifest)} ") for r in chosen
     ):
         exams = {(r.manifest.exam_hash, r.exam.title) for r in chosen}
         chosen += [
             run
-            for run in find_runs(workspace, [name])
+            for run in find_runs(workspace, [name], read)
             if any(
                 run.manifest.exam_hash == hash_ or (options.common and run.exam.title == title)
                 for hash_, title in exams
@@ -122,16 +134,16 @@ def build_leaderboard(
 ) -> Leaderboard:
     """One board for each exam that the runs were made on."""
     options = options or LeaderboardOptions()
-    unranked = [run for run in runs if not run.exam.key]
+    unranked = [run for run in runs if not is_scored(run)]
     entries: dict[RunGroup, list[Entry]] = {}
-    exams = run_groups([run for run in runs if run.exam.key], common=options.common)
+    exams = run_groups([run for run in runs if is_scored(run)], common=options.common)
     for run_group in (part for exam in exams for part in exam.by_metric()):
         rankable = run_group.rankable
         unranked += [run for run in run_group.runs if run not in rankable]
         entries[run_group] = gather(rankable, run_group.ids)
     labels = label_entries(list(entries.values()))
     baselines = _baselines(options.baseline, list(entries.values()), labels)
-    given = {run: runs.index(run) for run in runs}
+    given = {run: place for place, run in reversed(list(enumerate(runs)))}
     boards = [
         _board(run_group, {entry: labels[entry] for entry in group}, baselines, given)
         for run_group, group in entries.items()
@@ -146,24 +158,24 @@ def _board(
     given: Mapping[Run, int],
 ) -> Board:
     metric, clusters = run_group.metric, run_group.clusters
+    fair = any(not (entry.manifest.used_key or entry.manifest.ceiling) for entry in labels)
+    ceiling = {e: e.manifest.ceiling or (fair and e.manifest.used_key) for e in labels}
     entries = sorted(
-        labels, key=lambda e: (-round(float(e.outcomes.of(metric).mean()), 12), labels[e].text)
+        labels,
+        key=lambda e: (ceiling[e], -round(float(e.outcomes.of(metric).mean()), 12), labels[e].text),
     )
     values = [entry.outcomes.of(metric) for entry in entries]
-    pairs = {
-        (i, j): paired(values[i], values[j], clusters)
-        for i, j in combinations(range(len(values)), 2)
-    }
-    pairs_holm = dict(zip(pairs, holm([pair.p for pair in pairs.values()]), strict=True))
-    pairs |= {(j, i): pair.reversed() for (i, j), pair in pairs.items()}
-    pairs_holm |= {(j, i): p for (i, j), p in pairs_holm.items()}
+    pairs = Pairs(values, clusters)
+    level_with_best = pairs.level_with_first()
 
-    default = [entry for entry in entries if entry.manifest.system == DEFAULT_BASELINE]
+    default = [e for e in entries if called(e.manifest) == DEFAULT_BASELINE and not ceiling[e]]
     named = [entry for entry in entries if entry in baselines]
     base = entries.index((named or (default if len(default) == 1 else entries))[0])
     others = [place for place in range(len(entries)) if place != base]
     p_holm = dict(zip(others, holm([pairs[place, base].p for place in others]), strict=True))
-    level = float(chance(replace(run_group.runs[0], exam=run_group.exam)).of(metric).mean())
+    level = None
+    if not run_group.is_retrieval:
+        level = float(chance(replace(run_group.runs[0], exam=run_group.exam)).of(metric).mean())
 
     rows = []
     for place, entry in enumerate(entries):
@@ -176,32 +188,33 @@ def _board(
                 entry=entry,
                 values=values[place],
                 interval=interval,
-                versus=pairs.get((place, base)),
+                versus=None if place == base else pairs[place, base],
                 p_holm=p_holm.get(place),
-                with_best=place == 0 or pairs_holm[0, place] > ALPHA,
-                at_chance=interval.holds(level),
-                below_chance=interval.high < level,
+                with_best=level_with_best[place] and not ceiling[entry],
+                ceiling=ceiling[entry],
+                at_chance=level is not None and interval.holds(level),
+                below_chance=level is not None and interval.high < level,
                 given=min(given[run] for run in entry.runs + entry.copies),
             )
         )
     return Board(
-        title=run_group.exam.title,
+        title=run_group.exam.title + " retrieval" * run_group.is_retrieval,
         exam=run_group.exam,
         metric=metric,
         chance=level,
         rows=tuple(rows),
         baseline=rows[base],
         pairs=pairs,
-        pairs_holm=pairs_holm,
         several_lucenes=not named and len(default) > 1,
         clusters=clusters,
         disputed=run_group.disputed,
+        verdicts=verdicts(entries, run_group),
     )
 
 
 def _is_called(run: Run, name: str) -> bool:
     return (
-        name in (run.name, run.manifest.system, run.manifest.label)
+        name in (run.name, called(run.manifest), run.manifest.label)
         or fnmatchcase(run.name, name)
         or (run.path is not None and run.path.resolve() == Path(name).resolve())
     )
@@ -238,7 +251,9 @@ def _baselines(
 
 def _titled(boards: Sequence[Board]) -> list[Board]:
     """Tell apart two exams of one name and size, such as before and after a key was fixed."""
-    by_map = {id(board.exam) for board in boards if board.metric == "map"}
+    by_map = {
+        id(board.exam) for board in boards if board.metric == "map" and not board.is_retrieval
+    }
     boards = [
         replace(board, title=f"{board.title} (bare answers)")
         if board.metric != "map" and id(board.exam) in by_map
@@ -247,7 +262,7 @@ def _titled(boards: Sequence[Board]) -> list[Board]:
     ]
     uses = Counter((board.title, len(board.exam)) for board in boards)
     return [
-        replace(board, title=f"{board.title} #{board.baseline.entry.manifest.exam_hash[:6]}")
+        replace(board, title=f"{board.title} #{comparable(board.baseline.entry.manifest)[:6]}")
         if uses[board.title, len(board.exam)] > 1
         else board
         for board in boards

@@ -5,6 +5,7 @@ A question is judged if the corpus holds some of its evidence. What it lacks cou
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -34,13 +35,23 @@ def ranking_measures(run: Run) -> dict[str, dict[str, float]]:
     return values
 
 
+def gold_ranks(run: Run, id_: str) -> list[int]:
+    """Where a retrieval put each gold passage, from 1. Those that it missed are 0, and last."""
+    gold = {passage.id for passage in run.gold[id_]}
+    ranks = [n for n, (passage, _) in enumerate(run.evidence[id_]["ranking"], 1) if passage in gold]
+    return ranks + [0] * (len(gold) - len(ranks))
+
+
 def judged(run: Run) -> list[str]:
     return [question.id for question in run.exam.questions if question.id in run.gold]
 
 
 def without_evidence(run: Run) -> Run:
-    """A lighter run with the same score. Passages below the last gold one change no measure."""
-    kept = {}
+    """A lighter run with the same figures. Passages below the last gold one change no measure."""
+    kept: dict[str, dict[str, Any]] = {
+        id_: {"read": [passage.id for passage in compress(run.gold[id_], gold_read(run, id_))]}
+        for id_ in recalls(run)
+    }
     for id_ in judged(run) if run.manifest.stage == "retrieval" else ():
         hits, gold = run.evidence[id_]["ranking"], {passage.id for passage in run.gold[id_]}
         scores = np.array([score for _, score in hits], np.float32)  # as trec_eval reads them
@@ -51,7 +62,7 @@ def without_evidence(run: Run) -> Run:
 
 def recalls(run: Run) -> dict[str, float]:
     """The share of each judged question's gold passages that the system read, if it reads any."""
-    reads = any("read" in own or "passages" in own for own in run.evidence.values())
+    reads = run.gold and any("read" in own or "passages" in own for own in run.evidence.values())
     if run.manifest.stage == "retrieval" or not reads:
         return {}
     return {id_: sum(gold_read(run, id_)) / len(run.gold[id_]) for id_ in judged(run)}

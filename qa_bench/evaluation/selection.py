@@ -10,11 +10,13 @@ from urllib.parse import unquote
 
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation.clusters import Clusters, clusters
-from qa_bench.evaluation.metrics import Metric, has_metric, lead_metric
-from qa_bench.exam import Exam
+from qa_bench.evaluation.metrics import Metric, has_metric, lead_metric, scored_exam
+from qa_bench.exam import Exam, Question
 from qa_bench.run import Manifest, Run
+from qa_bench.workspace.hashing import digest
 from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.store import find_runs, stored_manifests
+from qa_bench.workspace.run_folder import read_run
+from qa_bench.workspace.store import Reading, find_runs, stored_manifests
 
 _SPLITS = ("train", "dev", "test")
 _SPLIT_ALIASES = {"valid": "dev", "validation": "dev"}
@@ -41,6 +43,10 @@ class RunGroup:
     @property
     def ids(self) -> list[str]:
         return [question.id for question in self.exam.questions]
+
+    @property
+    def is_retrieval(self) -> bool:
+        return self.runs[0].manifest.stage == "retrieval"
 
     @cached_property
     def clusters(self) -> Clusters:
@@ -69,7 +75,9 @@ def no_runs(workspace: Workspace) -> str:
     )
 
 
-def load_runs(workspace: Workspace, selectors: Sequence[str], filters: Filters) -> list[Run]:
+def load_runs(
+    workspace: Workspace, selectors: Sequence[str], filters: Filters, read: Reading = read_run
+) -> list[Run]:
     """The stored runs that the selectors pick, by default all, and that pass the filters."""
     if not selectors and filters != Filters():
         # Reading is most of a command's time, so read only the runs that will pass.
@@ -80,7 +88,7 @@ def load_runs(workspace: Workspace, selectors: Sequence[str], filters: Filters) 
         for pattern in reversed(filters.systems):  # in the order in which they are named
             folders.sort(key=lambda folder: not _fitting(pattern, systems.get(folder, set())))
         selectors, filters = [unquote(folder.name) for folder in folders], Filters()
-    if not (runs := find_runs(workspace, selectors)):
+    if not (runs := find_runs(workspace, selectors, read)):
         raise QABenchError(no_runs(workspace))
     return list(compress(runs, _passing([run.manifest for run in runs], filters)))
 
@@ -104,15 +112,22 @@ def _passing(manifests: Sequence[Manifest], filters: Filters) -> list[bool]:
     return passing
 
 
+def comparable(manifest: Manifest) -> str:
+    """Equal for runs that may be ranked together. Retrievals need the same gold passages too."""
+    if manifest.stage == "answers":
+        return manifest.exam_hash
+    return digest([manifest.exam_hash, manifest.gold and manifest.gold.hash])
+
+
 def run_groups(runs: Sequence[Run], *, common: bool = False) -> list[RunGroup]:
-    """Group runs that have a key by their exam, or with `common` by the questions that they share.
+    """Group scored runs by their exam, or with `common` by the questions that they share.
 
     Groups come by dataset, dev before test, and a whole exam before a sample of it.
     """
     by_exam = defaultdict(list)
     for run in sorted(runs, key=_order):
-        by_exam[run.manifest.exam_hash].append(run)
-    found = [_run_group(group, group[0].exam) for group in by_exam.values()]
+        by_exam[comparable(run.manifest)].append(run)
+    found = [_run_group(group, scored_exam(group[0])) for group in by_exam.values()]
     return _merge(found) if common else found
 
 
@@ -125,10 +140,17 @@ def _fitting(pattern: str, names: set[str]) -> set[str]:
     return set()
 
 
-def _order(run: Run) -> tuple[str, int, str, int, str]:
+def _order(run: Run) -> tuple[object, ...]:
     split = run.manifest.split
     place = _SPLITS.index(split) if split in _SPLITS else len(_SPLITS)
-    return run.manifest.dataset, place, split, -len(run.exam), run.manifest.exam_hash
+    return (
+        run.manifest.dataset,
+        place,
+        split,
+        run.manifest.stage,
+        -len(run.exam),
+        comparable(run.manifest),
+    )
 
 
 def _run_group(runs: Sequence[Run], exam: Exam) -> RunGroup:
@@ -158,11 +180,12 @@ def _run_group(runs: Sequence[Run], exam: Exam) -> RunGroup:
 
 def _merge(separate: Sequence[RunGroup]) -> list[RunGroup]:
     """Join the versions of one exam. A stray question that dev and test share joins nothing."""
-    contents = {run_group: _contents(run_group.exam) for run_group in separate}
+    contents = {run_group: _contents(run_group) for run_group in separate}
 
     def related(a: RunGroup, b: RunGroup) -> bool:
         shared = len(contents[a] & contents[b])
-        return a.exam.title == b.exam.title or 2 * shared >= min(len(a.exam), len(b.exam))
+        alike = a.exam.title == b.exam.title and not a.is_retrieval and not b.is_retrieval
+        return alike or 2 * shared >= min(len(a.exam), len(b.exam))
 
     groups: list[list[RunGroup]] = []
     for run_group in separate:
@@ -184,8 +207,12 @@ def _merge(separate: Sequence[RunGroup]) -> list[RunGroup]:
     return merged
 
 
-def _contents(exam: Exam) -> set[tuple[str, object]]:
-    return {
-        (q.id, (q.context, q.stem, frozenset(q.options), frozenset(exam.right(q))))
-        for q in exam.questions
-    }
+def _contents(run_group: RunGroup) -> set[tuple[str, object]]:
+    exam, gold = run_group.exam, run_group.runs[0].gold
+
+    def truth(question: Question) -> frozenset[object]:
+        if run_group.is_retrieval:
+            return frozenset(passage.id for passage in gold[question.id])
+        return frozenset(exam.right(question))
+
+    return {(q.id, (q.context, q.stem, frozenset(q.options), truth(q))) for q in exam.questions}

@@ -18,6 +18,7 @@ FEWEST_CLUSTERS = 6
 DRAWS = 10_000
 _Z_POWER = NormalDist().inv_cdf(POWER)
 _SEED = 0
+_NEWTON_STEPS = 10
 _MOST_SIZES = 256
 _ROUNDING = 1e-7  # three thirds must equal one, however floats add them
 
@@ -45,13 +46,20 @@ class Paired:
         return replace(turned, delta=0 - self.delta, interval=Interval(-high, -low))
 
 
-def paired(first: Values, second: Values, clusters: Clusters = None) -> Paired:
-    """A cluster's questions change sign together. Wins and losses count questions."""
+def paired(
+    first: Values, second: Values, clusters: Clusters = None, p: float | None = None
+) -> Paired:
+    """A cluster's questions change sign together. Wins and losses count questions.
+
+    `p` saves the test, if it has been made already.
+    """
     gaps = differences(first, second)
+    if p is None:
+        p = sign_flip(differences(totals(first, clusters), totals(second, clusters)))
     return Paired(
         delta=float(first.mean() - second.mean()) if gaps.any() else 0.0,
         interval=difference_interval(gaps, clusters),
-        p=sign_flip(differences(totals(first, clusters), totals(second, clusters))),
+        p=p,
         wins=int((gaps > 0).sum()),
         losses=int((gaps < 0).sum()),
         detectable=detectable_gap(first, second, clusters),
@@ -81,6 +89,28 @@ def sign_flip(gaps: Values) -> float:
     sizes, counts = sizes[order], counts[order]
     tail = _exact_tail if prod((counts[1:] + 1).tolist()) <= DRAWS else _sampled_tail
     return min(1.0, 2 * tail(sizes, counts, observed))
+
+
+def p_bounds(gaps: Values) -> Values:
+    """Below and above `sign_flip` of each row of `gaps`: `(2, rows)` from `(rows, questions)`.
+
+    Above is Chernoff's bound. Below is a third of the saddlepoint estimate, which it exceeds only
+    by lumps of probability at the observed sum, and those raise the true p as well.
+    """
+    from scipy.special import erfcx
+
+    sizes, observed = np.abs(gaps).astype(np.float32), np.abs(gaps.sum(axis=1))
+    squares, lean = sizes * sizes, np.zeros((len(gaps), 1), np.float32)
+    for _ in range(_NEWTON_STEPS):
+        mean = np.tanh(lean * sizes)
+        variance = np.einsum("ij,ij->i", squares, 1 - mean * mean) + 1e-6
+        lean[:, 0] += np.maximum(observed - np.einsum("ij,ij->i", sizes, mean), 0) / variance
+    tilted = lean * sizes
+    log_cosh = (tilted + np.log1p(np.exp(-2 * tilted))).sum(axis=1, dtype=float)
+    chernoff = 2 * np.exp(log_cosh - gaps.shape[1] * np.log(2) - lean[:, 0] * observed)
+    estimate = chernoff * erfcx(lean[:, 0] * np.sqrt(variance / 2)) / 2
+    # The margin above is for rounding, and for the noise of a sampled p.
+    return np.minimum([estimate / 3, 1.2 * chernoff], 1)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

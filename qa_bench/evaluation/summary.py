@@ -1,5 +1,6 @@
 """A run's figures as one JSON object."""
 
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
@@ -7,6 +8,7 @@ from qa_bench.evaluation.clusters import clusters, count
 from qa_bench.evaluation.failures import by_evidence
 from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.metrics import (
+    Metric,
     Values,
     chance,
     gives_sets,
@@ -18,7 +20,7 @@ from qa_bench.evaluation.metrics import (
 from qa_bench.evaluation.retrieval import judged, ranking_measures, recalls
 from qa_bench.evaluation.rotation import favoured, unanswered_orders
 from qa_bench.evaluation.usage import Tokens, cost, tokens
-from qa_bench.run import UNANSWERED, Manifest, Run
+from qa_bench.run import UNANSWERED, Manifest, Rotation, Run
 from qa_bench.workspace.run_folder import PREDICTIONS, QRELS, RUN
 from qa_bench.workspace.trec import trec_word
 
@@ -65,7 +67,7 @@ def summarise(run: Run) -> dict[str, Any]:
         "map": mean(outcomes.map, ranked),
         "trec": _trec_figures(run),
         "retrieval": _retrieval(run),
-        "rotation": _rotation(manifest),
+        "rotation": manifest.rotation and rotation_record(manifest.rotation, [manifest]),
         "tokens": used._asdict() if used else dict.fromkeys(Tokens._fields),
         "cost": cost(manifest),
         "seconds": manifest.seconds.model_dump(),
@@ -93,19 +95,18 @@ def _retrieval(run: Run) -> dict[str, Any]:
     if run.manifest.stage == "retrieval":
         measures = ranking_measures(run).items()
         return figures | {name: fmean(own.values()) if own else None for name, own in measures}
-    read, metric, parts = recalls(run), lead_metric([run]), None
-    if read and run.exam.key:
-        parts = {
-            amount: {"questions": int(part.questions), metric: part.score}
-            for amount, part in by_evidence([run], list(read), metric).items()
-        }
+    read = recalls(run)
+    parts = read_record([run], list(read), lead_metric([run])) if read and run.exam.key else None
     return figures | {"recall": fmean(read.values()) if read else None, "read": parts}
 
 
-def _rotation(manifest: Manifest) -> dict[str, Any] | None:
-    if not (rotation := manifest.rotation):
-        return None
-    more = {"favoured": favoured(rotation), "unanswered": unanswered_orders(manifest)}
+def read_record(runs: Sequence[Run], ids: Sequence[str], metric: Metric) -> dict[str, Any]:
+    parts = by_evidence(runs, ids, metric).items()
+    return {amount: {"questions": round(p.questions), metric: p.score} for amount, p in parts}
+
+
+def rotation_record(rotation: Rotation, seeds: Sequence[Manifest]) -> dict[str, Any]:
+    more = {"favoured": favoured(rotation), "unanswered": max(map(unanswered_orders, seeds))}
     return rotation.model_dump(exclude={"counts"}) | more
 
 

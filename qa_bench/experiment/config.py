@@ -96,6 +96,7 @@ class SystemSection(Section):
         dict[str, Annotated[list[Any], Field(min_length=1)]], BeforeValidator(_dotted)
     ] = {}
     rotate: bool = False
+    controls: bool = False
     tune_on: OneOrMore[str] = []
     """The exams whose dev chooses one point for all exams. By default, each chooses its own."""
     exams: OneOrMore[str] = []

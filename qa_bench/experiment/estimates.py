@@ -40,7 +40,7 @@ def estimate(workspace: Workspace, request: Request) -> list[Estimate]:
         if issubclass(part.kind, Reader):
             own = member_request(request, part)
             exam = request_exam(own)
-            sets = not exam.is_ranking and any(len(key) > 1 for key in (exam.key or {}).values())
+            sets = exam.asks_for_sets
             reader = part.build(Context(cache=workspace.cache, seed=request.seed, sets=sets))
             if part.needs.train and (train := request_training(own)):
                 reader.fit(train)

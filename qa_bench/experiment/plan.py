@@ -14,6 +14,7 @@ from qa_bench.experiment.config import Config, SystemSection
 from qa_bench.experiment.sources import ExamSplit, Sources
 from qa_bench.parts.part import Part, Spec
 from qa_bench.parts.registry import Where
+from qa_bench.running.controls import control_requests
 from qa_bench.running.indexes import IndexRequest
 from qa_bench.running.request import Request, all_parts
 from qa_bench.settings import setting_text
@@ -21,6 +22,7 @@ from qa_bench.systems.registry import SYSTEMS
 from qa_bench.workspace.layout import folder_name
 
 MAX_POINTS = 10_000
+_CONTROL_LABELS = {"none": "No passages", "random": "Random passages", "gold": "Gold evidence"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,9 @@ class Sweep:
     """Where every point runs, and the choice is made."""
     rest: tuple[ExamSplit, ...]
     """Where only the chosen point runs."""
+    control: str | None = None
+    follows: "Sweep | None" = None
+    """For a control: the sweep whose choice of point is its own too."""
 
     @property
     def exam_splits(self) -> tuple[ExamSplit, ...]:
@@ -92,6 +97,11 @@ def describe(request: Request) -> str:
     return str(request.part)
 
 
+def _by_seed(request: Request, seeds: Sequence[int]) -> list[Request]:
+    seeded = any(part.needs.seed for part in all_parts(request.part))
+    return [replace(request, seed=seed) for seed in (seeds if seeded else seeds[:1])]
+
+
 def _assignments(settings: Mapping[str, Any], within: str = "") -> Iterator[str]:
     for key, value in settings.items():
         if isinstance(value, dict):
@@ -135,6 +145,28 @@ class _Planner:
         return replace(request, index=corpus.index_name)
 
     def sweeps(self, number: int) -> Iterator[Sweep]:
+        for sweep in self._own_sweeps(number):
+            yield sweep
+            if sweep.section.controls:
+                with self.config.at("systems", number, "controls"):
+                    yield from self._controls(sweep)
+
+    def _controls(self, sweep: Sweep) -> Iterator[Sweep]:
+        seeds, splits = self._seeds(sweep.section), sweep.exam_splits
+        found = [{s: control_requests(p.requests[s][0]) for s in splits} for p in sweep.points]
+        for name, label in _CONTROL_LABELS.items():
+            if all(name in own for by_split in found for own in by_split.values()):
+                points = tuple(
+                    Point({}, {s: _by_seed(own[name], seeds) for s, own in by_split.items()})
+                    for by_split in found
+                )
+                section = SystemSection(system=sweep.section.system, label=label)
+                yield Sweep(label, section, points, (), splits, name, sweep)
+
+    def _seeds(self, section: SystemSection) -> list[int]:
+        return list(dict.fromkeys(section.seeds or self.config.values.seeds))
+
+    def _own_sweeps(self, number: int) -> Iterator[Sweep]:
         section = self.config.values.systems[number]
         with self.config.at("systems", number, "exams"):
             exam_splits = self.exam_splits(section.exams)
@@ -176,13 +208,11 @@ class _Planner:
                 raise QABenchError(
                     f"The grid has {size:,} points, and the limit is {MAX_POINTS:,}."
                 )
-        seeds = list(dict.fromkeys(section.seeds or self.config.values.seeds))
         for values in product(*section.grid.values()):
             choice = dict(zip(section.grid, values, strict=True))
             part = self._part(number, choice)
             with self.config.at("systems", number, "settings"):
                 needs = [each.needs for each in all_parts(part)]
-            point_seeds = seeds if any(each.seed for each in needs) else seeds[:1]
             requests = {}
             for exam_split in exam_splits:
                 index = section.index or exam_split.request.index or self._only_corpus()
@@ -197,7 +227,7 @@ class _Planner:
                 request = replace(request, rotate=section.rotate)
                 if any(each.index for each in needs):
                     request = self.indexed(replace(request, index=index))
-                requests[exam_split] = [replace(request, seed=seed) for seed in point_seeds]
+                requests[exam_split] = _by_seed(request, self._seeds(section))
             yield Point(choice, requests)
 
     def _part(self, number: int, choice: Mapping[str, Any]) -> Part:

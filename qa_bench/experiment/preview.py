@@ -43,7 +43,7 @@ def preview_tables(
     for sweep in plan.sweeps:
         for exam_split, settings, requests in _steps(sweep):
             # Which point will be chosen is known only after dev, and so is whether it is stored.
-            known = not sweep.tuning or exam_split in sweep.tuning
+            known = len(sweep.points) == 1 or exam_split in sweep.tuning
             remaining = [request for request in requests if not (known and is_stored(request))]
             stored = len(requests) - len(remaining) if known else None
             with suppress(QABenchError):  # `is_stored` has said why it would fail
@@ -77,5 +77,5 @@ def _steps(sweep: Sweep) -> Iterator[tuple[ExamSplit, str, Sequence[Request]]]:
     for exam_split in sweep.tuning:
         yield exam_split, grid, [r for point in sweep.points for r in point.requests[exam_split]]
     for exam_split in sweep.rest:
-        settings = "the best on dev" if sweep.tuning else "fixed"
+        settings = "the best on dev" if len(sweep.points) > 1 else "fixed"
         yield exam_split, settings, sweep.points[0].requests[exam_split]

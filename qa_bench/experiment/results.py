@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from qa_bench.evaluation.metrics import METRIC_NAMES, lead_metric, measure
+from qa_bench.evaluation.metrics import METRIC_NAMES, is_scored, lead_metric, measure
+from qa_bench.evaluation.retrieval import without_evidence
 from qa_bench.experiment.executors.contract import Executor, Outcome, failure
 from qa_bench.experiment.plan import Plan, Point, Sweep, describe
 from qa_bench.experiment.sources import ExamSplit
 from qa_bench.progress import log
 from qa_bench.report.tables.figures import score_text
 from qa_bench.run import Run
+from qa_bench.running.controls import is_possible
 from qa_bench.running.indexes import NameTakenError, build_index
 from qa_bench.running.request import Request, all_parts
 from qa_bench.workspace.layout import Workspace
@@ -71,20 +73,30 @@ def run_plan(
     """A run that fails is recorded, and the rest go on."""
     done = _Outcomes(plan, execute, force=force, reuse=reuse)
     done.build_indexes(workspace)
+    own = [sweep for sweep in plan.sweeps if not sweep.follows]
     done.run(
         request
-        for sweep in plan.sweeps
+        for sweep in own
         for point in sweep.points
         for request in sweep.requests(point, sweep.tuning or sweep.rest)
     )
-    chosen = {sweep: done.choose(workspace, sweep) for sweep in plan.sweeps}
+    chosen = {sweep: done.choose(workspace, sweep) for sweep in own}
     done.run(
         request
         for sweep, point in chosen.items()
         if point and sweep.tuning
         for request in sweep.requests(point, sweep.rest)
     )
-    results = (Result(sweep, done.runs_of(sweep), point) for sweep, point in chosen.items())
+    controls = []
+    for sweep in plan.sweeps:
+        if sweep.control and sweep.follows and (lead := chosen[sweep.follows]):
+            point = chosen[sweep] = sweep.points[sweep.follows.points.index(lead)]
+            led = done.runs_of(sweep.follows)
+            splits = (s for s in sweep.rest if (lead, s) in led)
+            possible = [s for s in splits if is_possible(sweep.control, led[lead, s][0])]
+            controls += sweep.requests(point, possible)
+    done.run(controls)
+    results = (Result(sweep, done.runs_of(sweep), chosen.get(sweep)) for sweep in plan.sweeps)
     runs = [outcome for outcome in done.outcomes.values() if isinstance(outcome, Run)]
     reused = sum(run.cached for run in runs)
     failures = tuple(done.failures)
@@ -99,6 +111,10 @@ def best_point(scores: Mapping[Point, float]) -> Point | None:
 def mean_score(runs: Iterable[Run]) -> float:
     """The metric that each is ranked by, averaged over the runs."""
     return fmean(float(measure(run).of(lead_metric([run])).mean()) for run in runs)
+
+
+def _lacking(run: Run) -> str:
+    return "no key" if run.manifest.stage == "answers" else "no gold passages"
 
 
 class _Outcomes:
@@ -168,10 +184,16 @@ class _Outcomes:
             for point in sweep.points
             if all((point, exam_split) in runs for exam_split in sweep.tuning)
         }
-        if any(not run.exam.key for runs in whole.values() for run in runs):
-            self._fail(f"The grid of {sweep.label}", "Its dev split has no key to choose by.")
+        if unscored := [run for runs in whole.values() for run in runs if not is_scored(run)]:
+            why = f"Its dev split has {_lacking(unscored[0])} to choose by."
+            self._fail(f"The grid of {sweep.label}", why)
             return None
-        point = best_point({point: mean_score(runs) for point, runs in whole.items()})
+        # What was given the gold evidence or the key would always win.
+        given = {
+            p: runs[0].manifest.ceiling or runs[0].manifest.used_key for p, runs in whole.items()
+        }
+        fair = [point for point in whole if not given[point]] or whole
+        point = best_point({point: mean_score(whole[point]) for point in fair})
         for key in map(repr, sweep.requests(point, sweep.tuning) if point else ()):
             run = self.outcomes[key]
             assert isinstance(run, Run)
@@ -185,11 +207,12 @@ class _Outcomes:
             self._fail(self._titles[key], outcome)
             return
         # The evidence of a whole sweep would fill the memory, and it stays on disk.
-        self.outcomes[key] = replace(outcome, evidence={})
+        self.outcomes[key] = outcome = without_evidence(outcome)
         if not outcome.cached:
-            metric = lead_metric([outcome])
-            score = f"{METRIC_NAMES[metric]} {score_text(mean_score([outcome]), metric)}"
-            log.info("%s%s: %s", count, self._titles[key], score if outcome.exam.key else "no key")
+            metric, score = lead_metric([outcome]), _lacking(outcome)
+            if is_scored(outcome):
+                score = f"{METRIC_NAMES[metric]} {score_text(mean_score([outcome]), metric)}"
+            log.info("%s%s: %s", count, self._titles[key], score)
 
     def _fail(self, what: str, why: str) -> None:
         self.failures.append((what, why))

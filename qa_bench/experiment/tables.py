@@ -10,7 +10,14 @@ from qa_bench.errors import QABenchError
 from qa_bench.evaluation.clusters import Clusters, clusters
 from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.leaderboard import Leaderboard
-from qa_bench.evaluation.metrics import METRIC_NAMES, Values, lead_metric, measure
+from qa_bench.evaluation.metrics import (
+    METRIC_NAMES,
+    Values,
+    is_scored,
+    lead_metric,
+    measure,
+    scored_exam,
+)
 from qa_bench.evaluation.significance import Paired, holm, paired
 from qa_bench.experiment.config import Publication
 from qa_bench.experiment.plan import Point
@@ -19,7 +26,7 @@ from qa_bench.experiment.sources import ExamSplit
 from qa_bench.report.table import NOTHING, Cell, Table, Value, make_table
 from qa_bench.report.tables.figures import counted, metric_title, score_cell, score_text
 from qa_bench.report.tables.layout import PLAIN, column_table
-from qa_bench.report.tables.marks import TUNED_NOTE, passage_notes, shared_notes
+from qa_bench.report.tables.marks import CEILING_NOTE, TUNED_NOTE, passage_notes, shared_notes
 from qa_bench.report.tables.paired import paired_columns
 from qa_bench.run import Run
 from qa_bench.settings import setting_text
@@ -31,9 +38,10 @@ def grid_table(result: Result, exam_split: ExamSplit) -> Table | None:
     """Each point's score on dev, in the config's order, and paired with the first point's."""
     sweep = result.sweep
     runs = {p: result.runs[p, exam_split] for p in sweep.points if (p, exam_split) in result.runs}
-    if not runs or not (exam := next(iter(runs.values()))[0].exam).key:
+    if not runs or not all(is_scored(seeds[0]) for seeds in runs.values()):
         return None
     first = next(iter(runs))
+    exam = scored_exam(runs[first][0])
     metric, seeds = lead_metric(runs[first]), max(map(len, runs.values()))
     units = clusters(exam.questions)
     tests = _against({point: _values(each) for point, each in runs.items()}, first, units)
@@ -43,7 +51,7 @@ def grid_table(result: Result, exam_split: ExamSplit) -> Table | None:
             _score(runs[point]) if point in runs else Cell(None, "failed"),
             point is result.chosen,
         )
-        return replace(cell, marks="†" * chosen, strong=chosen)
+        return replace(cell, marks=cell.marks.replace("†", "") + "†" * chosen, strong=chosen)
 
     def spread(point: Point) -> Cell:
         scores = [mean_score([run]) for run in runs.get(point, ())]
@@ -60,8 +68,10 @@ def grid_table(result: Result, exam_split: ExamSplit) -> Table | None:
     choice = [Cell(point is result.chosen, "chosen" * (point is result.chosen)) for point in points]
     judges = f"Chosen by the mean over {', '.join(s.title for s in sweep.tuning)}."
     columns.add("choice", "Choice", choice, [judges] * (len(sweep.tuning) > 1))
+    named = {p: " ".join(f"{k}={setting_text(v)}" for k, v in p.choice.items()) for p in runs}
+    notes = _cautions([(named[point], run) for point in runs for run in runs[point]])
     title = f"{sweep.label} on {exam_split.title}: {counted(len(exam), 'question')}"
-    return column_table(title, leading, columns, PLAIN, [TUNED_NOTE, *passage_notes(units)])
+    return column_table(title, leading, columns, PLAIN, [TUNED_NOTE, *notes, *passage_notes(units)])
 
 
 def pooled_table(results: Results, leaderboard: Leaderboard) -> Table:
@@ -73,20 +83,22 @@ def pooled_table(results: Results, leaderboard: Leaderboard) -> Table:
         raise QABenchError("No system has a run on every pooled exam.")
     firsts = [seeds[0] for seeds in next(iter(runs.values()))]
     metric = lead_metric(firsts)
-    if any(not run.exam.key or lead_metric([run]) != metric for run in firsts):
+    stage = firsts[0].manifest.stage
+    runs = {result: each for result, each in runs.items() if each[0][0].manifest.stage == stage}
+    if any(not is_scored(run) or lead_metric([run]) != metric for run in firsts):
         raise QABenchError("Pooled exams need keys, and MAP cannot be pooled with accuracy.")
-    units = clusters([question for run in firsts for question in run.exam.questions])
+    units = clusters([question for run in firsts for question in scored_exam(run).questions])
     values = {result: np.concatenate([*map(_values, each)]) for result, each in runs.items()}
-    ranked = sorted(values, key=lambda result: -values[result].mean())
+    ranked = sorted(values, key=lambda r: (runs[r][0][0].manifest.ceiling, -values[r].mean()))
     baselines = {run.name for board in leaderboard.boards for run in board.baseline.runs}
     base = next((r for r in ranked if all(s[0].name in baselines for s in runs[r])), ranked[0])
     tests, layout = _against(values, base, units), results.plan.config.layout()
     rows = list(values) if layout.order == "given" else ranked
 
     def score(result: Result) -> Cell:
-        own, tuned = values[result], any(seeds[0].tuned for seeds in runs[result])
+        own, marks = values[result], _marks([run for seeds in runs[result] for run in seeds])
         interval = score_interval(own, metric, units) if layout.intervals else None
-        return replace(score_cell(float(own.mean()), metric, interval), marks="†" * tuned)
+        return replace(score_cell(float(own.mean()), metric, interval), marks=marks)
 
     return column_table(
         f"{', '.join(s.title for s in pool)}, pooled: {counted(len(values[base]), 'question')}",
@@ -173,20 +185,31 @@ def _other_data(publication: Publication, exam: str, sizes: dict[str, int]) -> s
 def _notes(rows: Sequence[tuple[Result, Sequence[Run]]]) -> list[str]:
     """For each system's seeds on each exam."""
     notes = [TUNED_NOTE for _, runs in rows if runs[0].tuned]
-    indexes, caveats = [], []
+    indexes = []
     for result, runs in rows:
         label, run = result.sweep.label, runs[0]
         if run.manifest.index:
             indexes.append((label, f'used the index "{run.manifest.index}".'))
-        if not run.exam.key:
+        if not is_scored(run):
             notes.append(f"{run.exam.title} has no key, so it has no scores.")
         elif len(runs) > 1:
             scores = [mean_score([each]) for each in runs]
             low, high = (score_text(end(scores), lead_metric(runs)) for end in (min, max))
             seeds = f"mean of {len(runs)} seeds, from {low} to {high}"
             notes.append(f"{label} on {run.exam.title}: {seeds}.")
-        caveats += [(label, caveat) for caveat in run.manifest.caveats]
-    return [*dict.fromkeys(notes), *shared_notes(indexes, joint=" "), *shared_notes(caveats)]
+    cautions = _cautions([(result.sweep.label, run) for result, runs in rows for run in runs])
+    return [*dict.fromkeys(notes), *shared_notes(indexes, joint=" "), *cautions]
+
+
+def _marks(runs: Sequence[Run]) -> str:
+    ceiling, tuned = any(r.manifest.ceiling for r in runs), any(r.tuned for r in runs)
+    return "^" * ceiling + "†" * tuned + "!" * any(run.manifest.caveats for run in runs)
+
+
+def _cautions(labelled: Sequence[tuple[str, Run]]) -> list[str]:
+    caveats = ((label, caveat) for label, run in labelled for caveat in run.manifest.caveats)
+    ceiling = any(run.manifest.ceiling for _, run in labelled)
+    return [CEILING_NOTE] * ceiling + shared_notes(caveats, "! ")
 
 
 def _values(runs: Sequence[Run]) -> Values:
@@ -196,12 +219,12 @@ def _values(runs: Sequence[Run]) -> Values:
 
 
 def _score(runs: Sequence[Run]) -> Cell:
-    if not runs[0].exam.key:
+    if not is_scored(runs[0]):
         return Cell(None, "no key")
     values, metric = _values(runs), lead_metric(runs)
-    interval = score_interval(values, metric, clusters(runs[0].exam.questions))
+    interval = score_interval(values, metric, clusters(scored_exam(runs[0]).questions))
     cell = score_cell(float(values.mean()), metric, interval)
-    return replace(cell, marks="†" * runs[0].tuned)
+    return replace(cell, marks=_marks(runs))
 
 
 def _setting(value: object) -> Cell:

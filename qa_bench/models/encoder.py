@@ -22,6 +22,11 @@ class Encoder:
     query_prefix: str = ""
     passage_prefix: str = ""
 
+    @property
+    def passage_key(self) -> list[object]:
+        """All that a passage's vector depends on, besides its text."""
+        return [self.model.contents, self.passage_prefix, "saved prompts"]
+
     @cached_property
     def _network(self) -> Any:
         from sentence_transformers import SentenceTransformer
@@ -43,12 +48,17 @@ class Encoder:
         return self._encode(self._network.encode_query, self.query_prefix, texts)
 
     def passages(self, texts: Sequence[str]) -> Vectors:
-        return self._encode(self._network.encode_document, self.passage_prefix, texts)
+        # The library's own empty "document" prompt would win over a saved "passage" one.
+        saved = map(self._network.prompts.get, ("document", "passage", "corpus"))
+        own = next(filter(None, saved), None)
+        return self._encode(self._network.encode_document, self.passage_prefix, texts, own)
 
-    def _encode(self, encode: Any, prefix: str, texts: Sequence[str]) -> Vectors:
+    def _encode(
+        self, encode: Any, prefix: str, texts: Sequence[str], saved: str | None = None
+    ) -> Vectors:
         vectors = encode(
             list(texts),
-            prompt=f"{prefix} " if prefix else None,
+            prompt=f"{prefix} " if prefix else saved,
             # A CPU gains nothing from large batches, and pays for their padding.
             batch_size=8 if self._network.device.type == "cpu" else 128,
             normalize_embeddings=True,

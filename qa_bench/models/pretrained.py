@@ -13,6 +13,9 @@ from qa_bench.parts.declaration import Provenance
 from qa_bench.progress import log
 from qa_bench.workspace.hashing import digest_path
 
+_ROOT_FILES = ("config.json", "modules.json")
+"""A model has one of these. One of static vectors has only the second."""
+
 
 @dataclass(frozen=True)
 class Model:
@@ -32,7 +35,7 @@ def find_model(spec: str) -> Model:
     require_extra("neural", f"The model {spec}", "sentence_transformers")
     folder = Path(spec).expanduser() if spec.startswith("~/") else Path(spec)
     if folder.is_dir():
-        if not any((folder / file).is_file() for file in ("config.json", "modules.json")):
+        if not any((folder / file).is_file() for file in _ROOT_FILES):
             raise QABenchError(f"The folder {spec} holds no model: it has no config.json.")
         return Model(str(folder))
     if spec.startswith(".") or folder.is_absolute() or folder.exists():
@@ -54,15 +57,19 @@ def _on_hub(spec: str) -> Model:
     from huggingface_hub import hf_hub_download
 
     name, _, revision = spec.partition("@")
-    try:
-        config = hf_hub_download(name, "config.json", revision=revision or None)
-    except Exception as error:
-        raise QABenchError(
-            f'The model "{spec}" is not a folder, and the Hugging Face Hub did not give it '
-            f"({_first_line(error)}). Write it as owner/name, and check your connection; a gated "
-            "model needs HF_TOKEN."
-        ) from error
-    return Model(name, Path(config).parent.name)
+    errors = []
+    for file in _ROOT_FILES:
+        try:
+            return Model(
+                name, Path(hf_hub_download(name, file, revision=revision or None)).parent.name
+            )
+        except Exception as error:
+            errors.append(error)
+    raise QABenchError(
+        f'The model "{spec}" is not a folder, and the Hugging Face Hub did not give it '
+        f"({_first_line(errors[0])}). Write it as owner/name, and check your connection; a gated "
+        "model needs HF_TOKEN."
+    ) from errors[0]
 
 
 @contextmanager

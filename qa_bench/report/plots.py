@@ -1,4 +1,4 @@
-"""A board's three plots as SVG and PDF, and the scales that the report's own plots share."""
+"""A board's plots as SVG and PDF, and the scales that the report's own plots share."""
 
 import re
 import warnings
@@ -14,6 +14,7 @@ from qa_bench.evaluation.intervals import ALPHA
 from qa_bench.evaluation.leaderboard import Board, Row
 from qa_bench.evaluation.slices import WEAK_POINTS, Slice, standard_slices
 from qa_bench.progress import log
+from qa_bench.report.scatter import Scatter, scatters
 from qa_bench.report.table import NOTHING, one_line
 from qa_bench.report.tables.figures import counted, metric_title, p_cell, score_text
 from qa_bench.report.tables.marks import MEANINGS, marks
@@ -51,7 +52,8 @@ class Tile:
 
 def score_ticks(board: Board) -> dict[float, str]:
     """Round scores that span every interval and chance, with their labels."""
-    ends = [100 * end for row in board.rows for end in (*row.interval, board.chance)]
+    ends = [100 * end for row in board.rows for end in row.interval]
+    ends += [] if board.chance is None else [100 * board.chance]
     step = next(step for step in (1, 2, 5, 10, 20) if max(ends) - min(ends) <= 6 * step)
     first, last = floor(min(ends) / step - 0.1), ceil(max(ends) / step + 0.1)
     ticks = range(max(first * step, 0), min(last * step, 100) + 1, step)
@@ -69,7 +71,7 @@ def pair_tiles(board: Board) -> list[list[Tile]]:
     def tile(i: int, j: int) -> Tile:
         if i == j:
             return Tile("")
-        pair, holm = board.pairs[i, j], board.pairs_holm[i, j]
+        pair, holm = board.pairs[i, j], board.pairs.holm[i, j]
         shade = 0.0 if holm > ALPHA else 0.6 if pair.delta > 0 else -0.6
         detail = f"p {p_cell(pair.p).text}\nHolm {p_cell(holm).text}"
         return Tile(f"{pair.wins:,}–{pair.losses:,}", detail, shade)
@@ -133,6 +135,7 @@ def _figures(board: Board) -> dict[str, "Figure"]:
             f"Shaded where Holm's p is {ALPHA:g} or less."
         )
         plots["head-to-head"] = _heat_map(labels, labels, pair_tiles(board), caption)
+    plots |= {scatter.name: _scatter(board, scatter) for scatter in scatters(board)}
     if parts := shown_slices(board):
         if len(parts) > _MOST_SLICES:
             log.info("The plot of %s shows the first %d slices.", board.title, _MOST_SLICES)
@@ -161,11 +164,10 @@ def _intervals(board: Board) -> "Figure":
         axes.text(
             1.02, place, _value(board, row), transform=axes.get_yaxis_transform(), va="center"
         )
-    axes.axvline(board.chance, color=_VERMILION, linestyle="--", linewidth=1)
-    top = axes.get_xaxis_transform()
-    axes.text(
-        board.chance, 1.01, "chance", color=_VERMILION, ha="center", va="bottom", transform=top
-    )
+    if (chance := board.chance) is not None:
+        axes.axvline(chance, color=_VERMILION, linestyle="--", linewidth=1)
+        top = axes.get_xaxis_transform()
+        axes.text(chance, 1.01, "chance", color=_VERMILION, ha="center", va="bottom", transform=top)
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.set_yticks(range(len(rows)), labels)
     axes.set(xlim=(min(ticks), max(ticks)), ylim=(len(rows) - 0.3, -0.7))
@@ -177,6 +179,26 @@ def _intervals(board: Board) -> "Figure":
     axes.grid(axis="x", color="#e4e6ea", linewidth=0.6)
     axes.tick_params(length=0, pad=5)
     axes.spines[["left", "top", "right"]].set_visible(False)
+    return figure
+
+
+def _scatter(board: Board, scatter: Scatter) -> "Figure":
+    from matplotlib.figure import Figure
+
+    figure, ticks = Figure(figsize=(3.6, 2.6)), score_ticks(board)
+    axes = figure.add_axes((0, 0, 1, 1))
+    for number, (x, row) in enumerate(scatter.points, 1):
+        colour = _BLUE if row.with_best else _GREY
+        axes.plot((x, x), row.interval, color=colour, linewidth=1, clip_on=False)
+        label = f"{number}  {_wrapped(row.label, 40)} {marks(board, row)}"
+        axes.plot(x, row.score, "o", color=colour, clip_on=False, label=label)
+        axes.annotate(str(number), (x, row.score), (5, 3), textcoords="offset points")
+    axes.set_xticks(list(scatter.ticks), list(scatter.ticks.values()))
+    axes.set_yticks(list(ticks), list(ticks.values()))
+    axes.set(xlabel=scatter.axis, ylabel=axis_title(board), ylim=(min(ticks), max(ticks)))
+    axes.legend(loc="upper left", bbox_to_anchor=(1.04, 1), frameon=False, fontsize=8)
+    axes.grid(color="#e4e6ea", linewidth=0.6)
+    axes.spines[["top", "right"]].set_visible(False)
     return figure
 
 

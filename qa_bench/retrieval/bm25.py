@@ -4,20 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal
 
-from pydantic import Field
-
 from qa_bench.exam import Question
 from qa_bench.parts.declaration import Provenance
 from qa_bench.retrieval.lucene.searcher import LuceneRetriever
+from qa_bench.retrieval.parameters import BM25Parameters
 from qa_bench.retrieval.retriever import Hits, Retriever
-from qa_bench.settings import Settings
 
 
-class BM25Settings(Settings):
-    k1: float = Field(0.9, ge=0, le=1000)
-    """BM25's saturation of term frequency."""
-    b: float = Field(0.4, ge=0, le=1)
-    """BM25's normalisation by passage length."""
+class BM25Settings(BM25Parameters):
     engine: Literal["pyserini", "shared"] = "pyserini"
     """`pyserini` is Lucene itself. `shared` gives the same scores, to 1e-3, many times as fast."""
 

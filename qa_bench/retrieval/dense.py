@@ -58,7 +58,7 @@ class Dense(Retriever):
             find_model(settings.model), settings.query_prefix, settings.passage_prefix
         )
         self._encoder = encoder
-        key = [index.identity, encoder.model.contents, encoder.passage_prefix, SHARD]
+        key = [index.identity, *encoder.passage_key, SHARD]
         folder = cache.path("passage-vectors", key)
         self._shards = [folder / f"{n}.npy" for n in range(-(-len(self.index) // SHARD))]
         self._queries = cache.path("query-vectors", [encoder.model.contents, encoder.query_prefix])

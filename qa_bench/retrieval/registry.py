@@ -20,6 +20,7 @@ BUILT_IN = {
     "dense": "retrieval.dense:Dense",
     "hybrid": "retrieval.hybrid:Hybrid",
     "context": "retrieval.sentences:ContextSentences",
+    "learnt": "retrieval.learnt.retriever:Learnt",
     "none": "retrieval.controls:NoPassages",
     "random": "retrieval.controls:RandomPassages",
     "gold": "retrieval.controls:GoldEvidence",

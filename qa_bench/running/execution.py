@@ -7,6 +7,7 @@ from functools import partial
 from qa_bench.parts.context import Member
 from qa_bench.run import Manifest, Run
 from qa_bench.running.batches import LocalScorer, Scorer
+from qa_bench.running.controls import control_requests, is_possible
 from qa_bench.running.exam_cache import ExamCache
 from qa_bench.running.gold import gold_to_measure, with_gold
 from qa_bench.running.job import Job
@@ -49,6 +50,16 @@ def run_request(
         rotated = with_rotations(job, run, partial(run_aside, workspace, scorer=scorer))
         run = replace(save_run(workspace, rotated), cached=False)
     return run
+
+
+def run_with_controls(workspace: Workspace, request: Request) -> list[Run]:
+    """The request's run, and then those of its controls."""
+    controls = control_requests(request)
+    runs = [run_request(workspace, request)]
+    for name, control in controls.items():
+        if is_possible(name, runs[0]):
+            runs.append(run_request(workspace, control))
+    return runs
 
 
 def run_aside(workspace: Workspace, request: Request, scorer: Scorer | None = None) -> Run:

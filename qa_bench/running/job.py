@@ -12,8 +12,9 @@ from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.parts.part import Part
 from qa_bench.progress import log
 from qa_bench.retrieval.registry import RetrieverSettings
-from qa_bench.run import Inputs, Manifest
+from qa_bench.run import Inputs, Manifest, Solver
 from qa_bench.running.code_hash import reads_attribute
+from qa_bench.running.controls import with_retriever
 from qa_bench.running.identity import object_states, part_code, settings_by_content, versions
 from qa_bench.running.request import Request, member_parts
 from qa_bench.systems.registry import RETRIEVE, StoredRun
@@ -83,6 +84,17 @@ class Job:
         ]
         return digest(made_from)
 
+    @property
+    def _solver(self) -> Solver | None:
+        if "retriever" not in self.system.held or self.retrieves:
+            return None
+        alone, inputs = with_retriever(self.system, "none"), self.inputs
+        made_from = [
+            *(inputs.system, settings_by_content(alone), part_code(alone), object_states(alone)),
+            *(versions(alone, self.context.language), inputs.train if alone.needs.train else None),
+        ]
+        return Solver(hash=digest(made_from), passages=self.needs.passages)
+
     @cached_property
     def identity(self) -> str:
         """For a system with unseen inputs, its run's identity takes in its scores as well."""
@@ -142,6 +154,7 @@ class Job:
             ranked=not self.members or any(member.ranked for member in self.members),
             sets=self.context.sets,
             ceiling=self.provenance.ceiling or any(member.ceiling for member in self.members),
+            solver=self._solver,
             used_key=uses_key(self.system),
             repeatable=self.provenance.repeatable and all(m.repeatable for m in self.members),
             caveats=list(dict.fromkeys([*caveats, *self._warnings()])),

@@ -1,11 +1,13 @@
 """What `run --dry-run` shows: the first prompt, and an estimate of requests and tokens."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from qa_bench.experiment.estimates import Estimate, estimate, estimate_prompts, estimate_table
 from qa_bench.report.render import render
 from qa_bench.report.table import one_line
+from qa_bench.running.controls import control_requests
 from qa_bench.running.request import Request
 from qa_bench.running.resolution import resolve
 from qa_bench.systems.reader.system import Reader
@@ -18,8 +20,12 @@ class DryRun:
     estimates: list[Estimate]
 
 
-def try_dry(workspace: Workspace, request: Request) -> DryRun:
+def try_dry(workspace: Workspace, request: Request, *, controls: bool = False) -> DryRun:
     """A reader's passages are really retrieved, since its prompt shows them."""
+    if controls:
+        others = (estimate(workspace, each) for each in control_requests(request).values())
+        own = try_dry(workspace, request)
+        return DryRun(f"{own.title}, with controls", [*own.estimates, *chain(*others)])
     job = resolve(workspace, request)
     title, questions = f"{job.system.name} on {job.exam.title}", job.exam.questions
     if not issubclass(job.runner, Reader):

@@ -73,7 +73,9 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
                 write_file(folder / f"{name}.{extension}", text(format))
                 written.add(f"{name}.{extension}")
         with _recording("The report", failures):
-            write_report(workspace, leaderboard, folder / REPORT, results.plan.title, extra)
+            write_report(
+                workspace, leaderboard, folder / REPORT, results.plan.title, extra, layout.order
+            )
             written.add(REPORT)
         # A table of an earlier version of the config would pass for a result of this one.
         for file in folder.iterdir():

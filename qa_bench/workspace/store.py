@@ -1,7 +1,7 @@
 """Saving runs in a workspace, and finding them again."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -23,6 +23,9 @@ from qa_bench.workspace.run_folder import (
     repair_predictions,
     write_run,
 )
+
+Reading = Callable[[Path], Run]
+"""How a run's folder is read."""
 
 
 def default_name(manifest: Manifest) -> str:
@@ -97,7 +100,9 @@ def stored_manifests(workspace: Workspace) -> Iterator[tuple[Path, Manifest]]:
             continue
 
 
-def find_runs(workspace: Workspace, selectors: Sequence[str] = ()) -> list[Run]:
+def find_runs(
+    workspace: Workspace, selectors: Sequence[str] = (), read: Reading = read_run
+) -> list[Run]:
     """The runs that names, globs, folders or systems' names pick out; all, if there are none.
 
     A run that cannot be read is named and left out, unless it was the only one asked for.
@@ -107,7 +112,7 @@ def find_runs(workspace: Workspace, selectors: Sequence[str] = ()) -> list[Run]:
     runs = []
     for folder in folders:
         try:
-            runs.append(workspace.read(folder, read_run))
+            runs.append(workspace.read(folder, read))
         except QABenchError as error:
             if selectors and len(folders) == 1:
                 raise

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from qa_bench.data.archives import unpacked
+from qa_bench.data.archives import in_archive, unpacked
 from qa_bench.data.decoding import extension, storable
 from qa_bench.data.exams.files import SAVED_DATASET
 from qa_bench.data.exams.recognition import holds_exam
@@ -46,6 +46,8 @@ _SPLIT_WORD = re.compile(
     re.IGNORECASE,
 )
 _HUB_CONFIGS = ("main", "default", "none")
+_ARCHIVE_FOLDERS = ("data", "dataset", "additional")
+"""An archive's own name says more than these do."""
 _PART = re.compile(r"[\W_]*(\d+-of-\d+|part[\W_]?\d+|input)", re.IGNORECASE)
 _COMPANION = re.compile(r"(^|[\W_])(keys?|answers|predictions|submission|qrels)$", re.IGNORECASE)
 
@@ -99,7 +101,8 @@ def exam_name(path: Path) -> str:
 
 def _folder_name(folder: Path) -> str:
     names = (storable(part).lower() for part in reversed(folder.resolve().parts[1:]))
-    return next((name for name in names if name not in {*SPLITS, *_HUB_CONFIGS}), "exam")
+    plain = {*SPLITS, *_HUB_CONFIGS, *(_ARCHIVE_FOLDERS if in_archive(folder) else ())}
+    return next((name for name in names if name not in plain), "exam")
 
 
 def find_sources(folder: Path, options: ReadOptions) -> list[Source]:

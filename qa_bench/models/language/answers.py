@@ -74,7 +74,8 @@ _DISMISSED = _any(
     r"[ ).,:–—-]*(?:(?:is|are) |是)?(?:incorrect|wrong|not (?:correct|right)|错|不正确|不对)"
 )
 _SENTENCE = _any(
-    r"^|(?<=[.!;,])(?<!\.\w\.) ?(?:(?:so|thus|therefore|hence|but|and|only)\b,? |所以|因此|只有|故)*"
+    r"^|(?<=[.!;,])(?<!\.\w\.) ?(?:(?:so|thus|therefore|hence|but|and|only)\b,? "
+    r"|所以|因此|只有|故)*"
 )
 _ITEM = re.compile(r"(?:^|(?<=[.;])) ?(?:Option |选项)?\(?([A-Z])(?:[):]|\.(?![A-Z]\.)| -)", re.M)
 _EXPLAINS = _any(r"explanation|\bother|\bwhy\b|解析|解释|其他")

@@ -37,7 +37,7 @@ class Endpoint(LanguageModel):
         failures: list[Exception] = []
 
         def reply(prompt: Prompt) -> Reply:
-            """After a failure nothing more is sent, but what is under way is waited for and kept."""
+            """After a failure nothing more is sent, but what is under way is kept."""
             if failures:
                 raise failures[0]
             try:

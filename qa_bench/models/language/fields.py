@@ -26,7 +26,7 @@ def wanted_fields(settings: EndpointSettings, logprobs: bool) -> Fields:
 def adapted_fields(settings: EndpointSettings, sent: Fields, body: str) -> Fields | None:
     """What to send after this rejection. What the user asked for is never given up."""
     error = error_in(body)
-    # OpenRouter puts its provider's words in `metadata`. Others echo the request, so not all counts.
+    # OpenRouter puts its provider's words in `metadata`. Other fields may echo the request.
     more = [error.get("param"), error.get("metadata")] if isinstance(error, dict) else []
     words = f"{error_message(body)} {more}".lower()
     ours = sent.keys() - settings.request.keys()

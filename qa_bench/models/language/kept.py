@@ -1,4 +1,4 @@
-"""What an endpoint's replies cost money to learn: each is written as it arrives, in its own file."""
+"""An endpoint's replies, which cost money: each is written as it arrives, in its own file."""
 
 import gzip
 import json

@@ -15,7 +15,7 @@ _FIXES = {
     replies.CUT_OFF: "Raise the limit with --set reply_tokens=N, or have the model think less.",
     replies.UNREADABLE: "Try --set prompt=reason, or your own wording with --set template=FILE.",
     replies.REFUSED: "Try your own wording with --set template=FILE, or another model.",
-    replies.TOO_LONG: "Lower `passages`, `shots` or `reply_tokens`, or enlarge the model's context.",
+    replies.TOO_LONG: "Lower `passages`, `shots` or `reply_tokens`, or give the model more room.",
     replies.MALFORMED: "Check the address, which usually ends in /v1.",
 }
 

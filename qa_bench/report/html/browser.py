@@ -11,7 +11,7 @@ from typing import Any
 from qa_bench.exam import Question
 from qa_bench.report.html.blocks import ITEMS_PER_BLOCK, Block, json_block, json_blocks, text_blocks
 from qa_bench.report.html.evidence import Answer, Passages
-from qa_bench.report.html.slices import slice_choices, unanswered_choices
+from qa_bench.report.html.slices import failure_choices, slice_choices, unanswered_choices
 from qa_bench.report.html.terms import JAVASCRIPT_WORD, Analysis, matching_terms
 from qa_bench.report.html.views import ExamView
 from qa_bench.report.tables.audit import FINDINGS
@@ -47,6 +47,7 @@ def question_index(view: ExamView, audit: Audit | None) -> dict[str, Any]:
             for system in view.systems
         ],
         "slices": list(map(vars, slice_choices(view, audit))),
+        "failures": list(map(vars, failure_choices(view))),
         "unanswered": list(map(vars, unanswered_choices(view))),
     }
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import Any
 
+from qa_bench.evaluation.retrieval import gold_read
 from qa_bench.exam import Question
 from qa_bench.run import Run
 from qa_bench.special import rotations
@@ -102,6 +103,10 @@ class Answer:
             ids = [passage["id"] for passage in self._evidence["passages"]]
         places = {id_: place for place, id_ in enumerate(ids, 1)}
         gold = self.run.gold.get(self.question.id, ())
+        if "ranking" not in shown:  # a copy under another id was read in its place
+            copies = zip(gold, gold_read(self.run, self.question.id), strict=True)
+            texts = {p["text"]: places.get(p["id"], 0) for p in self._evidence.get("passages", ())}
+            places = {p.id: texts.get(p.text, 0) for p, read in copies if read} | places
         return [[self._cited(passage._asdict()), places.get(passage.id, 0)] for passage in gold]
 
     def _choices(self, rows: Sequence[Sequence[float] | None]) -> Iterator[list[list[int]]]:

@@ -16,11 +16,18 @@ from qa_bench.report.html.browser import LAYOUT, packed_blocks, question_index
 from qa_bench.report.html.slices import audit_links, slice_value, weak_point_meaning
 from qa_bench.report.html.terms import NO_ANALYSIS, Analysis
 from qa_bench.report.html.views import ExamView, views
+from qa_bench.report.scatter import scatters
 from qa_bench.report.table import Table, printable
 from qa_bench.report.tables import figures
 from qa_bench.report.tables.audit import audit_tables
 from qa_bench.report.tables.layout import Layout
-from qa_bench.report.tables.leaderboard import board_table, overview_table, slice_notes
+from qa_bench.report.tables.leaderboard import (
+    board_table,
+    by_stage,
+    explaining_tables,
+    overview_table,
+    slice_notes,
+)
 from qa_bench.report.tables.marks import PARTIAL_WINS, marks
 from qa_bench.run import Run
 from qa_bench.settings import setting_text
@@ -57,7 +64,7 @@ def write_page(
             views=shown,
             first=max(shown, key=_priority),
             overview=[
-                *([overview_table(boards, layout)] if len(boards) > 1 else []),
+                *(overview_table(alike, layout) for alike in by_stage(boards) if len(alike) > 1),
                 *extra_tables,
             ],
             table_layout=layout,
@@ -77,9 +84,9 @@ def _audit(workspace: Workspace, view: ExamView) -> Audit | None:
     return None
 
 
-def _priority(view: ExamView) -> tuple[bool, int, bool]:
+def _priority(view: ExamView) -> tuple[bool, bool, int, bool]:
     """The page opens on the exam with the most systems, and on test rather than dev."""
-    return bool(view.board), len(view.systems), view.exam.split == "test"
+    return bool(view.board), not view.is_retrieval, len(view.systems), view.exam.split == "test"
 
 
 def _environment() -> Environment:
@@ -99,6 +106,8 @@ def _environment() -> Environment:
         "figures": figures,
         "plots": plots,
         "board_table": board_table,
+        "explaining_tables": explaining_tables,
+        "scatters": scatters,
         "marks": marks,
         "partial_wins": PARTIAL_WINS,
         "slice_notes": slice_notes,

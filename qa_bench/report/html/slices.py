@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from qa_bench.evaluation.failures import KIND_NAMES, outcome_kinds
+from qa_bench.evaluation.retrieval import recalls
 from qa_bench.evaluation.slices import WEAK_POINTS, Slice
 from qa_bench.report.html.views import ExamView
 from qa_bench.report.table import Cell, Table
@@ -65,6 +67,16 @@ def unanswered_choices(view: ExamView) -> Iterator[SliceChoice]:
         ]
         if places:
             yield SliceChoice(system.label, "", system.label, "", places)
+
+
+def failure_choices(view: ExamView) -> Iterator[SliceChoice]:
+    """For each system that read passages, its wrong answers by how much gold evidence it read."""
+    for system in view.systems if view.exam.key and not view.is_retrieval else ():
+        seeds = [outcome_kinds(run) for run in system.runs if recalls(run)]
+        for kind, name in KIND_NAMES.items():
+            questions = enumerate(view.exam.questions)
+            if places := [n for n, q in questions if any(own[q.id] == kind for own in seeds)]:
+                yield SliceChoice(slice_value(system.label, kind), system.label, name, "", places)
 
 
 def audit_links(view: ExamView, audit: Audit | None) -> Callable[[Table], RowLinks]:

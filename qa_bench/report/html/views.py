@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
 from qa_bench.evaluation.leaderboard import Board, Leaderboard
-from qa_bench.evaluation.metrics import Values, lead_metric, measure
+from qa_bench.evaluation.metrics import Values, is_scored, lead_metric, measure
+from qa_bench.evaluation.selection import comparable
 from qa_bench.evaluation.slices import Slice, standard_slices
 from qa_bench.exam import Exam
 from qa_bench.report.plots import shown_slices
@@ -43,7 +44,7 @@ def views(leaderboard: Leaderboard) -> list[ExamView]:
     """One for each board, then one for each exam of the runs that have no rank."""
     unranked = defaultdict(list)
     for run in leaderboard.unranked:
-        unranked[run.manifest.exam_hash].append(run)
+        unranked[comparable(run.manifest)].append(run)
     found = [*map(_ranked, leaderboard.boards), *map(_unranked, unranked.values())]
     uses = Counter(view.title for view in found)
     sizes = Counter((view.title, len(view.exam)) for view in found)
@@ -51,7 +52,7 @@ def views(leaderboard: Leaderboard) -> list[ExamView]:
     def titled(view: ExamView) -> ExamView:
         title, size = view.title, len(view.exam)
         if sizes[title, size] > 1:
-            return replace(view, title=f"{title} #{view.runs[0].manifest.exam_hash[:6]}")
+            return replace(view, title=f"{title} #{comparable(view.runs[0].manifest)[:6]}")
         return replace(view, title=f"{title} (n={size:,})") if uses[title] > 1 else view
 
     return list(map(titled, found))
@@ -70,9 +71,11 @@ def _unranked(runs: list[Run]) -> ExamView:
         ShownSystem(
             label if labels.count(label) == 1 else run.name,
             (run,),
-            measure(run, ids).of(lead_metric([run])) if exam.key else None,
+            measure(run, ids).of(lead_metric([run])) if is_scored(run) else None,
         )
         for run, label in zip(runs, labels, strict=True)
     )
     title = f"{exam.title} ({'bare answers' if exam.key else 'no key'})"
+    if runs[0].manifest.stage == "retrieval":
+        title = f"{exam.title} retrieval (no gold passages)"
     return ExamView(title, exam, systems, tuple(standard_slices(exam)))

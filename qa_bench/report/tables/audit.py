@@ -17,7 +17,7 @@ from qa_bench.evaluation.entries import gather
 from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.labels import label_entries
 from qa_bench.evaluation.metrics import METRIC_NAMES, Values
-from qa_bench.evaluation.selection import RunGroup, run_groups
+from qa_bench.evaluation.selection import RunGroup, comparable, run_groups
 from qa_bench.progress import log
 from qa_bench.report.export import export_records
 from qa_bench.report.table import Cell, Table, Value, make_table
@@ -158,7 +158,7 @@ def _excerpt(text: str) -> Cell:
 
 def _remainder(audit: Audit, runs: Sequence[Run]) -> list[Table]:
     """One table, or none without a run that can be scored."""
-    scored = [run for run in runs if run.manifest.exam_hash == audit.exam_hash and run.exam.key]
+    scored = [run for run in runs if comparable(run.manifest) == audit.exam_hash and run.exam.key]
     if not scored:
         return []
     (run_group,) = run_groups(scored)

@@ -24,7 +24,11 @@ _COUNTS: dict[str, tuple[Finding, ...]] = {
 
 def audit_summary(audits: Sequence[Audit], boards: Sequence[Board]) -> Table:
     """A row for each audit, ending with its board's baseline on all questions and the clean."""
-    by_exam = {board.baseline.entry.manifest.exam_hash: board for board in reversed(boards)}
+    by_exam = {
+        board.baseline.entry.manifest.exam_hash: board
+        for board in reversed(boards)
+        if not board.is_retrieval
+    }
     records = [dict(_record(audit, by_exam.get(audit.exam_hash))) for audit in audits]
     notes = ["Best position, longest or shortest, and options-only are accuracies (%)."]
     if any(shortcut.found for audit in audits for shortcut in audit.shortcuts):

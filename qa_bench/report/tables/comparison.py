@@ -47,6 +47,7 @@ def comparison_record(comparison: Comparison) -> dict[str, Any]:
             "ci": list(score_interval(of.values, metric, comparison.clusters)),
             "missing": of.entry.missing,
             "tuned": of.entry.tuned,
+            "ceiling": of.entry.manifest.ceiling,
             "caveats": of.entry.caveats,
         }
 
@@ -122,16 +123,21 @@ def _differing(comparison: Comparison) -> Iterator[tuple[str, str | None, str | 
 def _flips(comparison: Comparison) -> Iterator[Table]:
     """For each side, the questions that it won, the clearest first."""
     records = sorted(question_records(comparison), key=lambda r: -abs(float(r["difference"] or 0)))
-    fields = ("id", "answer", "a_choice", "b_choice")
+    fields = {"Question": "id", "Key": "answer", "A chose": "a_choice", "B chose": "b_choice"}
+    if comparison.a.entry.manifest.stage == "retrieval":
+        fields = {"Question": "id", "Gold's ranks in A": "a_gold_ranks", "In B": "b_gold_ranks"}
     for name, side in (("A", comparison.a), ("B", comparison.b)):
         won = [record for record in records if record["winner"] == name.lower()]
         more = f"The first {_MOST_FLIPS} are shown. --output FILE.csv writes every question."
         if won:
             yield make_table(
                 f"{name} ({side.label}) did better on {counted(len(won), 'question')}",
-                ["Question", "Key", "A chose", "B chose", "Stem"],
+                [*fields, "Stem"],
                 (
-                    [*(record[field] or None for field in fields), _excerpt(str(record["stem"]))]
+                    [
+                        *(record[field] or None for field in fields.values()),
+                        _excerpt(str(record["stem"])),
+                    ]
                     for record in won[:_MOST_FLIPS]
                 ),
                 [more] if len(won) > _MOST_FLIPS else [],
@@ -178,7 +184,8 @@ def _cautions(comparison: Comparison) -> Iterator[str]:
 def _verdict(comparison: Comparison) -> str:
     test = comparison.test
     p = f"p = {test.p:.3g}" if test.p > 1e-300 else "p < 1e-300"
-    better = f"{'A' if test.delta > 0 else 'B'} is better"
+    name, ahead = ("A", comparison.a) if test.delta > 0 else ("B", comparison.b)
+    better = f"{name} is {'higher, but is a ceiling' if ahead.entry.manifest.ceiling else 'better'}"
     verdict = better if test.p <= ALPHA else "They cannot be told apart"
     return f"{verdict}: {p}, by the paired sign-flip test."
 

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from qa_bench.evaluation.leaderboard import Row
 
 _ORDERS = ("score", "given")
-_COLUMNS = "score ci delta p holm detectable needed accuracy exact map ties mrr time"
+_COLUMNS = (
+    "score ci delta p holm detectable needed accuracy exact map ties mrr time recall ndcg@10 r@1 "
+    "r@5 r@10 tokens cost"
+)
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,20 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 from qa_bench.evaluation.intervals import ALPHA
+from qa_bench.evaluation.labels import called
 from qa_bench.evaluation.leaderboard import Board, Leaderboard, Row
-from qa_bench.evaluation.metrics import METRIC_NAMES, gives_sets, has_metric, measure
+from qa_bench.evaluation.metrics import METRIC_NAMES, gives_sets, has_metric, measure, scored_exam
+from qa_bench.evaluation.retrieval import MEASURES
 from qa_bench.evaluation.slices import Slice
 from qa_bench.report.formats.json import json_text
 from qa_bench.report.render import format_name, render
 from qa_bench.report.table import Cell, Table, Value, make_table, notes_once, record_table
+from qa_bench.report.tables.evidence import held_text, reading_table, verdict_table
 from qa_bench.report.tables.figures import (
+    cost_cell,
     counted,
     decimal_cell,
     metric_title,
@@ -32,8 +37,10 @@ from qa_bench.report.tables.marks import (
     mark_notes,
     marks,
     passage_notes,
+    shared_notes,
 )
 from qa_bench.report.tables.paired import paired_columns
+from qa_bench.report.tables.rotation import rotation_table
 from qa_bench.run import Run
 
 UNTESTED_SLICES = "Slices are not tested: the fewer the questions, the more of a gap is noise."
@@ -54,13 +61,35 @@ def render_leaderboard(
 
 def leaderboard_tables(leaderboard: Leaderboard, layout: Layout = PLAIN) -> list[Table]:
     """One exam is one table. Several stand side by side, with each one's comparisons below."""
-    boards = leaderboard.boards
-    several = len(boards) > 1
-    tables = [overview_table(boards, layout)] if several else []
-    tables += [board_table(board, layout, brief=several) for board in boards]
+    boards, tables = leaderboard.boards, []
+    for alike in by_stage(boards):
+        several = len(alike) > 1
+        tables += [overview_table(alike, layout)] if several else []
+        tables += [board_table(board, layout, brief=several) for board in alike]
+    tables += [table for board in boards for table in explaining_tables(board, layout)]
     tables += [slice_table(b, parts, layout) for b in boards for parts in b.slices.values()]
     tables += [_unranked_table(leaderboard.unranked)] if leaderboard.unranked else []
     return layout.captioned(notes_once(table for table in tables if len(table.columns) > 1))
+
+
+def by_stage(boards: Sequence[Board]) -> list[list[Board]]:
+    """The boards of systems, and those of retrievals, which never share a table."""
+    groups = ([b for b in boards if b.is_retrieval == kind] for kind in (False, True))
+    return list(filter(None, groups))
+
+
+def explaining_tables(
+    board: Board, layout: Layout = PLAIN, *, reading: bool = False
+) -> list[Table]:
+    """Where answers were lost, and what the options' order does."""
+    tables = [verdict_table(board, layout), rotation_table(board, layout)]
+    if reading or board.verdicts or "recall" in layout.names:
+        tables.insert(0, reading_table(board, layout))
+    return list(filter(None, tables))
+
+
+def _heading(board: Board) -> str:
+    return "Retriever" if board.is_retrieval else "System"
 
 
 def overview_table(boards: Sequence[Board], layout: Layout = PLAIN) -> Table:
@@ -78,7 +107,7 @@ def overview_table(boards: Sequence[Board], layout: Layout = PLAIN) -> Table:
         for board in boards
     ]
     measured = " or ".join(map(metric_title, sorted(metrics)))
-    notes = list(_notes(boards))
+    notes = list(dict.fromkeys(_notes(boards)))
     if max(Counter(board.title.partition(" #")[0] for board in boards).values()) > 1:
         notes.append(
             "Columns of one name differ in their questions or key. --common compares them on what "
@@ -87,7 +116,7 @@ def overview_table(boards: Sequence[Board], layout: Layout = PLAIN) -> Table:
     return make_table(
         f"{dataset.strip() or 'Systems by exams'}: {measured}"
         + " with 95% intervals" * layout.intervals,
-        ["System", *headers],
+        [_heading(boards[0]), *headers],
         ([label, *(column.get(setup) for column in cells)] for setup, label in labels.items()),
         notes,
     )
@@ -96,10 +125,10 @@ def overview_table(boards: Sequence[Board], layout: Layout = PLAIN) -> Table:
 def board_table(board: Board, layout: Layout = PLAIN, *, brief: bool = False) -> Table:
     """One exam's ranking. `brief` leaves out what `overview_table` has already said."""
     rows = layout.ordered(board.rows)
-    first: dict[str, Sequence[Cell | Value]] = {"System": [row.label for row in rows]}
+    first: dict[str, Sequence[Cell | Value]] = {_heading(board): [row.label for row in rows]}
     if not brief:
         first[layout.header(METRIC_NAMES[board.metric])] = [_score(board, r, layout) for r in rows]
-    notes = [] if brief else list(_notes([board]))
+    notes = [] if brief else list(dict.fromkeys(_notes([board])))
     columns = Columns()
     if board.metric == "exact":
         columns.add("accuracy", "Accuracy", [score_cell(_mean(row, "accuracy")) for row in rows])
@@ -111,7 +140,8 @@ def board_table(board: Board, layout: Layout = PLAIN, *, brief: bool = False) ->
         if board.several_lucenes:
             remarks.append("Several rows are Lucene's, so the best row is the baseline by default.")
         columns |= paired_columns(tests, board.baseline.label, board.metric, layout, remarks)
-    columns |= _other_columns(board, rows)
+    columns |= _ranking_columns(rows) if board.is_retrieval else _answer_columns(board, rows)
+    columns |= _cost_columns(rows)
     table = column_table(
         f"{board.title}: {counted(len(board.exam), 'question')}", first, columns, layout
     )
@@ -137,7 +167,7 @@ def slice_table(board: Board, parts: Sequence[Slice], layout: Layout = PLAIN) ->
         down = zip(parts, zip(*grid, strict=True), strict=True)
         headers = [parts[0].field, "Questions", *labels]
         return make_table(title, headers, ([p.name, len(p), *cells] for p, cells in down), notes)
-    headers = ["System", *(f"{part.name} (n={len(part):,})" for part in parts)]
+    headers = [_heading(board), *(f"{part.name} (n={len(part):,})" for part in parts)]
     across = zip(labels, grid, strict=True)
     return make_table(title, headers, ([label, *cells] for label, cells in across), notes)
 
@@ -152,8 +182,20 @@ def _score(board: Board, row: Row, layout: Layout) -> Cell:
     return replace(cell, marks=symbols, strong="*" in symbols)
 
 
-def _other_columns(board: Board, rows: Sequence[Row]) -> Columns:
+def _ranking_columns(rows: Sequence[Row]) -> Columns:
     columns = Columns()
+    for name in MEASURES[1:]:
+        columns.add(name.lower(), name, [decimal_cell(row.entry.measures[name]) for row in rows])
+    return columns
+
+
+def _answer_columns(board: Board, rows: Sequence[Row]) -> Columns:
+    columns = Columns()
+    if any(recalls := [row.entry.recall is not None for row in rows]):
+        meaning = "Recall: the share (%) of a question's gold evidence that was read."
+        held = ((r.label, held_text(r.runs[0])) for r in compress(rows, recalls) if _lacks_gold(r))
+        notes = [meaning, *shared_notes((label, f"{text}.") for label, text in held)]
+        columns.add("recall", "Recall", [score_cell(row.entry.recall) for row in rows], notes)
     if board.metric == "map":
         columns.add("accuracy", "P@1", [decimal_cell(_mean(row, "accuracy")) for row in rows])
     else:
@@ -162,6 +204,22 @@ def _other_columns(board: Board, rows: Sequence[Row]) -> Columns:
     ranks = [decimal_cell(_mean(row, "mrr")) for row in rows]
     meaning = "MRR ranks each question's options, not retrieved passages."
     columns.add("mrr", "MRR", ranks, [meaning] * any(cell.value is not None for cell in ranks))
+    return columns
+
+
+def _lacks_gold(row: Row) -> bool:
+    """Whether some of the exam's gold evidence, or some question, goes unmeasured."""
+    run, gold = row.runs[0], row.entry.manifest.gold
+    return gold is not None and (gold.held < gold.pieces or len(run.gold) < len(run.exam))
+
+
+def _cost_columns(rows: Sequence[Row]) -> Columns:
+    columns = Columns()
+    if any(used := [row.entry.tokens for row in rows]):
+        cells = [own and Cell(sum(own), f"{own.input:,} + {own.output:,}") for own in used]
+        columns.add("tokens", "Tokens in + out", cells)
+    if any(row.entry.cost is not None for row in rows):
+        columns.add("cost", "Cost", [cost_cell(row.entry.cost) for row in rows])
     trained = sum(bool(run.manifest.inputs.train) for row in rows for run in row.runs)
     columns.add(
         "time",
@@ -179,15 +237,18 @@ def _mean(row: Row, figure: str) -> float | None:
 
 def _two_families(board: Board) -> Iterator[str]:
     """Say why a row can differ from the best in the Holm column, and still be marked as level."""
-    best = board.rows[0]
+    best, kept = board.rows[0], {}
     for place, row in enumerate(board.rows[1:], 1):
         p_holm = row.p_holm if best is board.baseline else row is board.baseline and best.p_holm
         if row.with_best and p_holm and p_holm <= ALPHA:
-            yield (
-                f"{row.label} keeps its * because its gap from {best.label} has p = "
-                f"{p_cell(board.pairs_holm[0, place]).text} once all {len(board.pairs) // 2} "
-                "pairs are corrected for."
-            )
+            kept[place] = row.label
+    corrected = f"once all {len(board.pairs):,} pairs are corrected for."
+    if board.pairs.few:
+        for place, label in kept.items():
+            p = p_cell(board.pairs.holm[0, place]).text
+            yield f"{label} keeps its * because its gap from {best.label} has p = {p} {corrected}"
+    elif kept:
+        yield f"A row with ▲ or ▼ keeps its * if it is level with the best {corrected}"
 
 
 def _notes(boards: Sequence[Board]) -> Iterator[str]:
@@ -196,9 +257,13 @@ def _notes(boards: Sequence[Board]) -> Iterator[str]:
     by_exact = (board for board in boards if board.metric == "exact")
     yield from exact_notes([(row.label, row.entry) for board in by_exact for row in board.rows])
     rows = (row for board in boards for row in board.rows)
-    yield from dict.fromkeys(f"{r.entry.manifest.system} has {r.unsaid}." for r in rows if r.unsaid)
+    yield from dict.fromkeys(
+        f"{called(r.entry.manifest)} has {r.unsaid}." for r in rows if r.unsaid
+    )
     for board in boards:
-        largest = max(len(run.exam) for r in board.rows for run in r.runs + r.entry.copies)
+        if board.is_retrieval and _lacks_gold(board.baseline):
+            yield f"{board.title}: {held_text(board.baseline.runs[0])}."
+        largest = max(len(scored_exam(run)) for r in board.rows for run in r.runs + r.entry.copies)
         if largest > len(board.exam):
             yield (
                 f"{board.title}: only the {len(board.exam):,} of {largest:,} questions that all "
@@ -218,7 +283,9 @@ def _seed_note(board: Board, row: Row, among_others: bool) -> str:
 
 def _unranked_table(runs: Sequence[Run]) -> Table:
     def record(run: Run) -> dict[str, Cell | Value]:
-        outcomes, keyed = measure(run), bool(run.exam.key)
+        answers = run.manifest.stage == "answers"
+        outcomes, keyed = measure(run), answers and bool(run.exam.key)
+        unkeyed = "no key: see evaluate --key" if answers else "no gold passages: see --evidence"
         sets = keyed and gives_sets(run)
         return {
             "Run": run.manifest.label or run.name,
@@ -226,7 +293,7 @@ def _unranked_table(runs: Sequence[Run]) -> Table:
             "Questions": len(run.exam),
             "Accuracy": score_cell(float(outcomes.accuracy.mean()) if keyed else None),
             **({"Exact": score_cell(float(outcomes.exact.mean()))} if sets else {}),
-            "Reason": "bare answers have no MAP" if keyed else "no key: see evaluate --key",
+            "Reason": "bare answers have no MAP" if keyed else unkeyed,
         }
 
     return record_table(list(map(record, runs)), title="Not ranked")

@@ -1,6 +1,6 @@
 """A leaderboard for programs: an object per row, and the same as one flat table."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +9,12 @@ import numpy as np
 from qa_bench.evaluation.clusters import clusters
 from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.leaderboard import Board, Leaderboard, Row
+from qa_bench.evaluation.retrieval import MEASURES
 from qa_bench.evaluation.slices import Slice
-from qa_bench.evaluation.summary import summarise
+from qa_bench.evaluation.summary import read_record, rotation_record, summarise
 from qa_bench.progress import log
 from qa_bench.report.table import Table, Value, record_table
+from qa_bench.report.tables.evidence import verdict_record
 from qa_bench.report.tables.figures import counted
 from qa_bench.report.tables.layout import PLAIN, Layout
 from qa_bench.run import Run
@@ -20,12 +22,12 @@ from qa_bench.run import Run
 _AVERAGED = ("accuracy", "exact", "ties", "accuracy_worst", "accuracy_best", "mrr", "map")
 _OF_A_ROW = (
     "rank baseline delta delta_ci p p_holm wins losses with_best at_chance seeds seed_scores "
-    "seed_sd detectable needed"
+    "seed_sd detectable needed verdict"
 )
 _FLAT = (
     "label system dataset split questions metric accuracy ci mrr map ties baseline delta delta_ci "
     "p p_holm with_best at_chance chance tuned missing seeds seed_sd seconds caveats name "
-    "exact clusters detectable needed"
+    "exact clusters detectable needed stage ceiling unanswered cost"
 )
 
 
@@ -57,7 +59,9 @@ def disputed_notes(board: Board, fields: Iterable[str]) -> list[str]:
 
 def _record(board: Board, row: Row) -> dict[str, Any]:
     entry, versus = row.entry, row.versus
-    seeds = [summarise(replace(run, exam=run.exam.subset(entry.ids))) for run in row.runs]
+    whole = (run if len(run.exam) == len(entry.ids) else _part(run, entry.ids) for run in row.runs)
+    seeds = list(map(summarise, whole))
+    rotation, rank = entry.rotation, 1 + sum(_beats(other, row) for other in board.rows)
     scores = entry.seed_scores(board.metric)
     return {
         **seeds[0],
@@ -66,14 +70,21 @@ def _record(board: Board, row: Row) -> dict[str, Any]:
         board.metric: row.score,
         "trec": _means([seed["trec"] for seed in seeds]),
         "seconds": _means([seed["seconds"] for seed in seeds]),
+        "retrieval": _retrieval(board, row, seeds[0]["retrieval"]),
+        "rotation": rotation and rotation_record(rotation, entry.rotated),
+        "tokens": entry.tokens._asdict() if entry.tokens else seeds[0]["tokens"],
+        "cost": entry.cost,
+        "verdict": verdict_record(board.verdicts.get(entry)),
+        "ceiling": row.ceiling,
         "missing": entry.missing,
+        "unanswered": entry.unanswered,
         "metric": board.metric,
         "ci": list(row.interval),
         "chance": board.chance,
         "tuned": entry.tuned,
         "caveats": entry.caveats,
         "runs": [run.name for run in entry.runs + entry.copies],
-        "rank": 1 + sum(other.score > row.score + 1e-12 for other in board.rows),
+        "rank": None if row.ceiling else rank,
         "baseline": board.baseline.runs[0].name,
         "delta": versus and versus.delta,
         "delta_ci": versus and list(versus.interval),
@@ -93,6 +104,21 @@ def _record(board: Board, row: Row) -> dict[str, Any]:
             for field, parts in board.slices.items()
         },
     }
+
+
+def _part(run: Run, ids: Sequence[str]) -> Run:
+    return replace(run, exam=run.exam.subset(ids))
+
+
+def _beats(other: Row, row: Row) -> bool:
+    return not other.ceiling and other.score > row.score + 1e-12
+
+
+def _retrieval(board: Board, row: Row, first: dict[str, Any]) -> dict[str, Any]:
+    if board.is_retrieval:
+        return first | row.entry.measures
+    read = first["read"] and read_record(row.runs, row.entry.ids, board.metric)
+    return first | {"recall": row.entry.recall, "read": read}
 
 
 def _unranked(run: Run) -> dict[str, Any]:
@@ -127,6 +153,12 @@ def _flatten(record: Mapping[str, Any]) -> Iterator[tuple[str, Value]]:
             yield name, " ".join(map(str, value or ()))
         else:
             yield name, value
+    for name in ("recall", *MEASURES):
+        if record["retrieval"].get(name) is not None:
+            yield f"retrieval.{name}", record["retrieval"][name]
+    for name, value in (*record["tokens"].items(), *(record["rotation"] or {}).items()):
+        if value is not None and not isinstance(value, list):
+            yield f"{'tokens' if name in record['tokens'] else 'rotation'}.{name}", value
     for field, parts in record["slices"].items():
         for part, figures in parts.items():
             yield f"{field}={part}", figures[record["metric"]]

@@ -15,10 +15,12 @@ MEANINGS = {
     "*": "The best, or cannot be told from it",
     "~": "Cannot be told from chance",
     "↓": "Below chance",
+    "^": "A ceiling, never the best: it was given the gold evidence or the key",
     "†": "Tuned: its settings were chosen by this score, which flatters it",
     "!": "Has a caveat in the leaderboard",
 }
 TUNED_NOTE = f"† {MEANINGS['†']}."
+CEILING_NOTE = f"^ {MEANINGS['^']}."
 PARTIAL_WINS = (
     "A win may be by part of a mark, as where options tie or seeds differ. The test weighs each "
     "by its size."
@@ -39,13 +41,18 @@ def marks(board: Board, row: Row) -> str:
         "*": row.with_best and len(board.rows) > 1,
         "~": row.at_chance,
         "↓": row.below_chance,
+        "^": row.ceiling and not row.entry.manifest.ceiling,
     }
     return "".join(mark for mark, applies in shown.items() if applies) + entry_marks(row.entry)
 
 
 def entry_marks(entry: Entry) -> str:
     """Those that qualify a score in any table, whatever it is ranked against."""
-    return "†" * entry.tuned + "!" * bool(entry.caveats or entry.missing)
+    return (
+        "^" * entry.manifest.ceiling
+        + "†" * entry.tuned
+        + "!" * bool(entry.caveats or entry.missing)
+    )
 
 
 def mark_notes(boards: Sequence[Board]) -> Iterator[str]:
@@ -56,13 +63,15 @@ def mark_notes(boards: Sequence[Board]) -> Iterator[str]:
         levels = {
             board.title: score_text(board.chance, board.metric)
             for board in boards
-            if any(mark in marks(board, row) for row in board.rows)
+            if board.chance is not None and any(mark in marks(board, row) for row in board.rows)
         }
         if len(set(levels.values())) == 1:
             yield f"{mark} {MEANINGS[mark]} ({levels.popitem()[1]})."
         elif levels:
             each = ", ".join(f"{level} on {title}" for title, level in levels.items())
             yield f"{mark} {MEANINGS[mark]} ({each})."
+    if any(row.ceiling for board in boards for row in board.rows):
+        yield CEILING_NOTE
     yield from entry_notes([(row.label, row.entry) for board in boards for row in board.rows])
 
 
@@ -70,11 +79,12 @@ def entry_notes(labelled: Sequence[tuple[str, Entry]]) -> list[str]:
     """The footnotes of `entry_marks`."""
     caveats = [(label, caveat) for label, entry in labelled for caveat in entry.caveats]
     for label, entry in labelled:
-        if entry.missing:
-            lacking = f"{counted(entry.missing, 'question')} of {entry.runs[0].exam.title}"
+        if entry.lacking:
+            lacking = f"{counted(entry.lacking, 'question')} of {entry.runs[0].exam.title}"
             caveats.append((label, f"lacks {lacking}, counted as wrong."))
     tuned = any(entry.tuned for _, entry in labelled)
-    return [TUNED_NOTE] * tuned + shared_notes(caveats, "! ")
+    ceiling = any(entry.manifest.ceiling for _, entry in labelled)
+    return [CEILING_NOTE] * ceiling + [TUNED_NOTE] * tuned + shared_notes(caveats, "! ")
 
 
 def shared_notes(

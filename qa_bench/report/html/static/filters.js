@@ -64,6 +64,7 @@ const FILTERS = {
   },
   right: { ...SYSTEM_FILTER, label: (exam) => (exam.ranking ? "Better" : "Right") },
   wrong: { ...SYSTEM_FILTER, label: (exam) => (exam.ranking ? "Worse" : "Wrong") },
+  failure: { ...listFilter("failures"), label: () => "Failure", any: "Any", noun: "kind of failure" },
   unanswered: {
     ...listFilter("unanswered"),
     label: () => "Unanswered by",

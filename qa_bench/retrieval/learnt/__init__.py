@@ -1,0 +1,1 @@
+"""The `learnt` retriever: training questions lend their evidence, and a ranker weighs it."""

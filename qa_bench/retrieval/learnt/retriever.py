@@ -1,0 +1,125 @@
+"""The `learnt` retriever: MappSent's QQAA idea, applied to evidence."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Exam, Question
+from qa_bench.parts.declaration import Needs, Provenance
+from qa_bench.progress import progress
+from qa_bench.retrieval.learnt.features import Candidates
+from qa_bench.retrieval.learnt.matrices import Corpus, Lenders, answered
+from qa_bench.retrieval.learnt.ranker import Ranker
+from qa_bench.retrieval.lucene.index import Index
+from qa_bench.retrieval.retriever import Hit, Hits, Query, Retriever, by_option
+from qa_bench.workspace.hashing import digest_all, digest_path
+
+FORMAT = 1
+ROUNDS = 2
+"""Each round's ranker hops from the passages that the round before found best."""
+MOST_EXAMPLES = 2500
+"""How many training questions the rankers are fitted to. All of them lend."""
+
+
+class Learnt(Retriever):
+    """Similar training questions lend their gold passages, and a ranker weighs that with BM25."""
+
+    @classmethod
+    def needs(cls, settings: Any) -> Needs:
+        return Needs(index=True, train=True, training_gold=True, seed=True)
+
+    @classmethod
+    def provenance(cls, settings: Any) -> Provenance:
+        return Provenance(libraries=("pyserini", "scikit-learn", "scipy"))
+
+    def __init__(self, index: Index) -> None:
+        super().__init__(index)
+        train, cache = self.context.train, self.context.cache
+        if train is None or not any(train.evidence.values()):
+            raise QABenchError(
+                f"learnt needs training questions whose gold evidence is in the index {index.name}."
+            )
+        train = train.subset(id_ for id_, gold in train.evidence.items() if gold)
+        self._corpus = Corpus(index, cache, [" ".join(search) for search in answered(train)])
+        self._lenders = Lenders(train, self._corpus)
+        self._query: Query = self.settings.model_dump()["query"]
+        made_from = [index.identity, digest_all(train.records()), self._query, self.context.seed]
+        key = [*made_from, digest_path(Path(__file__).with_name("features.py")), FORMAT]
+        folder = cache.folder("learnt", key, lambda folder: self._fit(train, folder))
+        self._rankers = [Ranker.load(folder / f"{n}.npz") for n in range(ROUNDS)]
+
+    def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
+        searches = [(q, option.text) for q in questions for option in q.options]
+        with threadpool_limits(1):
+            return by_option(questions, [self._hits(c, k) for c in self._candidates(searches, k)])
+
+    def _candidates(
+        self, searches: Sequence[tuple[Question, str]], k: int = 0
+    ) -> Iterator[Candidates]:
+        corpus, lenders = self._corpus, self._lenders
+        terms = corpus.terms([(question.stem, option) for question, option in searches])
+        for (question, _), own in zip(searches, terms, strict=True):
+            yield Candidates(corpus, lenders, own, lenders.same(question), k)
+
+    def _hits(self, candidates: Candidates, k: int) -> Hits:
+        if not len(candidates.passages):
+            return []
+        chances = candidates.first_chances
+        for ranker in self._rankers:
+            chances = ranker.chances(candidates.features(chances))
+        order = np.argsort(-chances, kind="stable")
+        numbers = np.append(candidates.passages[order], candidates.rest)[:k]
+        below = chances.min() / (2 + np.arange(len(candidates.rest)))
+        scores = np.append(chances[order], below)[:k].tolist()
+        found = zip(self._corpus.postings.read(numbers), scores, strict=True)
+        return [Hit(passage.id, passage.text, score, passage.source) for passage, score in found]
+
+    def _fit(self, train: Exam, folder: Path) -> None:
+        examples = list(_examples(train.sample(MOST_EXAMPLES), self._query))
+        searches = [(question, text) for question, text, _ in examples]
+        rows = {question.id: row for row, question in enumerate(train.questions)}
+        pools, is_gold = [], []
+        with (
+            threadpool_limits(1),
+            progress("Learning to rank", len(searches) * (1 + ROUNDS), "steps") as advance,
+        ):
+            for (question, _, right), pool in zip(
+                examples, self._candidates(searches), strict=True
+            ):
+                if len(pool.passages):
+                    pools.append(pool)
+                    gold = self._lenders.gold[[rows[question.id]]].indices
+                    is_gold.append(np.isin(pool.passages, gold) & right)
+                advance(1)
+            if not any(map(np.any, is_gold)) or all(map(np.all, is_gold)):
+                raise QABenchError(
+                    f"learnt has nothing to learn from {train.title}: among the passages that "
+                    "share words with its questions, some must be gold evidence and some not."
+                )
+            labels = np.concatenate(is_gold)
+            chances = [pool.first_chances for pool in pools]
+            for n in range(ROUNDS):
+                features = list(map(Candidates.features, pools, chances))
+                ranker = Ranker.fit(np.vstack(features), labels, self.context.seed)
+                ranker.save(folder / f"{n}.npz")
+                chances = list(map(ranker.chances, features))
+                advance(len(searches))
+
+
+def _examples(train: Exam, query: Query) -> Iterator[tuple[Question, str, bool]]:
+    """Each question, the option to search for, and whether its evidence goes with that option.
+
+    Where all options will be searched for, every other example has a wrong one. The ranker so
+    learns to doubt what only a wrong option finds.
+    """
+    for number, question in enumerate(train.questions):
+        right = train.right(question)
+        wrong = [option.text for option in question.options if option not in right]
+        if query == "options" and number % 2 and wrong:
+            yield question, wrong[number // 2 % len(wrong)], False
+        else:
+            yield question, "" if query == "stem" else " ".join(o.text for o in right), True
