@@ -171,7 +171,7 @@ class Manifest(BaseModel, frozen=True):
     used_key: bool = False
     """Whether a retrieval searched for the right answers."""
     solver: Solver | None = None
-    """Where it holds a retriever."""
+    """Where it reads passages, or could."""
     gold: GoldCounts | None = None
     rotation: Rotation | None = None
     repeatable: bool = True

@@ -16,6 +16,7 @@ from qa_bench.run import Inputs, Manifest, Run
 from qa_bench.workspace.hashing import digest, exam_contents, exam_hash
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.store import default_name
+from tests.mock_server import serve
 
 settings.register_profile(
     "seeded",
@@ -41,6 +42,14 @@ def workspace(tmp_path, monkeypatch):
     """An empty workspace, which is also the current folder."""
     monkeypatch.chdir(tmp_path)
     return Workspace(tmp_path)
+
+
+@pytest.fixture
+def faulty():
+    """A chat server that plays its `script`, and keeps its `requests`."""
+    pytest.importorskip("openai", reason="needs the endpoint extra")
+    with serve() as server:
+        yield server
 
 
 @pytest.fixture

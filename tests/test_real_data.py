@@ -46,3 +46,38 @@ def test_the_search_engines_order_gives_semevals_official_map(accuracy, split, e
     assert accuracy("first", "semeval-2016", split, metric="map") == pytest.approx(
         expected, abs=5e-3
     )
+
+
+@pytest.fixture(scope="module")
+def retrieval(real_data, tmp_path_factory):
+    folder, archive = (
+        tmp_path_factory.mktemp("gold"),
+        real_data / "sources/OpenBookQA-V1-Sep2018.zip",
+    )
+    exams = {
+        "worldtree": (real_data / "worldtree", real_data / "worldtree-facts"),
+        "openbookqa": (archive / "Data/Additional", archive / "Data/Main/openbook.txt"),
+    }
+
+    def measure(retriever, exam, query):
+        index = qb.build_index(exams[exam][1], workspace=folder)
+        options = {"index": index, "settings": {"query": query}, "workspace": folder}
+        return qb.evaluate(qb.retrieve(retriever, exams[exam][0], "dev", **options))["retrieval"]
+
+    return measure
+
+
+@pytest.mark.parametrize(
+    ("query", "worldtree", "openbookqa"),
+    [("stem", 23.2, 66.6), ("options", 30.4, 69.8), ("answer", 35.1, 75.2)],
+)
+def test_lucenes_retrieval(retrieval, query, worldtree, openbookqa):
+    found = (
+        retrieval("lucene", "worldtree", query)["MAP"],
+        retrieval("lucene", "openbookqa", query)["R@10"],
+    )
+    assert 100 * np.array(found) == pytest.approx([worldtree, openbookqa], abs=0.1)
+
+
+def test_learnt_retrieval(retrieval):
+    assert retrieval("learnt", "worldtree", "answer")["MAP"] == pytest.approx(0.618, abs=0.01)

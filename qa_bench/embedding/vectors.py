@@ -20,13 +20,14 @@ from qa_bench.workspace.cache import Cache
 from qa_bench.workspace.hashing import digest_path
 
 _FASTTEXT = (793712314).to_bytes(4, "little")
+_MODULES = ("vectors", "svd")
 
 
 class Word2VecSettings(Settings):
     pipeline: str = preprocess.LOOKUP
     """`lookup` (spaCy's tokenizer, lemma table and lexicons), or an installed spaCy pipeline."""
-    architecture: Literal["skipgram", "cbow"] = "skipgram"
-    """How word vectors are trained."""
+    architecture: Literal["skipgram", "cbow", "svd"] = "skipgram"
+    """How word vectors are trained. `svd` factorises co-occurrences, which is far quicker."""
     dimensions: int = Field(100, ge=2, le=4096)
     """The size of a trained word vector."""
     window: int = Field(5, ge=1, le=1000)
@@ -40,6 +41,10 @@ class Word2VecSettings(Settings):
     workers: int = Field(1, ge=1, le=256)
     """Training threads. More than one is faster, but the run is then not repeatable."""
 
+    def _idle(self) -> dict[str, str]:
+        passes = ("epochs", "subsample", "workers") if self.architecture == "svd" else ()
+        return dict.fromkeys(passes, "with architecture=svd")
+
 
 @dataclass(frozen=True)
 class Text:
@@ -49,6 +54,7 @@ class Text:
     read: Callable[[], Iterable[str]]
     stop_words: bool = True
     """Whether its stop words are trained on. Numbers always are."""
+    size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -74,13 +80,13 @@ def train_vectors(
     libraries = {name: version(name) for name in pipeline_libraries(settings.pipeline, language)}
     reading = [settings.pipeline, language, libraries, digest_path(Path(preprocess.__file__))]
     chosen = settings.model_dump(include=set(Word2VecSettings.model_fields))
-    code = [version("gensim"), digest_path(Path(__file__))]
+    code = [version("gensim"), *(digest_path(Path(__file__).with_stem(n)) for n in _MODULES)]
 
     def lemmatised(text: Text) -> Path:
         def write(folder: Path) -> None:
             with (
                 (folder / "lines.txt").open("w", encoding="utf-8") as out,
-                progress("Lemmatising", None, "texts") as advance,
+                progress("Lemmatising", text.size, "texts") as advance,
             ):
                 for words in open_pipeline(settings.pipeline, language)(text.read()):
                     kept = [w.lemma for w in words if text.stop_words or not w.stop or w.number]
@@ -91,7 +97,8 @@ def train_vectors(
         return cache.folder("lemmas", key, write) / "lines.txt"
 
     def build(folder: Path) -> None:
-        _train(folder, [lemmatised(text) for text in texts], settings, seed)
+        fit = _factorise if settings.architecture == "svd" else _train
+        fit(folder, [lemmatised(text) for text in texts], settings, seed)
 
     key = [[(text.identity, text.stop_words) for text in texts], reading, chosen, seed, code]
     return _load(cache.folder("word-vectors", key, build))
@@ -160,17 +167,38 @@ def _train(folder: Path, files: list[Path], settings: Word2VecSettings, seed: in
         seed=seed,
     )
     size = sum(file.stat().st_size for file in files) * (settings.epochs + 1)
-    with progress("Training word vectors", size, "bytes") as advance:
+    quicker = "--set architecture=svd"
+    with progress("Training word vectors", size, "bytes", quicker) as advance:
         lines = _Lines(files, advance)
         model.build_vocab(lines)
         if not len(model.wv):
-            raise QABenchError(
-                f"No word occurs {settings.min_count} times in the training text. Give more "
-                "text, or lower the bar with --set min_count=1."
-            )
+            raise _no_words(settings)
         model.train(lines, total_examples=model.corpus_count, epochs=settings.epochs)
     _save(folder, model.wv.index_to_key, model.wv.vectors, model.wv.expandos["count"])
     np.save(folder / "contexts.npy", model.syn1neg)
+
+
+def _factorise(folder: Path, files: list[Path], settings: Word2VecSettings, seed: int) -> None:
+    from qa_bench.embedding import svd
+
+    size = sum(file.stat().st_size for file in files)
+    # The factorisation takes about as long as both passes over the text.
+    with progress("Making word vectors", 4 * size, "bytes") as advance:
+        lines = _Lines(files, advance)
+        if not (counts := svd.vocabulary(lines, settings.min_count)):
+            raise _no_words(settings)
+        rows = {word: row for row, word in enumerate(counts)}
+        matrix = svd.positive_pmi(svd.cooccurrences(lines, rows, settings.window))
+        words, contexts = svd.factorise(matrix, settings.dimensions, seed)
+    _save(folder, list(counts), words, np.array(list(counts.values())))
+    np.save(folder / "contexts.npy", contexts)
+
+
+def _no_words(settings: Word2VecSettings) -> QABenchError:
+    return QABenchError(
+        f"No word occurs {settings.min_count} times in the training text. Give more text, or "
+        "lower the bar with --set min_count=1."
+    )
 
 
 def _save(folder: Path, words: list[str], matrix: NDArray[Any], counts: NDArray[Any]) -> None:

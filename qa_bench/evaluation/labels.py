@@ -24,6 +24,13 @@ class Label:
 
 def label_entries(exams: Sequence[Sequence[Entry]]) -> dict[Entry, Label]:
     """Label the entries of all exams together, so that a label means one thing in every table."""
+    by_stage = defaultdict(list)
+    for entries in filter(None, exams):
+        by_stage[entries[0].manifest.stage].append(entries)
+    return {entry: label for own in by_stage.values() for entry, label in _labels(own).items()}
+
+
+def _labels(exams: Sequence[Sequence[Entry]]) -> dict[Entry, Label]:
     everyone = [entry for entries in exams for entry in entries]
     traits = {entry: _traits(entry, everyone) for entry in everyone}
     known = {r.manifest.identity: r.manifest for entry in everyone for r in entry.runs}
@@ -102,7 +109,8 @@ def _traits(entry: Entry, everyone: Sequence[Entry]) -> list[str]:
         traits.append(f"language={inputs.language}")
     # Settings may bring in other libraries, so only like is compared with like.
     like = [other for other in peers if _choices(other) == _choices(entry)]
-    if inputs.code != max(peers, key=_created).manifest.inputs.code:
+    same_parts = [other for other in peers if _parts(other) == _parts(entry)]
+    if inputs.code != max(same_parts, key=_created).manifest.inputs.code:
         traits.append("older code")
     elif inputs.versions != max(like, key=_created).manifest.inputs.versions:
         traits.append("older libraries")
@@ -148,6 +156,15 @@ def _train(entry: Entry, everyone: Sequence[Entry]) -> str | None:
     return None if any(m.own_train and m.inputs.train == train for m in comes_with) else train
 
 
+def _parts(entry: Entry) -> tuple[object, bool]:
+    """Each part brings its own code."""
+    settings = entry.manifest.settings
+    reranks = any(
+        key.endswith("reranker") and settings[key] not in ("none", "") for key in settings
+    )
+    return settings.get("retriever"), reranks
+
+
 def _choices(entry: Entry) -> list[object]:
     inputs = entry.manifest.inputs
     return [entry.manifest.system, _settings(entry), inputs.index, inputs.language]
@@ -188,8 +205,7 @@ def _unsaid(entry: Entry, traits: list[str]) -> str:
 
 
 def _same_system(entry: Entry, other: Entry) -> bool:
-    one, another = entry.manifest, other.manifest
-    return (one.stage, called(one)) == (another.stage, called(another))
+    return called(entry.manifest) == called(other.manifest)
 
 
 def called(manifest: Manifest) -> str:

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from qa_bench.data.archives import unpacked
 from qa_bench.data.catalogue import public_exam
 from qa_bench.data.corpus.settings import CorpusSettings
 from qa_bench.data.datasets import STARTER, load_exam, splits_of
@@ -196,6 +197,6 @@ def _splits(request: Request, exam: ExamSection) -> list[str | None]:
 
 def _exists(path: Path) -> bool:
     try:
-        return path.exists()
-    except OSError:  # such as a long prompt, which is no file name
+        return path.exists() or unpacked(path).exists()
+    except (OSError, QABenchError):  # such as a long prompt, which is no file name
         return False

@@ -20,6 +20,8 @@ class Needs:
     """Other systems, each in any form that `fusion` takes, or runs by name."""
     member_training: int = 0
     """On how many training questions, at most, it wants its members' scores too."""
+    examples: bool = False
+    """Whether the training exam is for a prompt's examples, as MMLU's dev split is."""
     context: bool = False
     """Whether it reads a question's reading passage."""
     sets: bool = False

@@ -103,7 +103,8 @@ class Dense(Retriever):
             "Encoding %s of the %s passages of %s with %s. The vectors are kept for next time.",
             *(f"{count:,}", f"{len(places):,}", self.index.name, self._encoder.model.name),
         )
-        with progress("Encoding", count, "passages") as advance:
+        quicker = "retriever=lucene with this encoder as its reranker"
+        with progress("Encoding", count, "passages", quicker) as advance:
             for file, shard in missing.items():
                 texts = [passage.text for passage in self.index.passages(shard)]
                 if not any(texts):

@@ -8,25 +8,29 @@ from qa_bench.progress import log
 from qa_bench.retrieval.registry import RETRIEVERS
 from qa_bench.run import CONTROLS, Run
 from qa_bench.running.request import Request
-from qa_bench.systems.registry import RETRIEVE
+
+
+def reads_passages(system: Part) -> bool:
+    """A solver that only adds up a retriever's scores can do nothing with a control's passages."""
+    return "retriever" in system.held and "passages" in type(system.settings).model_fields
 
 
 def with_retriever(system: Part, name: str) -> Part:
     update: dict[str, object] = {"retriever": RETRIEVERS.part(name)}
-    if name == "none" and (count := type(system.settings).model_fields.get("passages")):
-        update["passages"] = count.default  # so that all closed-book controls are one run
+    if name == "none":  # so that all closed-book controls are one run
+        update["passages"] = type(system.settings).model_fields["passages"].default
     return replace(system, settings=system.settings.model_copy(update=update))
 
 
 def control_requests(request: Request) -> dict[str, Request]:
     """By the control's name. Random and gold passages need an index to come from."""
     system = request.part
-    retriever = system.held.get("retriever")
-    if retriever is None or system.name == RETRIEVE:
+    if not reads_passages(system):
         raise QABenchError(
-            f"Controls replace the retriever of a system that reads passages, and {system.name} "
-            "is none. Use them with reader or lucene."
+            f"Controls are for a system that reads passages, and {system.name} does not. Use "
+            "--system reader with a retriever."
         )
+    retriever = system.held["retriever"]
     if retriever.name in CONTROLS:
         raise QABenchError(
             f"Controls are compared with a real retriever, and this run's is {retriever.name}. "

@@ -21,9 +21,10 @@ class ExamCache:
     def resolve(self, workspace: Workspace, request: Request) -> Job:
         if any(isinstance(exam, Exam) for exam in (request.dataset, *request.train)):
             return resolve(workspace, request)
-        learns = request.part.needs.train
+        needs = request.part.needs
         exam = self._once(request_exam, request, request.split, request.limit, request.evidence)
-        train = self._once(request_training, request, *request.train) if learns else None
+        details = (needs.examples, *request.train)
+        train = self._once(request_training, request, *details) if needs.train else None
         assert exam is not None
         loaded = replace(
             request,

@@ -14,7 +14,7 @@ from qa_bench.progress import log
 from qa_bench.retrieval.registry import RetrieverSettings
 from qa_bench.run import Inputs, Manifest, Solver
 from qa_bench.running.code_hash import reads_attribute
-from qa_bench.running.controls import with_retriever
+from qa_bench.running.controls import reads_passages, with_retriever
 from qa_bench.running.identity import object_states, part_code, settings_by_content, versions
 from qa_bench.running.request import Request, member_parts
 from qa_bench.systems.registry import RETRIEVE, StoredRun
@@ -86,7 +86,7 @@ class Job:
 
     @property
     def _solver(self) -> Solver | None:
-        if "retriever" not in self.system.held or self.retrieves:
+        if not reads_passages(self.system):
             return None
         alone, inputs = with_retriever(self.system, "none"), self.inputs
         made_from = [

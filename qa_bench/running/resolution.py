@@ -96,7 +96,8 @@ def request_training(request: Request) -> Exam | None:
     elif isinstance(request.dataset, Exam):
         return None
     else:
-        exams = [own] if (own := load_training(request.dataset, request.reading)) else []
+        own = load_training(request.dataset, request.reading, examples=request.part.needs.examples)
+        exams = [own] if own else []
     for exam in exams:
         exam.check()
         if not exam.key:

@@ -4,12 +4,13 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
 from qa_bench.evaluation.intervals import difference_interval, score_interval
-from qa_bench.evaluation.significance import detectable_gap, holm, paired, sign_flip
+from qa_bench.evaluation.pairs import Pairs
+from qa_bench.evaluation.significance import detectable_gap, holm, p_bounds, paired, sign_flip
 
 TRIALS = 2000
 THREE_ERRORS = 3 * (0.05 * 0.95 / TRIALS) ** 0.5
@@ -175,3 +176,29 @@ def test_no_number_of_questions_shows_no_gap():
 @pytest.mark.parametrize("wins", [0, 1, 5])
 def test_a_few_disagreements_can_show_no_gap(wins):
     assert detectable_gap(*record(wins, 0, 100)) is None
+
+
+GAPS = st.lists(
+    st.sampled_from([0, 0, 1, 1, -1, 0.5, -0.25, 1 / 3, 0.05, 7]), min_size=1, max_size=120
+)
+
+
+@settings(max_examples=300)
+@given(GAPS)
+def test_the_bounds_hold_the_p_value(gaps):
+    (low,), (high,) = p_bounds(np.array([gaps], float))
+    assert low <= sign_flip(np.array(gaps, float)) <= high
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_level_with_the_best_are_those_of_testing_every_pair(seed):
+    random = np.random.default_rng(seed)
+    skills, hardness = np.linspace(0.75, 0.25, 40)[:, None], random.random(150)
+    values = np.round(
+        (skills + 0.25 * random.normal(size=(40, 150)) - hardness + 0.5).clip(0, 1) * 2
+    )
+    pairs = Pairs(list(values / 2), None)
+    level = pairs.level_with_first()
+    assert len(pairs._p) < len(pairs) / 2
+    assert level[1:] == [pairs.holm[0, j] > 0.05 for j in range(1, 40)]
+    assert 1 < sum(level) < 40

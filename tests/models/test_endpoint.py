@@ -1,14 +1,11 @@
 """`reader` against llama.cpp's server, and against a server that fails on purpose."""
 
-import json
 import shutil
 import socket
 import subprocess
 import time
 from contextlib import suppress
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Event, Thread
 
 import numpy as np
 import pytest
@@ -19,6 +16,7 @@ pytest.importorskip("openai", reason="needs the endpoint extra")
 from qa_bench.errors import QABenchError
 from qa_bench.running.execution import run_request
 from qa_bench.running.request import Request
+from tests.mock_server import DROP, HANG
 
 KEY = "sk-test-0123456789"
 LOGITS = {"A": 9.0, "B": 10.0, "C": 12.0, "D": 8.0}
@@ -115,6 +113,14 @@ def test_a_real_server_scored_by_its_reply(ask, llama):
     assert ask(llama, scoring="reply").scores["q1"].tolist() == [0, 0, 1, 0]
 
 
+def test_a_real_server_reasons_and_its_cut_off_reply_is_no_answer(ask, llama):
+    run = ask(llama, prompt="reason")
+    assert run.scores["q1"].tolist() == [0, 0, 1, 0]
+    assert "Think step by step" in run.evidence["q1"]["prompt"][0]["content"]
+    with pytest.raises(QABenchError, match=r'cut off: "C".*reply_tokens'):
+        ask(llama, questions=3, prompt="reason", reply_tokens=1)
+
+
 def test_a_real_server_refuses_a_wrong_key(ask, llama, monkeypatch):
     monkeypatch.setenv("OTHER_KEY", "sk-wrong-0123456789")
     with pytest.raises(QABenchError, match=r"401.*OTHER_KEY"):
@@ -148,42 +154,6 @@ def completion(*steps):
 
 
 GOOD = completion({"C": -0.1, "A": -3.0, "B": -4.0, "D": -5.0})
-DROP, HANG = "drop the connection", "never answer"
-
-
-class Faulty(BaseHTTPRequestHandler):
-    """Plays the server's script, one entry a request, and then repeats the last entry."""
-
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append((self.headers["Authorization"], body))
-        script = self.server.script
-        entry = script.pop(0) if len(script) > 1 else script[0]
-        if entry == HANG:
-            self.server.over.wait()
-        if entry in (DROP, HANG):
-            return
-        status, content = entry
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Retry-After-Ms", "1")
-        self.send_header("Location", "/moved")
-        self.end_headers()
-        self.wfile.write(content if isinstance(content, bytes) else json.dumps(content).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def faulty():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Faulty) as server:
-        server.requests, server.over = [], Event()
-        server.address = f"http://127.0.0.1:{server.server_port}/v1"
-        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.over.set()
-        server.shutdown()
 
 
 def test_rate_limits_errors_and_lost_connections_are_retried_and_counted(ask, faulty):

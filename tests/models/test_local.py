@@ -39,7 +39,9 @@ NETWORKS = {
 }
 
 phrases = st.lists(st.sampled_from(WORDS), min_size=1, max_size=6).map(" ".join)
-prompts = st.builds(Prompt, phrases, st.lists(phrases, min_size=2, max_size=5).map(tuple))
+prompts = st.tuples(phrases, st.lists(phrases, min_size=2, max_size=5).map(tuple)).map(
+    lambda parts: Prompt(*parts)
+)
 
 
 def save_model(folder, kind, auto_class):

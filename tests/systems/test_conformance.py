@@ -4,6 +4,7 @@ from importlib.util import find_spec
 import pytest
 
 import qa_bench as qb
+from qa_bench.retrieval.registry import RETRIEVERS
 from qa_bench.systems.registry import BUILT_IN
 
 NEURAL = {
@@ -67,3 +68,19 @@ class ReturnsNothing(qb.Runner):
 def test_a_breach_is_named(runner, message):
     with pytest.raises(qb.QABenchError, match=message):
         qb.check_system(runner)
+
+
+@pytest.mark.parametrize("name", [name for name in RETRIEVERS.built_in if name != "context"])
+def test_every_retriever_ranks_a_question_alike_alone_and_among_others(tmp_path, name):
+    if name in NEURAL and not find_spec("sentence_transformers"):
+        pytest.skip("the neural extra is not installed")
+    train = qb.load_exam("starter", "train").sample(40)
+    many, few = (
+        qb.retrieve(name, limit=limit, hits=5, train=train, force=True, workspace=tmp_path)
+        for limit in (6, 2)
+    )
+    for id_, evidence in few.evidence.items():
+        ranking, among = (dict(own["ranking"]) for own in (evidence, many.evidence[id_]))
+        assert list(ranking.values()) == sorted(ranking.values(), reverse=True)
+        assert len(ranking) == len(evidence["ranking"]) <= 5
+        assert ranking == pytest.approx(among, abs=1e-5)

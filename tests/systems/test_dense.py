@@ -197,3 +197,24 @@ def test_without_the_extra_it_says_what_to_install(run, monkeypatch, system):
     monkeypatch.setattr(errors, "find_spec", lambda _: None)
     with pytest.raises(QABenchError, match=r"pip install.*\[neural\]"):
         run(system)
+
+
+def test_a_saved_passage_prompt_is_used(run, encoder, tmp_path):
+    prompts = {"query": "ask: ", "passage": "tell: "}
+    SentenceTransformer(ENCODER, prompts=prompts).save(str(tmp_path / "prompted"))
+    found = run("dense", model="./prompted")
+    for row, scores in zip(ROWS, found.scores.values(), strict=True):
+        assert scores == pytest.approx(
+            best_three(cosines(encoder, row, *prompts.values())), abs=1e-4
+        )
+
+
+def test_a_model_of_static_vectors_is_an_encoder(run, encoder, tmp_path):
+    from sentence_transformers.models import StaticEmbedding
+
+    static = SentenceTransformer(modules=[StaticEmbedding(encoder.tokenizer, embedding_dim=16)])
+    static.save(str(tmp_path / "static"))
+    assert not (tmp_path / "static/config.json").exists()
+    found = run("dense", model="./static")
+    for row, scores in zip(ROWS, found.scores.values(), strict=True):
+        assert scores == pytest.approx(best_three(cosines(static, row)), abs=1e-4)

@@ -41,7 +41,7 @@ class MappSentSettings(Word2VecSettings):
 
     def _idle(self) -> dict[str, str]:
         training = Word2VecSettings.model_fields.keys() - {"pipeline"} if self.vectors_file else ()
-        return dict.fromkeys(sorted(training), "with vectors from a file")
+        return super()._idle() | dict.fromkeys(sorted(training), "with vectors from a file")
 
     @property
     def vectors_file(self) -> Path | None:
@@ -104,7 +104,7 @@ def read_questions(
 
 
 def corpus_text(index: Index, *, stop_words: bool = True) -> Text:
-    return Text(index.identity, lambda: (passage.text for passage in index.passages()), stop_words)
+    return Text(index.identity, lambda: (p.text for p in index.passages()), stop_words, len(index))
 
 
 def vectors_provenance(settings: Word2VecSettings, files: dict[str, Path]) -> Provenance:

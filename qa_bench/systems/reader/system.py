@@ -43,6 +43,7 @@ class Reader(Runner):
         template = _template(settings)
         return Needs(
             train=settings.shots > 0,
+            examples=settings.shots > 0,
             seed=settings.shots > 0,
             context=not template or "context" in template.uses,
             sets=settings.replies,
