@@ -11,6 +11,7 @@ from qa_bench.data.options import NO_OPTIONS, ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation import comparison
 from qa_bench.evaluation.leaderboard import Leaderboard, LeaderboardOptions, build_leaderboard
+from qa_bench.evaluation.retrieval import read_figures
 from qa_bench.evaluation.selection import no_runs
 from qa_bench.evaluation.summary import summarise
 from qa_bench.exam import Exam
@@ -27,7 +28,8 @@ from qa_bench.systems.runner import Runner
 from qa_bench.tasks import imports
 from qa_bench.tasks.conformance import check_conformance
 from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.store import find_run, find_runs
+from qa_bench.workspace.run_folder import read_run
+from qa_bench.workspace.store import Reading, find_run, find_runs
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -213,18 +215,18 @@ def check_system(system: _System, *, settings: Mapping[str, Any] | None = None) 
 def _leaderboard(
     runs: _Runs, baseline: Run | str | None, by: str | Sequence[str], common: bool, workspace: _Path
 ) -> Leaderboard:
-    chosen = _runs(runs, workspace)
+    chosen = _runs(runs, workspace, read_figures)
     if isinstance(baseline, Run):
         chosen += [] if any(run.name == baseline.name for run in chosen) else [baseline]
         baseline = baseline.name
     return build_leaderboard(chosen, LeaderboardOptions(baseline, _listed(by), common))
 
 
-def _runs(runs: _Runs, workspace: _Path) -> list[Run]:
+def _runs(runs: _Runs, workspace: _Path, read: Reading = read_run) -> list[Run]:
     given, home = _listed(runs), Workspace(Path(workspace))
-    found = [] if given else find_runs(home)
+    found = [] if given else find_runs(home, read=read)
     for run in given:
-        found += [run] if isinstance(run, Run) else find_runs(home, [str(run)])
+        found += [run] if isinstance(run, Run) else find_runs(home, [str(run)], read)
     found = list({run.path or id(run): run for run in found}.values())
     if not found:
         raise QABenchError(no_runs(home))

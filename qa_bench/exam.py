@@ -28,7 +28,7 @@ class Question:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(option.label for option in self.options)
+        return tuple([option.label for option in self.options])
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +110,7 @@ class Exam:
     def right(self, question: Question) -> tuple[Option, ...]:
         """The question's right options, in their order; none without a key."""
         labels = self.key[question.id] if self.key else frozenset()
-        return tuple(option for option in question.options if option.label in labels)
+        return tuple([option for option in question.options if option.label in labels])
 
     def subset(self, ids: Iterable[str]) -> Self:
         """The exam cut down to these questions, in its own order."""
@@ -131,11 +131,13 @@ class Exam:
     def records(self) -> Iterator[dict[str, Any]]:
         """The canonical form, one JSON object per question. Without a key, `answers` is null."""
         for question in self.questions:
+            right = self.key[question.id] if self.key else ()
+            answers = [option.label for option in question.options if option.label in right]
             record: dict[str, Any] = {
                 "id": question.id,
                 "stem": question.stem,
                 "options": [{"label": o.label, "text": o.text} for o in question.options],
-                "answers": [o.label for o in self.right(question)] if self.key else None,
+                "answers": answers if self.key else None,
                 "metadata": dict(self.metadata.get(question.id, {})),
             }
             if question.context:

@@ -23,14 +23,16 @@ def progress(
     """
     from tqdm import tqdm
 
-    start, done, due = monotonic(), 0, float(_SETTLED)
+    start, first, done, due = 0.0, 0, 0, float(_SETTLED)
 
     def advance(count: int) -> None:
-        nonlocal done, due, quicker
+        nonlocal start, first, done, due, quicker
         bar.update(count)
         done += count
-        if done and (spent := monotonic() - start) > due:
-            left = spent * (total - done) / done if total else 0
+        if not first:  # what came before the first step was loading, which will not come again
+            start, first = monotonic(), done
+        elif first < done != total and (spent := monotonic() - start) > due:
+            left = spent * (total - done) / (done - first) if total else 0
             due = spent + (_LONG if spent + left > _LONG else _SETTLED)
             if spent + left > _LONG and (quicker or not sys.stderr.isatty()):
                 state = f"{done:,} {unit}"

@@ -57,6 +57,10 @@ def _lookup(language: str) -> Pipeline:
         nlp = spacy.blank(language)
     except ImportError as error:
         raise QABenchError(f'spaCy cannot read the language "{language}": {error}') from error
+    # Working out a new word's other attributes would take most of the time.
+    getters = nlp.vocab.lex_attr_getters
+    used = (spacy.attrs.LANG, spacy.attrs.LOWER, spacy.attrs.IS_STOP, spacy.attrs.LIKE_NUM)
+    nlp.vocab.lex_attr_getters = {attribute: getters[attribute] for attribute in used}
     lemmas = _table(language, "lemma_lookup")
     lexicons = _table(language, "lemma_index")
     content = {word for kind in ("noun", "verb", "adj") for word in lexicons.get(kind, ())}

@@ -54,12 +54,12 @@ class Comparison:
 
 def load_sides(workspace: Workspace, asked: Sequence[str], filters: Filters) -> list[list[Run]]:
     """`lucene` names a system and a retriever. It is the system, unless the other side is none."""
-    sides = [_load_side(workspace, each, filters) for each in asked]
+    sides = [load_side(workspace, each, filters) for each in asked]
     stages = set.intersection(*({run.manifest.stage for run in side} for side in sides))
     return [[r for r in side if not stages or r.manifest.stage == min(stages)] for side in sides]
 
 
-def _load_side(workspace: Workspace, asked: str, filters: Filters) -> list[Run]:
+def load_side(workspace: Workspace, asked: str, filters: Filters) -> list[Run]:
     """The runs that a selector picks or, on each exam, those of the row with that label."""
     stored = {unquote(folder.name): manifest for folder, manifest in stored_manifests(workspace)}
     labelled = [name for name, manifest in stored.items() if manifest.label == asked]

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 from statistics import fmean
 
 import numpy as np
 
 from qa_bench.evaluation.metrics import Metric, Outcomes, Values, measure
 from qa_bench.evaluation.recipes import recipe, voucher
-from qa_bench.evaluation.retrieval import ranking_measures, recalls
+from qa_bench.evaluation.retrieval import gold_ranks, ranking_measures, recalls
 from qa_bench.evaluation.usage import Tokens, cost, tokens
 from qa_bench.run import UNANSWERED, Manifest, Rotation, Run
 
@@ -51,12 +52,14 @@ class Entry:
     @cached_property
     def missing(self) -> int:
         """How many questions one of its runs lacks."""
-        return sum(any(id_ not in run.scores for run in self.runs) for id_ in self.ids)
+        return len(
+            set().union(*(filterfalse(run.scores.__contains__, self.ids) for run in self.runs))
+        )
 
     @cached_property
     def lacking(self) -> int:
         """Those of the missing questions that no caveat speaks of."""
-        return len(set(self.ids) & {id_ for run in self.runs for id_ in lacking(run)})
+        return len({id_ for run in self.runs for id_ in lacking(run)}.intersection(self.ids))
 
     @property
     def unanswered(self) -> int:
@@ -143,8 +146,9 @@ def gather(runs: Sequence[Run], ids: Sequence[str]) -> list[Entry]:
     rows = defaultdict(list)
     for run in copies:
         rows[recipes[run], voucher(run.manifest)].append(run)
+    ids = tuple(ids)
     return [
-        Entry(tuple(group), tuple(copy for run in group for copy in copies[run]), tuple(ids))
+        Entry(tuple(group), tuple(copy for run in group for copy in copies[run]), ids)
         for peers in rows.values()
         for group in _by_seed(peers)
     ]
@@ -162,7 +166,7 @@ def _same(run: Run, other: Run, ids: Sequence[str]) -> bool:
     A sample is scored in other batches than its whole exam, which moves a model's last digits.
     """
     if run.manifest.stage == "retrieval":
-        one, two = ([[p for p, _ in r.evidence[i]["ranking"]] for i in ids] for r in (run, other))
+        one, two = ([gold_ranks(each, id_) for id_ in ids] for each in (run, other))
         return one == two
     loose = 1e-3 * (len(run.exam) != len(other.exam))
     pairs = ((run.scores.get(id_), other.scores.get(id_)) for id_ in ids)

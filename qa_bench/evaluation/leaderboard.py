@@ -13,6 +13,7 @@ from qa_bench.evaluation.intervals import Interval, score_interval
 from qa_bench.evaluation.labels import Label, called, choices_text, label_entries
 from qa_bench.evaluation.metrics import Metric, Values, chance, is_scored
 from qa_bench.evaluation.pairs import Pairs
+from qa_bench.evaluation.retrieval import read_figures
 from qa_bench.evaluation.selection import Filters, RunGroup, comparable, load_runs, run_groups
 from qa_bench.evaluation.significance import Paired, holm
 from qa_bench.evaluation.slices import Slice, slice_by, slice_fields
@@ -20,7 +21,6 @@ from qa_bench.evaluation.verdict import Verdict, verdicts
 from qa_bench.exam import Exam
 from qa_bench.run import Run
 from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.run_folder import read_run
 from qa_bench.workspace.store import Reading, find_runs
 
 DEFAULT_BASELINE = "lucene"
@@ -108,7 +108,7 @@ def load_leaderboard(
     selectors: Sequence[str],
     filters: Filters,
     options: LeaderboardOptions,
-    read: Reading = read_run,
+    read: Reading = read_figures,
 ) -> Leaderboard:
     """The leaderboard of stored runs. The baseline need not be among those chosen."""
     chosen = load_runs(workspace, selectors, filters, read)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from qa_bench.evaluation.retrieval import judged, ranking_measures
 from qa_bench.exam import Exam, Question
+from qa_bench.flat import Flat, flat
 from qa_bench.run import Run
 
 Values = NDArray[np.float64]
@@ -53,21 +54,11 @@ def measure(run: Run, ids: Sequence[str] | None = None) -> Outcomes:
         found, ids = ranking_measures(run), judged(run) if ids is None else ids
         mrr, map_ = (np.array([found[name][id_] for id_ in ids]) for name in ("MRR", "MAP"))
         return replace(Outcomes(*np.zeros((7, len(ids)))), mrr=mrr, map=map_)
-    questions: Sequence[Question] = run.exam.questions
-    if ids is not None:
-        by_id = {question.id: question for question in questions}
-        questions = [by_id[id_] for id_ in ids]
-    places = [place for place, question in enumerate(questions) if question.id in run.scores]
-    answered = [questions[place] for place in places]
-    key = run.exam.key or {}
-    table = np.zeros((7, len(questions)))
-    if answered:
-        table[:, places] = _expected(
-            np.concatenate([run.scores[q.id] for q in answered]),
-            np.array([o.label in key.get(q.id, ()) for q in answered for o in q.options], int),
-            np.array([len(q.options) for q in answered]),
-            gives_sets(run),
-        )
+    options = flat(run.exam)
+    scores, scored = options.scores(run.scores)
+    table = np.array(_expected(scores, options, gives_sets(run))) * scored
+    if ids is not None and list(ids) != options.ids:
+        table = table[:, [options.places[id_] for id_ in ids]]
     return Outcomes(*table)
 
 
@@ -86,11 +77,12 @@ def chance(run: Run) -> Outcomes:
 
     For `exact`, the guess is of as many options as are right.
     """
-    exam, key = run.exam, run.exam.key or {}
-    level = {q.id: np.zeros(len(q.options), np.float32) for q in exam.questions}
-    shapes = ((len(q.options), len(key.get(q.id, ()))) for q in exam.questions)
+    options = flat(run.exam)
+    level = _expected(np.zeros(len(options.right), np.float32), options, gives_sets(run))
+    keys = np.add.reduceat(options.right, options.firsts, dtype=int)
+    shapes = zip(options.sizes.tolist(), keys.tolist(), strict=True)
     exact = np.array([bool(right) / comb(size, right) for size, right in shapes])
-    return replace(measure(replace(run, scores=level)), exact=exact)
+    return replace(Outcomes(*level), exact=exact)
 
 
 def gives_sets(run: Run) -> bool:
@@ -123,14 +115,11 @@ def chosen(run: Run, question: Question) -> tuple[str, ...]:
     return tuple(o.label for o, score in zip(question.options, scores, strict=True) if score == top)
 
 
-def _expected(
-    scores: NDArray[np.float32], right: NDArray[np.int64], sizes: NDArray[np.int64], sets: bool
-) -> list[Values]:
-    """`Outcomes`' arrays, from all options end to end `(options,)` and `sizes` `(questions,)`."""
-    question = np.repeat(np.arange(len(sizes)), sizes)
-    first = np.cumsum(sizes) - sizes
+def _expected(scores: NDArray[np.float32], options: Flat, sets: bool) -> list[Values]:
+    """`Outcomes`' arrays, from the scores of all options end to end."""
+    sizes, question, first = options.sizes, options.question, options.firsts
     order = np.lexsort((-scores, question))
-    scores, right = scores[order], right[order]
+    scores, right = scores[order], options.right[order].astype(np.int64)
     above = np.arange(len(scores)) - first[question]
     right_above = np.cumsum(right) - right
     right_above -= right_above[first][question]

@@ -3,14 +3,17 @@
 A question is judged if the corpus holds some of its evidence. What it lacks counts against no one.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from qa_bench.passage import Passage
 from qa_bench.run import Run
+from qa_bench.workspace.run_folder import read_run
 from qa_bench.workspace.trec import trec_word
 
 MEASURES = ("MAP", "MRR", "nDCG@10", "R@1", "R@5", "R@10")
@@ -46,18 +49,42 @@ def judged(run: Run) -> list[str]:
     return [question.id for question in run.exam.questions if question.id in run.gold]
 
 
-def without_evidence(run: Run) -> Run:
-    """A lighter run with the same figures. Passages below the last gold one change no measure."""
-    kept: dict[str, dict[str, Any]] = {
-        id_: {"read": [passage.id for passage in compress(run.gold[id_], gold_read(run, id_))]}
-        for id_ in recalls(run)
-    }
-    for id_ in judged(run) if run.manifest.stage == "retrieval" else ():
-        hits, gold = run.evidence[id_]["ranking"], {passage.id for passage in run.gold[id_]}
+def figures_only(evidence: Mapping[str, Any], gold: Sequence[Passage]) -> dict[str, Any]:
+    """What of a question's evidence any figure depends on.
+
+    In a ranking, the passages below the last gold one change no measure.
+    """
+    if not gold:
+        return {}
+    ids = {passage.id for passage in gold}
+    if "passages" in evidence and "ranking" in evidence and _is_ranking(evidence["ranking"]):
+        hits = evidence["ranking"]
         scores = np.array([score for _, score in hits], np.float32)  # as trec_eval reads them
-        least = scores[[passage in gold for passage, _ in hits]].min(initial=np.inf)
-        kept[id_] = {"ranking": [hits[place] for place in np.flatnonzero(scores >= least)]}
+        least = scores[[passage in ids for passage, _ in hits]].min(initial=np.inf)
+        kept = {"ranking": [hits[place] for place in np.flatnonzero(scores >= least)]}
+    else:
+        kept = {}
+    if "read" in evidence or "passages" in evidence:
+        kept["read"] = [passage.id for passage in compress(gold, _read(evidence, gold))]
+    return kept
+
+
+def _is_ranking(value: object) -> bool:
+    """A user's system may keep anything under that name."""
+    return isinstance(value, list) and all(
+        isinstance(hit, list | tuple) and list(map(type, hit)) == [str, float] for hit in value
+    )
+
+
+def without_evidence(run: Run) -> Run:
+    """A lighter run with the same figures."""
+    kept = {id_: figures_only(run.evidence.get(id_, {}), gold) for id_, gold in run.gold.items()}
     return replace(run, evidence=kept)
+
+
+def read_figures(folder: Path) -> Run:
+    """A stored run, as `without_evidence` leaves it. Its evidence is never all in memory."""
+    return read_run(folder, lambda _, evidence, gold: figures_only(evidence, gold))
 
 
 def recalls(run: Run) -> dict[str, float]:
@@ -70,11 +97,14 @@ def recalls(run: Run) -> dict[str, float]:
 
 def gold_read(run: Run, id_: str) -> list[bool]:
     """For each of the question's gold passages. A copy of one under another id is as good."""
-    evidence = run.evidence.get(id_, {})
+    return _read(run.evidence.get(id_, {}), run.gold.get(id_, ()))
+
+
+def _read(evidence: Mapping[str, Any], gold: Sequence[Passage]) -> list[bool]:
     shown = {p.get("id"): p.get("text") for p in _passages(evidence)}
     read = set(evidence.get("read", shown))
     texts = {text for passage, text in shown.items() if text and passage in read}
-    return [passage.id in read or passage.text in texts for passage in run.gold.get(id_, ())]
+    return [passage.id in read or passage.text in texts for passage in gold]
 
 
 def _passages(evidence: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -161,6 +161,8 @@ def _run_group(runs: Sequence[Run], exam: Exam) -> RunGroup:
     versions: dict[str, Exam] = {}
     for run in sorted(runs, key=lambda r: (r.manifest.created, r.manifest.identity), reverse=True):
         versions.setdefault(run.manifest.inputs.exam, run.exam)
+    if [*map(id, versions.values())] == [id(exam)]:
+        return RunGroup(exam, tuple(runs), {})
     known: dict[str, dict[str, str | None]] = {question.id: {} for question in exam.questions}
     disputed = defaultdict(set)
     for version in versions.values():

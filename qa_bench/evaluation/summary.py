@@ -1,8 +1,11 @@
 """A run's figures as one JSON object."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
+
+import numpy as np
 
 from qa_bench.evaluation.clusters import clusters, count
 from qa_bench.evaluation.failures import by_evidence
@@ -20,6 +23,7 @@ from qa_bench.evaluation.metrics import (
 from qa_bench.evaluation.retrieval import judged, ranking_measures, recalls
 from qa_bench.evaluation.rotation import favoured, unanswered_orders
 from qa_bench.evaluation.usage import Tokens, cost, tokens
+from qa_bench.flat import flat
 from qa_bench.run import UNANSWERED, Manifest, Rotation, Run
 from qa_bench.workspace.run_folder import PREDICTIONS, QRELS, RUN
 from qa_bench.workspace.trec import trec_word
@@ -117,16 +121,37 @@ def _trec_figures(run: Run) -> dict[str, float | None]:
         return figures
     from ir_measures import AP, RR, P, pytrec_eval
 
-    qrels, scores = {}, {}
-    # Ties are broken by the label as the files spell it. Ids are only keys, so a number serves.
-    spelt = {label: trec_word(label) for label in {o for q in run.exam.questions for o in q.labels}}
-    for number, question in enumerate(run.exam.questions):
-        right, labels = run.exam.key[question.id], question.labels
-        qrels[str(number)] = {spelt[label]: int(label in right) for label in labels}
-        if question.id in run.scores:
-            row = run.scores[question.id].tolist()
-            scores[str(number)] = dict(zip(map(spelt.get, labels), row, strict=True))
-    measures = {"P@1": P @ 1} | ({"MRR": RR, "MAP": AP} if run.manifest.ranked else {})
+    qrels, scores, counts = {}, {}, []
+    for number, (rows, times) in enumerate(_rankings(run)):
+        qrels[str(number)] = {label: right for label, right, _ in rows}
+        scores[str(number)] = {label: float(rank) for label, _, rank in rows}
+        counts.append(times)
+    measures = {P @ 1: "P@1"} | ({RR: "MRR", AP: "MAP"} if run.manifest.ranked else {})
+    totals = dict.fromkeys(measures.values(), 0.0)
     # Other providers break ties the other way.
-    found = pytrec_eval.calc_aggregate(list(measures.values()), qrels, scores)
-    return figures | {name: float(found[measure]) for name, measure in measures.items()}
+    for found in pytrec_eval.iter_calc(list(measures), qrels, scores) if counts else ():
+        totals[measures[found.measure]] += counts[int(found.query_id)] * found.value
+    return figures | {name: total / len(run.exam) for name, total in totals.items()}
+
+
+def _rankings(run: Run) -> Iterator[tuple[list[tuple[str, int, int]], int]]:
+    """Each way in which scored questions came out, and how many did: there are few such ways.
+
+    An option is its label as the files spell it, which breaks ties, whether it is right, and a
+    number that is in the order of its score.
+    """
+    options = flat(run.exam)
+    scores, scored = options.scores(run.scores)
+    order = np.lexsort((scores, options.question))
+    rises = np.cumsum(scores[order] != np.roll(scores[order], 1))
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = rises - rises[options.firsts][options.question]
+    labels = list(dict.fromkeys(options.labels))
+    numbers = list(map(dict(zip(labels, range(len(labels)), strict=True)).get, options.labels))
+    table = np.array([numbers, options.right, ranks], np.int32).T
+    packed, width = table.tobytes(), 3 * table.itemsize
+    spans = (width * options.firsts[scored]).tolist(), (width * options.sizes[scored]).tolist()
+    ways = Counter(packed[start : start + size] for start, size in zip(*spans, strict=True))
+    for way, times in ways.items():
+        rows = np.frombuffer(way, np.int32).reshape(-1, 3).tolist()
+        yield [(trec_word(labels[number]), right, rank) for number, right, rank in rows], times

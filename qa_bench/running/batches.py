@@ -4,10 +4,13 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from pydantic_core import to_json
 
 from qa_bench.data.decoding import storable
 from qa_bench.errors import QABenchError
@@ -19,6 +22,7 @@ from qa_bench.systems.runner import Answer, Runner
 from qa_bench.workspace.cache import Cache
 
 _LARGEST = float(np.finfo(np.float32).max)
+_BARE, _INVALID = Scored(None), np.full(1, np.nan)
 
 
 @dataclass(frozen=True)
@@ -82,14 +86,15 @@ def _score_batch(job: Job, fitted: _Fitted, number: int) -> Batch:
     questions = batch_questions(job, number)
     start = perf_counter()
     enter_folder(job.runner)
-    answers = checked_answers(job.system.name, fitted.runner, questions)
+    scores, answers = checked_answers(job.system.name, fitted.runner, questions)
     seconds = perf_counter() - start
     counts: Counter[str] = Counter()
     for answer in answers:
-        counts.update(answer.counts)
+        for name, count in answer.counts.items():
+            counts[name] += count
     return Batch(
         number,
-        [None if answer.scores is None else list(answer.scores) for answer in answers],
+        scores,
         [dict(answer.evidence) for answer in answers],
         {name: int(count) for name, count in counts.items() if count},
         seconds,
@@ -98,8 +103,10 @@ def _score_batch(job: Job, fitted: _Fitted, number: int) -> Batch:
     )
 
 
-def checked_answers(system: str, runner: Runner, questions: Sequence[Question]) -> list[Scored]:
-    """The runner's answers, each with one finite 32-bit float per option."""
+def checked_answers(
+    system: str, runner: Runner, questions: Sequence[Question]
+) -> tuple[list[list[float] | None], list[Scored]]:
+    """Each question's finite 32-bit floats, one per option; and its evidence and counts."""
     returned: Any = runner.score(questions)
     answers = list(returned) if hasattr(returned, "__iter__") else []
     if len(answers) != len(questions):
@@ -107,32 +114,42 @@ def checked_answers(system: str, runner: Runner, questions: Sequence[Question]) 
             f"{system} returned {len(answers)} answers for {len(questions)} questions. `score` "
             "must return, for each question, a list with one number per option."
         )
-    return [_checked(system, q, answer) for q, answer in zip(questions, answers, strict=True)]
+    rows = list(map(_row, questions, answers))
+    every = np.concatenate([np.zeros(0), *(row for row in rows if row is not None)])
+    if not np.abs(every).max(initial=0) <= _LARGEST:
+        place = next(
+            n for n, r in enumerate(rows) if r is not None and not abs(r).max() <= _LARGEST
+        )
+        question, gave = questions[place], getattr(answers[place], "scores", answers[place])
+        raise QABenchError(
+            f'{system} must give question "{question.id}" {len(question.options)} finite scores, '
+            f"one per option, but gave {gave!r:.100}."
+        )
+    # Adding zero turns -0.0 into 0.0, so that equal scores are also equal as text.
+    scores = iter((every.astype(np.float32) + 0).tolist())
+    return (
+        [None if row is None else list(islice(scores, len(row))) for row in rows],
+        [answer if isinstance(answer, Scored) else _BARE for answer in answers],
+    )
 
 
 def batch_json(system: str, batch: Batch) -> str:
     try:
-        text = json.dumps(
-            vars(batch), allow_nan=False, ensure_ascii=False, default=lambda value: value.tolist()
-        )
-        return storable(text)
+        rest = {name: value for name, value in vars(batch).items() if name != "scores"}
+        text = json.dumps(rest, allow_nan=False, ensure_ascii=False, default=lambda v: v.tolist())
+        # `json` is slow at floats.
+        return f'{storable(text)[:-1]}, "scores": {to_json(batch.scores).decode()}}}'
     except (AttributeError, TypeError, ValueError) as error:
         raise QABenchError(f"{system} returned evidence that is not JSON: {error}.") from error
 
 
-def _checked(system: str, question: Question, answer: Answer) -> Scored:
-    scored = answer if isinstance(answer, Scored) else Scored(answer)
-    if answer is scored and scored.scores is None:
-        return scored
+def _row(question: Question, answer: Answer) -> NDArray[np.float64] | None:
+    """What is not a number for each option is taken for one that is not finite."""
+    scores = answer.scores if isinstance(answer, Scored) else answer
+    if scores is None and isinstance(answer, Scored):
+        return None
     try:
-        scores = np.asarray(scored.scores, np.float64)
-        valid = scores.shape == (len(question.options),) and np.abs(scores).max() <= _LARGEST
+        row = np.asarray(scores, np.float64)
     except (TypeError, ValueError):
-        valid = False
-    if not valid:
-        raise QABenchError(
-            f'{system} must give question "{question.id}" {len(question.options)} finite scores, '
-            f"one per option, but gave {scored.scores!r:.100}."
-        )
-    # Adding zero turns -0.0 into 0.0, so that equal scores are also equal as text.
-    return Scored((scores.astype(np.float32) + 0).tolist(), scored.evidence, scored.counts)
+        return _INVALID
+    return row if row.shape == (len(question.options),) else _INVALID

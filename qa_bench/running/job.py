@@ -185,7 +185,7 @@ class Job:
             text for part in parts for text in part.kind.check_exam(part.settings, questions)
         ]
         # Members carry their own caveats.
-        if any(q.context for q in questions) and not (self.members or self._reads_context):
+        if not self.members and any(q.context for q in questions) and not self._reads_context:
             warnings.append("It does not read the questions' reading passages.")
         if self.needs.language or self.needs.index:
             stems = (question.stem for question in self.exam.questions)

@@ -7,6 +7,7 @@ from pathlib import Path
 from zlib import crc32
 
 import numpy as np
+from pydantic_core import from_json
 
 from qa_bench.progress import log, progress
 from qa_bench.run import UNANSWERED, Run, Seconds
@@ -76,7 +77,7 @@ def _keep(job: Job, batch: Batch) -> Batch:
         job.context.cache.use(entry)
     body = batch_json(job.system.name, batch).encode()
     write_file(_batch_file(job, batch.number), _heading(job, batch.number, body) + b"\n" + body)
-    return Batch(**json.loads(body))
+    return Batch(**from_json(body))
 
 
 def _finished_batches(job: Job) -> dict[int, Batch]:
@@ -86,7 +87,7 @@ def _finished_batches(job: Job) -> dict[int, Batch]:
         with suppress(OSError):
             heading, _, body = _batch_file(job, number).read_bytes().partition(b"\n")
             if heading == _heading(job, number, body):
-                batches[number] = Batch(**json.loads(body))
+                batches[number] = Batch(**from_json(body))
     return batches
 
 

@@ -28,12 +28,12 @@ class Random(Control):
         return Needs(seed=True)
 
     def score(self, questions: Sequence[Question]) -> list[Scored]:
-        return [self._draw(question) for question in questions]
-
-    def _draw(self, question: Question) -> Scored:
-        draws = random.Random(f"{self.context.seed} {question.id}")
-        scores = [draws.random() for _ in question.options]
-        return Scored(scores, {"note": f"Drawn at random with seed {self.context.seed}."})
+        seed, draws, answers = self.context.seed, random.Random(), []
+        evidence = {"note": f"Drawn at random with seed {seed}."}
+        for question in questions:
+            draws.seed(f"{seed} {question.id}")
+            answers.append(Scored([draws.random() for _ in question.options], evidence))
+        return answers
 
 
 class First(Control):

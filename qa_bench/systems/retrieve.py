@@ -58,7 +58,7 @@ class Retrieve(Runner):
         # The index gives the others' text again, if there is an index.
         shown = hits[:_SHOWN] if self.context.opened_index else hits
         evidence: Evidence = {
-            "ranking": [(hit.id, hit.score) for hit in hits],
+            "ranking": [(hit.id, float(hit.score)) for hit in hits],
             "passages": [found[hit.id] for hit in shown],
         }
         counts = {"questions with no passage": int(not hits)}

@@ -8,12 +8,12 @@ import numpy as np
 from qa_bench.data.datasets import STARTER, load_exam
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Option, Question
-from qa_bench.run import Scored
 from qa_bench.running.batches import Batch, batch_json, checked_answers
 from qa_bench.running.execution import prepare
 from qa_bench.running.request import Request
 from qa_bench.workspace.layout import Workspace
 
+_Rows = list[list[float] | None]
 _TOLERANCE = 1e-3
 _AWKWARD = {
     "two options": ("Is iron a metal?", ["yes", "no"]),
@@ -34,22 +34,20 @@ def check_conformance(workspace: Workspace, request: Request) -> None:
     exam = Exam(STARTER, "conformance", tuple(questions))
     job = prepare(workspace, replace(request, dataset=exam, train=[STARTER]))
     name, runner = job.system.name, job.fitted_runner()
-    together = checked_answers(name, runner, questions)
-    batch_json(name, Batch(0, [], [dict(answer.evidence) for answer in together], {}, 0, 0))
-    alone = [checked_answers(name, runner, [question])[0] for question in reversed(questions)]
+    together, answers = checked_answers(name, runner, questions)
+    batch_json(name, Batch(0, [], [dict(answer.evidence) for answer in answers], {}, 0, 0))
+    alone = [checked_answers(name, runner, [question])[0][0] for question in reversed(questions)]
     _same(name, questions, together, alone[::-1], "alone than in a batch")
-    again = checked_answers(name, job.fitted_runner(), questions)
+    again, _ = checked_answers(name, job.fitted_runner(), questions)
     _same(name, questions, together, again, "when it is built again with the same seed")
 
 
-def _same(
-    system: str, questions: Sequence[Question], one: list[Scored], other: list[Scored], when: str
-) -> None:
+def _same(system: str, questions: Sequence[Question], one: _Rows, other: _Rows, when: str) -> None:
     for question, a, b in zip(questions, one, other, strict=True):
-        first, second = (np.nan if each.scores is None else each.scores for each in (a, b))
+        first, second = (np.nan if each is None else each for each in (a, b))
         if not np.allclose(first, second, equal_nan=True, rtol=_TOLERANCE, atol=_TOLERANCE):
             raise QABenchError(
                 f'{system} scores the question "{question.id}" differently {when}: '
-                f"{b.scores} against {a.scores}. Scores may depend only on the question, the "
+                f"{b} against {a}. Scores may depend only on the question, the "
                 "fitted state and the seed."
             )

@@ -1,12 +1,15 @@
-"""Content hashes."""
+"""Content hashes. An exam's JSON is spelt out here, as `json.dumps` takes three times as long."""
 
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from json.encoder import encode_basestring_ascii as _quoted
+from operator import attrgetter
 from pathlib import Path
 
-from qa_bench.exam import Exam
+from qa_bench.exam import Exam, Question
+
+_SORTED, _LABEL = json.JSONEncoder(sort_keys=True), attrgetter("label")
 
 
 def digest(value: object) -> str:
@@ -16,10 +19,7 @@ def digest(value: object) -> str:
 
 def digest_all(values: Iterable[object]) -> str:
     """The hash of a stream of JSON values, in order."""
-    total = hashlib.sha256()
-    for value in values:
-        total.update(json.dumps(value, sort_keys=True).encode() + b"\n")
-    return total.hexdigest()
+    return _digest_lines(map(_json, values))
 
 
 def digest_path(path: Path) -> str:
@@ -41,20 +41,40 @@ def _files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
 
 def exam_contents(exam: Exam) -> str:
     """The hash of all that an exam holds, in order, but for its name and its gold evidence."""
-    return digest([digest_all(replace(exam, evidence={}).records()), digest_all(exam.text)])
+
+    def line(q: Question) -> str:
+        right = exam.key[q.id] if exam.key else ()
+        answers = ", ".join([_quoted(o.label) for o in q.options if o.label in right])
+        context = q.context and f'"context": {_quoted(q.context)}, '
+        metadata = _json(dict(own)) if (own := exam.metadata.get(q.id)) else "{}"
+        options = [f'{{"label": {_quoted(o.label)}, "text": {_json(o.text)}}}' for o in q.options]
+        return (
+            f'{{"answers": {f"[{answers}]" if exam.key else "null"}, {context}"id": {_quoted(q.id)}'
+            f', "metadata": {metadata}, "options": [{", ".join(options)}], '
+            f'"stem": {_json(q.stem)}}}'
+        )
+
+    return digest([_digest_lines(map(line, exam.questions)), digest_all(exam.text)])
 
 
 def exam_hash(exam: Exam) -> str:
     """The hash of the questions and key, order ignored: it decides which runs can be compared."""
-    return digest_all(
-        sorted(
-            (
-                question.id,
-                question.stem,
-                sorted((option.label, option.text) for option in question.options),
-                sorted(exam.key[question.id]) if exam.key else None,
-                *([question.context] if question.context else []),
-            )
-            for question in exam.questions
-        )
-    )
+
+    def line(q: Question) -> str:
+        options = [f"[{_quoted(o.label)}, {_json(o.text)}]" for o in sorted(q.options, key=_LABEL)]
+        right = f"[{', '.join(map(_quoted, sorted(exam.key[q.id])))}]" if exam.key else "null"
+        context = q.context and f", {_quoted(q.context)}"
+        return f"[{_quoted(q.id)}, {_json(q.stem)}, [{', '.join(options)}], {right}{context}]"
+
+    return _digest_lines(map(line, sorted(exam.questions, key=attrgetter("id"))))
+
+
+def _digest_lines(lines: Iterable[str]) -> str:
+    total = hashlib.sha256()
+    for line in lines:
+        total.update(f"{line}\n".encode())
+    return total.hexdigest()
+
+
+def _json(value: object) -> str:
+    return _quoted(value) if type(value) is str else _SORTED.encode(value)

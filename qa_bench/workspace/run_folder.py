@@ -1,15 +1,18 @@
 """The run folder."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
+from weakref import WeakValueDictionary
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
 
 from qa_bench.exam import Exam, Gold, Option, Question
+from qa_bench.flat import flat
 from qa_bench.passage import Passage
 from qa_bench.progress import log
 from qa_bench.run import Manifest, Run
@@ -28,21 +31,27 @@ TOPICS = "topics.tsv"
 OPTION_TOPICS = "option-topics.tsv"
 TUNED = "tuned"
 
-# Several times as fast as `json.dumps`, which would take longer than a quick system's scoring.
-_RECORD = TypeAdapter(dict[str, Any])
+Trim = Callable[[int, Mapping[str, Any], tuple[Passage, ...]], Mapping[str, Any]]
+"""What to keep of a question's evidence, given its place in the exam and its gold passages."""
+
+_exams: WeakValueDictionary[object, Exam] = WeakValueDictionary()
+"""Runs of one exam share it in memory."""
 
 
 def write_run(folder: Path, run: Run) -> None:
     """Fill an empty folder."""
-    files = {**_trec_files(run), ANSWERS: _answer_lines(run)}
+    texts = list(map(trec.score_text, flat(run.exam).scores(run.scores)[0].tolist()))
+    files = _trec_files(run, texts)
     if run.manifest.stage == "answers":
         files[PREDICTIONS] = [csv_text(_predictions(run))]
     for name, lines in files.items():
         with (folder / name).open("w", encoding="utf-8", newline="\n") as stream:
             stream.writelines(lines)
+    with (folder / ANSWERS).open("wb") as answers:
+        answers.writelines(_answer_lines(run, texts))
     if run.tuned:
         mark_tuned(folder)
-    hashes = {name: digest_path(folder / name) for name in files}
+    hashes = {name: digest_path(folder / name) for name in [*files, ANSWERS]}
     write_manifest(folder, FORMAT, {**run.manifest.model_dump(mode="json"), "files": hashes})
 
 
@@ -52,43 +61,52 @@ def read_run_manifest(folder: Path) -> Manifest:
         return Manifest.model_validate(read_manifest(folder, FORMAT))
 
 
-def read_run(folder: Path) -> Run:
+def read_run(folder: Path, trim: Trim | None = None) -> Run:
     """The whole run, once its files are shown to be as they were written."""
     manifest = read_run_manifest(folder)
+    name = manifest.dataset, manifest.split, manifest.inputs.exam, manifest.exam_hash
+    known = _exams.get(name)
+    questions, key, metadata, wanted = [], {}, {}, {}
+    scores, evidence, gold = {}, {}, {}
     with reading("run", folder):
-        for name, expected in read_manifest(folder, FORMAT)["files"].items():
-            if name != PREDICTIONS and digest_path(folder / name) != expected:
-                raise ValueError(f"{name} has changed since it was written")
+        for file, expected in read_manifest(folder, FORMAT)["files"].items():
+            if file != PREDICTIONS and digest_path(folder / file) != expected:
+                raise ValueError(f"{file} has changed since it was written")
         with (folder / ANSWERS).open("rb") as stream:
-            records = [json.loads(line) for line in stream]
-    keyed = all(record["answers"] is not None for record in records)
-    exam = Exam(
-        manifest.dataset,
-        manifest.split,
-        tuple(
-            Question(
-                r["id"], r["stem"], tuple(Option(**o) for o in r["options"]), r.get("context", "")
-            )
-            for r in records
-        ),
-        {r["id"]: frozenset(r["answers"]) for r in records} if keyed else None,
-        {r["id"]: r["metadata"] for r in records if r["metadata"]},
-        evidence={r["id"]: tuple(Gold(**g) for g in r["gold"]) for r in records if "gold" in r},
-    )
-    return Run(
-        unquote(folder.resolve().name),
-        manifest,
-        exam,
-        {r["id"]: np.array(r["scores"], np.float32) for r in records if r["scores"] is not None},
-        {r["id"]: r["evidence"] for r in records if r["evidence"]},
-        path=folder,
-        tuned=(folder / TUNED).exists(),
-        gold={
-            r["id"]: tuple(Passage(**passage) for passage in r["gold_passages"])
-            for r in records
-            if "gold_passages" in r
-        },
-    )
+            for place, record in enumerate(map(from_json, stream)):
+                id_ = record["id"] if known is None else known.questions[place].id
+                if known is None:
+                    options = tuple(Option(**option) for option in record["options"])
+                    questions.append(
+                        Question(id_, record["stem"], options, record.get("context", ""))
+                    )
+                    if record["answers"] is not None:
+                        key[id_] = _labels(*record["answers"])
+                    if record["metadata"]:
+                        metadata[id_] = record["metadata"]
+                if "gold" in record:
+                    wanted[id_] = tuple(Gold(**each) for each in record["gold"])
+                if "gold_passages" in record:
+                    gold[id_] = tuple(Passage(**each) for each in record["gold_passages"])
+                if record["scores"] is not None:
+                    scores[id_] = np.array(record["scores"], np.float32)
+                own = record["evidence"]
+                if own := trim(place, own, gold.get(id_, ())) if trim and own else own:
+                    evidence[id_] = own
+    if known is None:
+        keyed = len(key) == len(questions)
+        exam = Exam(*name[:2], tuple(questions), key if keyed else None, metadata, evidence=wanted)
+        _exams[name] = exam
+    else:
+        exam = known if known.evidence == wanted else replace(known, evidence=wanted)
+    called, tuned = unquote(folder.resolve().name), (folder / TUNED).exists()
+    return Run(called, manifest, exam, scores, evidence, path=folder, tuned=tuned, gold=gold)
+
+
+@lru_cache(maxsize=1000)
+def _labels(*labels: str) -> frozenset[str]:
+    """Few keys differ, and a set is large."""
+    return frozenset(labels)
 
 
 def repair_predictions(run: Run) -> None:
@@ -109,11 +127,11 @@ def mark_tuned(folder: Path) -> None:
     write_file(folder / TUNED, "An experiment chose these settings by this run's score.\n")
 
 
-def _trec_files(run: Run) -> dict[str, Iterable[str]]:
+def _trec_files(run: Run, texts: Sequence[str]) -> dict[str, Iterable[str]]:
     """Those of a system rank options, and those of a retrieval passages."""
     if run.manifest.stage == "answers":
-        qrels = {QRELS: trec.qrels_lines(run.exam)} if run.exam.key else {}
-        return {RUN: trec.run_lines(run), **qrels}
+        ranked, judged = trec.option_files(run, texts)
+        return {RUN: ranked, **({QRELS: judged} if run.exam.key else {})}
     return {
         RUN: trec.ranking_lines(run),
         **({QRELS: trec.gold_lines(run)} if run.gold else {}),
@@ -122,23 +140,29 @@ def _trec_files(run: Run) -> dict[str, Iterable[str]]:
     }
 
 
-def _answer_lines(run: Run) -> Iterator[str]:
-    for record in run.exam.records():
-        scores = run.scores.get(record["id"])
-        record["scores"] = None if scores is None else [float(trec.score_text(s)) for s in scores]
+def _answer_lines(run: Run, texts: Sequence[str]) -> Iterator[bytes]:
+    scores = list(map(float, texts))
+    for record, first in zip(run.exam.records(), flat(run.exam).firsts.tolist(), strict=True):
+        own = scores[first : first + len(record["options"])]
+        record["scores"] = own if record["id"] in run.scores else None
         if "evidence" in record:  # here that name is for the system's own
             record["gold"] = record.pop("evidence")
         if gold := run.gold.get(record["id"]):
             record["gold_passages"] = [passage._asdict() for passage in gold]
         record["evidence"] = run.evidence.get(record["id"], {})
-        yield _RECORD.dump_json(record).decode() + "\n"
+        yield to_json(record, inf_nan_mode="null") + b"\n"
 
 
 def _predictions(run: Run) -> Iterator[tuple[str, str]]:
     """The form that shared tasks take. A tie goes to the first, unless answers are sets."""
+    sets = run.manifest.sets
     yield "id", "answer"
     for question in run.exam.questions:
         if question.id in run.scores:
-            scores = run.scores[question.id]
-            best = [question.labels[place] for place in np.flatnonzero(scores == scores.max())]
-            yield question.id, ";".join(best) if run.manifest.sets else best[0]
+            scores, options = run.scores[question.id].tolist(), question.options
+            top = max(scores)
+            if sets:
+                pairs = zip(options, scores, strict=True)
+                yield question.id, ";".join(option.label for option, score in pairs if score == top)
+            else:
+                yield question.id, options[scores.index(top)].label

@@ -1,11 +1,14 @@
 """TREC run and qrels files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+import numpy as np
+
 from qa_bench.exam import Exam, Question
+from qa_bench.flat import flat
 from qa_bench.run import Run
 
 _UNSAFE = re.compile(r"[\s%\x00-\x1f\ufeff]|^#")  # trec_eval 10 takes a leading "#" for a comment
@@ -13,32 +16,31 @@ _UNSAFE = re.compile(r"[\s%\x00-\x1f\ufeff]|^#")  # trec_eval 10 takes a leading
 
 def trec_word(text: str) -> str:
     """An id or label as one field: white space and "%" are percent-encoded."""
-    return _UNSAFE.sub(lambda match: quote(match[0]), text)
+    return _UNSAFE.sub(lambda match: quote(match[0]), text) if _UNSAFE.search(text) else text
 
 
-def score_text(score: float) -> str:
-    """Nine significant digits, which is what a 32-bit float needs to be read back unchanged."""
-    return f"{score:.9g}"
+score_text = "%.9g".__mod__
+"""Nine significant digits, which is what a 32-bit float needs to be read back unchanged."""
 
 
-def run_lines(run: Run) -> Iterator[str]:
-    """Every option of every scored question, best first."""
-    system = trec_word(run.manifest.system)
-    for question in run.exam.questions:
-        if question.id not in run.scores:
-            continue
-        id_ = trec_word(question.id)
-        scored = zip(question.labels, run.scores[question.id].tolist(), strict=True)
-        for rank, (label, score) in enumerate(sorted(scored, key=lambda pair: -pair[1]), 1):
-            yield f"{id_} Q0 {trec_word(label)} {rank} {score_text(score)} {system}\n"
+def option_files(run: Run, texts: Sequence[str]) -> tuple[Iterator[str], Iterator[str]]:
+    """The lines of the run and of the qrels. `texts` are the scores of all options, end to end.
 
-
-def qrels_lines(exam: Exam) -> Iterator[str]:
-    """Wrong options are listed too: evaluators drop a question that has no line."""
-    for question in exam.questions:
-        right = exam.right(question)
-        for option in question.options:
-            yield f"{trec_word(question.id)} 0 {trec_word(option.label)} {int(option in right)}\n"
+    The run has every option of every scored question, best first. The qrels list wrong options
+    too, as evaluators drop a question that has no line.
+    """
+    options, system = flat(run.exam), trec_word(run.manifest.system)
+    scores, scored = options.scores(run.scores)
+    ids = np.array(list(map(trec_word, options.ids)), object)[options.question].tolist()
+    labels = list(map({x: trec_word(x) for x in set(options.labels)}.get, options.labels))
+    ranks = np.arange(1, len(scores) + 1) - options.firsts[options.question]
+    order, kept = np.lexsort((-scores, options.question)), scored[options.question]
+    ranked = zip(order[kept].tolist(), ranks[kept].astype(str).tolist(), strict=True)
+    judged = zip(ids, labels, options.right.tolist(), strict=True)
+    return (
+        (f"{ids[n]} Q0 {labels[n]} {rank} {texts[n]} {system}\n" for n, rank in ranked),
+        (f"{id_} 0 {label} {'01'[right]}\n" for id_, label, right in judged),
+    )
 
 
 def option_topic(question: Question, label: str) -> str:

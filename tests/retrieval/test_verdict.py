@@ -128,7 +128,8 @@ def test_retrievals_are_ranked_and_compared_apart_from_systems(cli, words):
         assert row["map"] == row["retrieval"]["MAP"] == approx(expected)
     pair = json.loads(cli("compare", "gold", "ours.run", "--format", "json").stdout)
     assert (pair["wins"], pair["rows"][-1]["b_gold_ranks"]) == (20, "-")
-    assert "is a ceiling" in cli("compare", "gold", "lucene").stdout
+    assert "is a ceiling" in cli("compare", "gold", "ours.run").stdout
+    assert "retrieve-lucene" in cli("compare", "gold", "lucene").stdout
     Path("other.qrels").write_text("q1 0 p2 1\n")
     other = qb.retrieve("none", "exam", evidence="other.qrels")
     assert "gold passages" in cli("compare", other.name, "gold", status=2).stderr

@@ -4,15 +4,18 @@ import json
 import multiprocessing
 import shlex
 import shutil
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import qa_bench as qb
 from qa_bench.running import code_hash
 from qa_bench.running.identity import part_code, settings_by_content
 from qa_bench.systems.registry import SYSTEMS
-from qa_bench.workspace.hashing import digest_path
+from qa_bench.workspace.hashing import digest, digest_all, digest_path, exam_contents, exam_hash
 
 PARTS = ("first", "lucene", "reader", "reader retriever=dense", "hybrid", "lucene reranker=a/b")
 MINE = """
@@ -204,3 +207,31 @@ def test_a_lone_surrogate_in_evidence_is_stored(workspace):
 
     name = qb.run_system(Odd, limit=1).name
     assert list(qb.load_run(name).evidence.values()) == [{"note": "a\ufffdb"}]
+
+
+TEXTS = st.text(max_size=6)
+
+
+@given(
+    st.lists(
+        st.tuples(TEXTS, TEXTS, TEXTS | st.integers(), st.sets(st.sampled_from("AB"))), max_size=4
+    ),
+    st.booleans(),
+)
+def test_an_exams_hashes_are_those_of_its_json(rows, keyed):
+    questions = tuple(
+        qb.Question(f"{stem}{-n}", stem, (qb.Option("B", text), qb.Option("A", stem)), context)
+        for n, (stem, context, text, _) in enumerate(rows)
+    )
+    key = (
+        {q.id: frozenset(row[3]) for q, row in zip(questions, rows, strict=True)} if keyed else None
+    )
+    exam = qb.Exam("e", "", questions, key, {q.id: {"z": q.stem, "a": "é"} for q in questions[:1]})
+    assert exam_contents(exam) == digest([digest_all(exam.records()), digest_all([])])
+    sorted_rows = sorted(
+        [q.id, q.stem, sorted((o.label, o.text) for o in q.options), key and sorted(key[q.id])]
+        + [q.context] * bool(q.context)
+        for q in questions
+    )
+    lines = "".join(json.dumps(row) + "\n" for row in sorted_rows)
+    assert exam_hash(exam) == sha256(lines.encode()).hexdigest()

@@ -33,7 +33,7 @@ def lettered(texts: Sequence[Any]) -> tuple[Options, tuple[str, ...]]:
 
 def filled(cells: Mapping[str, Any]) -> tuple[Options, tuple[str, ...]]:
     """The options that are not blank and, if any is, all the labels by position."""
-    options = tuple(Option(label, text) for label, cell in cells.items() if (text := trimmed(cell)))
+    options = tuple([Option(k, text) for k, cell in cells.items() if (text := trimmed(cell))])
     return options, () if len(options) == len(cells) else tuple(cells)
 
 

@@ -12,8 +12,10 @@ Answer = str | tuple[str, ...] | None
 """A cell as it was typed, the items of a list, or nothing."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Draft:
+    """Only `draft_row` changes one, as it makes it: a copy would cost a large file seconds."""
+
     place: str
     """Where it stands in its file, such as "line 14"."""
     id: str | None

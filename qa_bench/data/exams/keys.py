@@ -40,7 +40,7 @@ def read_key(drafts: Sequence[Draft], path: Path | str, options: ReadOptions) ->
         keys.pop("text", None)
     if len(keys) > 1 and (custom := f"from {drafts[0].base}") in keys:
         return keys[custom]
-    for draft, *meanings in zip(drafts, *keys.values(), strict=True):
+    for draft, *meanings in zip(drafts, *keys.values(), strict=True) if len(keys) > 1 else ():
         if len(set(meanings)) > 1:
             raise _ambiguity(draft, path, dict(zip(keys, meanings, strict=True)))
     return next(iter(keys.values()))
@@ -75,9 +75,9 @@ def _follows_labels(draft: Draft) -> bool:
 
 
 def has_digit(draft: Draft) -> bool:
-    labels = (option.label for option in draft.options)
-    if isinstance(draft.answer, tuple) and set(draft.answer) <= set(labels):
-        return any(item.isdecimal() for item in draft.answer) and not draft.labelled
+    answer = draft.answer
+    if isinstance(answer, tuple) and {option.label for option in draft.options}.issuperset(answer):
+        return not draft.labelled and any(item.isdecimal() for item in answer)
     return any(mark.isdecimal() for item in _items(draft) for mark in _marks(item))
 
 
@@ -96,6 +96,8 @@ def _items(draft: Draft) -> tuple[str, ...]:
 
 def _by_label(draft: Draft, base: int | None) -> Labels | None:
     labels = [option.label for option in draft.options]
+    if base is None and (items := _items(draft)) and set(labels).issuperset(items):
+        return _label_set(items)
     found: list[str | None] = []
     for item in _items(draft):
         if item in labels and (draft.labelled or base is None or not item.isdecimal()):
@@ -106,6 +108,9 @@ def _by_label(draft: Draft, base: int | None) -> Labels | None:
             marks = _marks(item) or ("",)
             found += (label for mark in marks for label in _labels(mark, draft, labels, base))
     return frozenset(filter(None, found)) if set(found) <= set(labels) else None
+
+
+_label_set = lru_cache(maxsize=4096)(frozenset[str])
 
 
 @lru_cache(maxsize=4096)

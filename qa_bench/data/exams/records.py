@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 from qa_bench.data.decoding import storable
@@ -27,6 +28,7 @@ Record = tuple[str, Any]
 """A place in a file, and the value there."""
 
 _CANONICAL = {"id", "stem", "options", "answers", "metadata", "context", "evidence"}
+_OPTION = {"label", "text"}
 
 
 def draft_records(
@@ -58,25 +60,24 @@ def draft_row(place: str, values: Sequence[Any], layout: Layout) -> Draft:
             notes += (f"Where {blank} is blank, taking the key from {name}.",)
             draft, used = keyed, column
             break
-    passages = ((column, as_passage(values[column])) for column in layout.contexts)
-    passage, context = next(((i, text) for i, text in passages if text), (None, ""))
-    return replace(
-        draft,
-        id=None if layout.id is None else trimmed(values[layout.id]),
-        metadata={
-            storable(name): text
-            for name, i in layout.metadata.items()
-            if i not in (used, passage) and (text := as_metadata(values[i]))
-        },
-        known=draft.known or layout.known,
-        base=layout.base,
-        context=context,
-        context_header="" if passage is None else storable(layout.headers[passage]),
-        evidence=as_evidence(values[i] for i in layout.evidence),
-        indexed=used in layout.indexes,
-        escaped=True,
-        notes=notes,
-    )
+    passage = None
+    for column in layout.contexts:
+        if text := as_passage(values[column]):
+            passage, draft.context = column, text
+            draft.context_header = storable(layout.headers[column])
+            break
+    if layout.id is not None:
+        draft.id = trimmed(values[layout.id])
+    draft.metadata = {
+        storable(name): text
+        for name, i in layout.metadata.items()
+        if i not in (used, passage) and (text := as_metadata(values[i]))
+    }
+    if layout.evidence:
+        draft.evidence = as_evidence(values[i] for i in layout.evidence)
+    draft.known, draft.base = draft.known or layout.known, layout.base
+    draft.indexed, draft.escaped, draft.notes = used in layout.indexes, True, notes
+    return draft
 
 
 def no_layout(where: str, flaw: FlawError, headers: Iterable[str]) -> LayoutError:
@@ -157,10 +158,10 @@ def _is_canonical(record: Any) -> bool:
         and record.keys() <= _CANONICAL
         and "stem" in record
         and isinstance(options := record.get("options"), list)
-        and all(isinstance(o, dict) and o.keys() == {"label", "text"} for o in options)
-        and isinstance(record.get("answers"), list | None)
-        and isinstance(record.get("metadata"), dict | None)
-        and isinstance(record.get("context"), str | None)
+        and all(isinstance(o, dict) and o.keys() == _OPTION for o in options)
+        and isinstance(record.get("answers"), (list, NoneType))
+        and isinstance(record.get("metadata"), (dict, NoneType))
+        and isinstance(record.get("context"), (str, NoneType))
     )
 
 
@@ -172,7 +173,7 @@ def _canonical(place: str, record: dict[str, Any], options: ReadOptions) -> Draf
         for name, value in (record.get("metadata") or {}).items()
     }
     # The flag may name a field of the metadata, which a question need not have.
-    cells = {role: [record.get(role)] for role in ("context", "evidence")}
+    cells = {"context": [record.get("context")], "evidence": [record.get("evidence")]}
     for role, names in options.headers().items() if options.columns else ():
         if role in cells:
             fields = {**dict.fromkeys(names), **metadata, role: record.get(role)}
@@ -182,11 +183,11 @@ def _canonical(place: str, record: dict[str, Any], options: ReadOptions) -> Draf
         place,
         exact_text(record["id"]) if "id" in record else None,
         exact_text(record["stem"]),
-        tuple(Option(exact_text(o["label"]), exact_text(o["text"])) for o in record["options"]),
+        tuple([Option(exact_text(o["label"]), exact_text(o["text"])) for o in record["options"]]),
         None if answers is None else tuple(map(exact_text, answers)),
         metadata,
         labelled=True,
         known=True,
         context="".join(map(exact_text, cells["context"])),
-        evidence=as_evidence(cells["evidence"], exact_text),
+        evidence=as_evidence(cells["evidence"], exact_text) if cells["evidence"] != [None] else (),
     )

@@ -39,11 +39,11 @@ class Start:
 def filled_rows(rows: Iterable[Row], path: Path) -> Iterator[Row]:
     """The rows that hold something."""
     for place, cells in rows:
-        if any(cell.strip() for cell in cells[MAX_COLUMNS:]):
+        if len(cells) > MAX_COLUMNS and any(cell.strip() for cell in cells[MAX_COLUMNS:]):
             raise QABenchError(
                 f"{path}, {place}: there are over {MAX_COLUMNS:,} columns, the limit."
             )
-        stripped = [cell.strip() for cell in cells[:MAX_COLUMNS]]
+        stripped = list(map(str.strip, cells[:MAX_COLUMNS]))
         if any(stripped):
             yield place, stripped
 
@@ -115,6 +115,8 @@ def _width(cells: list[str]) -> int:
 
 def _is_unused(cells: list[str], layout: Layout) -> bool:
     """A template's spare row has its number, perhaps a time limit or a type, and no question."""
+    if layout.stem < len(cells) and cells[layout.stem]:
+        return False
     spare = {layout.id, *layout.metadata.values()} - {*layout.contexts}
     # A short row with words in it may be the tail of a cell that lacks its quotes.
     whole = len(cells) == len(layout.headers)

@@ -3,9 +3,10 @@
 import html
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from html.entities import html5
+from itertools import zip_longest
 
 from qa_bench.data.exams.choices import shuffled
 from qa_bench.data.exams.draft import Draft, letter, quoted
@@ -27,7 +28,7 @@ _REORDERED = "Some options stand out of order. The key is taken to mean the lett
 def with_passages(drafts: Sequence[Draft], options: ReadOptions) -> list[Draft]:
     """A column that is named like a passage may hold only titles or numbers, which are metadata."""
     named = "context" in options.headers()
-    used = {d.context_header for d in drafts if named or word_count(d.context) > 2}
+    used = {d.context_header for d in drafts if named or (d.context and word_count(d.context) > 2)}
     for header in sorted({draft.context_header for draft in drafts} - {""}):
         if header not in used:
             log.info(
@@ -139,8 +140,8 @@ def in_fair_order(drafts: Sequence[Draft]) -> Sequence[Draft]:
     return fair
 
 
-def _texts(draft: Draft) -> Iterator[str]:
-    yield from (draft.stem, draft.context, *(option.text for option in draft.options))
+def _texts(draft: Draft) -> list[str]:
+    return [draft.stem, draft.context, *[option.text for option in draft.options]]
 
 
 def _unescape(text: str) -> str:
@@ -151,8 +152,13 @@ def _unescape(text: str) -> str:
 
 
 def _marks(draft: Draft, form: re.Pattern[str]) -> list[re.Match[str] | None]:
-    """Each option's mark, if it is its own letter or all the letters are there, in any order."""
+    """Each option's mark, if it is its own letter or all the letters are there, in any order.
+
+    Empty if no option looks marked.
+    """
     found = [form.fullmatch(option.text) for option in draft.options]
+    if not any(found):
+        return []
     letters = [match[1].upper() if match else "" for match in found]
     if sorted(letters) == list(map(letter, range(len(found)))):
         return found
@@ -166,7 +172,7 @@ def _marks(draft: Draft, form: re.Pattern[str]) -> list[re.Match[str] | None]:
 
 def _unmarked(draft: Draft, marks: list[re.Match[str] | None], usual: bool) -> Draft:
     if usual or (all(marks) and len({m[0][0] in "(（" for m in marks if m}) > 1):
-        loose = [a or b for a, b in zip(marks, _marks(draft, _SPACED), strict=True)]
+        loose = [a or b for a, b in zip_longest(marks, _marks(draft, _SPACED))]
         marks = loose if all(loose) else marks
     elif _BRACKETED.search(draft.stem):
         return draft

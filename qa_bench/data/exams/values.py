@@ -16,6 +16,8 @@ _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[\u0e00-\u0e7f]{1,5}|\S+"
 
 
 def exact_text(value: Any) -> str:
+    if type(value) is str and value.isascii() and len(value) <= MAX_CELL and "\0" not in value:
+        return value
     if not isinstance(value, str):
         if isinstance(value, dict | list):
             raise FlawError(f"{quoted(str(value))} stands where text should be. Correct it.")
