@@ -173,6 +173,8 @@ class Manifest(BaseModel, frozen=True):
     solver: Solver | None = None
     """Where it reads passages, or could."""
     gold: GoldCounts | None = None
+    approximate_recall: float | None = None
+    """The share of exact search's ten best passages that an approximate one found, on a sample."""
     rotation: Rotation | None = None
     repeatable: bool = True
     caveats: list[str] = []

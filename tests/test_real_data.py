@@ -36,9 +36,22 @@ def test_lucene(accuracy, dataset, options, expected):
 
 
 @pytest.mark.parametrize(("system", "expected"), [("mappsent-qa", 38.1), ("mappsent-qqaa", 34.5)])
-def test_mappsent(accuracy, system, expected):
-    seeds = [accuracy(system, "arc-easy", seed=seed) for seed in range(3)]
-    assert np.mean(seeds) == pytest.approx(expected, abs=3)
+def test_mappsent(real_data, tmp_path, system, expected):
+    """On dev the mapping is worth under a point, so it shows only in which options are chosen."""
+
+    def runs(mapping):
+        given = {"settings": {"mapping": mapping}, "workspace": tmp_path}
+        return [qb.run_system(system, real_data / "arc-easy", seed=n, **given) for n in range(3)]
+
+    mapped, plain = runs("source"), runs("none")
+    assert 100 * np.mean([qb.evaluate(r)["accuracy"] for r in mapped]) == pytest.approx(
+        expected, abs=3
+    )
+    for one, other in zip(mapped, plain, strict=True):
+        moved = np.mean(
+            [row.argmax() != other.scores[id_].argmax() for id_, row in one.scores.items()]
+        )
+        assert 0.08 < moved < 0.3
 
 
 @pytest.mark.parametrize(("split", "expected"), [("dev", 71.35), ("test", 74.75)])

@@ -21,7 +21,7 @@ from qa_bench.evaluation.verdict import Verdict, verdicts
 from qa_bench.exam import Exam
 from qa_bench.run import Run
 from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.store import Reading, find_runs
+from qa_bench.workspace.store import find_runs
 
 DEFAULT_BASELINE = "lucene"
 
@@ -108,10 +108,9 @@ def load_leaderboard(
     selectors: Sequence[str],
     filters: Filters,
     options: LeaderboardOptions,
-    read: Reading = read_figures,
 ) -> Leaderboard:
     """The leaderboard of stored runs. The baseline need not be among those chosen."""
-    chosen = load_runs(workspace, selectors, filters, read)
+    chosen = load_runs(workspace, selectors, filters, read_figures)
     name = options.baseline
     # A label starts with its system's name, and picks among the rows that are there.
     if name and not any(
@@ -120,7 +119,7 @@ def load_leaderboard(
         exams = {(r.manifest.exam_hash, r.exam.title) for r in chosen}
         chosen += [
             run
-            for run in find_runs(workspace, [name], read)
+            for run in find_runs(workspace, [name], read_figures)
             if any(
                 run.manifest.exam_hash == hash_ or (options.common and run.exam.title == title)
                 for hash_, title in exams

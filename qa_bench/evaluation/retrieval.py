@@ -54,8 +54,6 @@ def figures_only(evidence: Mapping[str, Any], gold: Sequence[Passage]) -> dict[s
 
     In a ranking, the passages below the last gold one change no measure.
     """
-    if not gold:
-        return {}
     ids = {passage.id for passage in gold}
     if "passages" in evidence and "ranking" in evidence and _is_ranking(evidence["ranking"]):
         hits = evidence["ranking"]
@@ -84,7 +82,7 @@ def without_evidence(run: Run) -> Run:
 
 def read_figures(folder: Path) -> Run:
     """A stored run, as `without_evidence` leaves it. Its evidence is never all in memory."""
-    return read_run(folder, lambda _, evidence, gold: figures_only(evidence, gold))
+    return read_run(folder, lambda _, parse, gold: figures_only(parse(), gold) if gold else {})
 
 
 def recalls(run: Run) -> dict[str, float]:

@@ -95,7 +95,11 @@ def summarise(run: Run) -> dict[str, Any]:
 def _retrieval(run: Run) -> dict[str, Any]:
     """A retrieval's measures, or a system's recall and its score by how much evidence it read."""
     gold = run.manifest.gold
-    figures = {"judged": len(judged(run)), "evidence": gold and gold.model_dump(exclude={"hash"})}
+    figures: dict[str, Any] = {
+        "judged": len(judged(run)),
+        "evidence": gold and gold.model_dump(exclude={"hash"}),
+    }
+    figures["approximate_recall"] = run.manifest.approximate_recall
     if run.manifest.stage == "retrieval":
         measures = ranking_measures(run).items()
         return figures | {name: fmean(own.values()) if own else None for name, own in measures}

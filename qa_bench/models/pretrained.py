@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -91,6 +91,31 @@ def loading(model: Model) -> Iterator[None]:
 def classifies(config: Any) -> bool:
     """Whether a transformers config is of a model with a scoring layer, as a cross-encoder is."""
     return any("SequenceClassification" in name for name in config.architectures or ())
+
+
+def scores_pairs(model: Model) -> bool:
+    """Whether it is a cross-encoder, and not an encoder. What is neither is refused."""
+    from transformers import AutoConfig
+    from transformers.utils import cached_file
+
+    def has(file: str) -> bool:
+        with suppress(OSError):
+            return bool(cached_file(model.name, file, revision=model.commit))
+        return False
+
+    with loading(model):
+        config = has("config.json") and AutoConfig.from_pretrained(
+            model.name, revision=model.commit
+        )
+    if config and classifies(config) and config.num_labels == 1:
+        return True
+    # The loaders would give any other model a scoring layer of random numbers, or pool its states.
+    if (config and classifies(config)) or not has("modules.json"):
+        raise QABenchError(
+            f"{model.name} does not score a pair of texts. Name a cross-encoder, such as "
+            "cross-encoder/ms-marco-MiniLM-L6-v2, or an encoder of sentence-transformers."
+        )
+    return False
 
 
 def _first_line(error: Exception) -> str:

@@ -8,7 +8,7 @@ from qa_bench.exam import Question
 from qa_bench.parts.declaration import Provenance
 from qa_bench.retrieval.lucene.searcher import LuceneRetriever
 from qa_bench.retrieval.parameters import BM25Parameters
-from qa_bench.retrieval.retriever import Hits, Retriever
+from qa_bench.retrieval.retriever import Hits, Ranking, Retriever
 
 
 class BM25Settings(BM25Parameters):
@@ -31,6 +31,9 @@ class BM25(Retriever):
 
     def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
         return self._engine.search_options(questions, k)
+
+    def _rankings(self, questions: Sequence[Question], k: int, shown: int) -> list[Ranking] | None:
+        return self._engine._rankings(questions, k, shown)
 
     @cached_property
     def _engine(self) -> Retriever:

@@ -1,24 +1,26 @@
-"""Exact search over sentence-transformers vectors of an index's passages."""
+"""Search over sentence-transformers vectors of an index's passages."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
 
-from qa_bench.errors import QABenchError
+from qa_bench.errors import QABenchError, require_extra
 from qa_bench.models.encoder import Encoder, Vectors
 from qa_bench.models.pretrained import find_model, model_provenance
 from qa_bench.parts.declaration import Provenance
 from qa_bench.progress import log, progress
+from qa_bench.retrieval.approximate import Clusters
+from qa_bench.retrieval.kept_vectors import KeptVectors
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
 from qa_bench.settings import Settings
 from qa_bench.workspace.atomic import write_file
-from qa_bench.workspace.hashing import digest
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SHARD = 1024
@@ -37,19 +39,32 @@ class DenseSettings(Settings):
     """Put before each query, for encoders that want it, such as `query:` for E5."""
     passage_prefix: str = ""
     """Put before each passage, such as `passage:` for E5."""
+    search: Literal["exact", "approximate"] = "exact"
+    """`approximate` reads only a query's nearest clusters of passages, for a large corpus."""
+    probes: int = Field(64, ge=1)
+    """How many clusters that is. More find more of what exact search finds, in more time."""
+
+    def _idle(self) -> dict[str, str]:
+        return super()._idle() | ({"probes": "with search=exact"} if self.search == "exact" else {})
 
 
 class Dense(Retriever):
     """The cosine between a query and a passage, as vectors.
 
-    One shard of vectors is in memory at a time, whatever the corpus.
+    Exact search holds one shard of vectors in memory at a time, whatever the corpus.
     """
 
     settings: DenseSettings
 
     @classmethod
     def provenance(cls, settings: DenseSettings) -> Provenance:
-        return model_provenance(settings.model, "sentence-transformers")
+        approximate = ["faiss-cpu"] * cls._is_approximate(settings)
+        require_extra("neural", "search=approximate", *["faiss"] * len(approximate))
+        return model_provenance(settings.model, "sentence-transformers", *approximate)
+
+    @classmethod
+    def _is_approximate(cls, settings: DenseSettings) -> bool:
+        return settings.search == "approximate"
 
     def __init__(self, index: Index) -> None:
         super().__init__(index)
@@ -61,7 +76,7 @@ class Dense(Retriever):
         key = [index.identity, *encoder.passage_key, SHARD]
         folder = cache.path("passage-vectors", key)
         self._shards = [folder / f"{n}.npy" for n in range(-(-len(self.index) // SHARD))]
-        self._queries = cache.path("query-vectors", [encoder.model.contents, encoder.query_prefix])
+        self._kept = KeptVectors(encoder, cache)
         with cache.lock(folder):
             self._encode_missing()
 
@@ -70,24 +85,32 @@ class Dense(Retriever):
             return []
         # Equal queries share one vector, so that equal options tie exactly.
         rows = {query: row for row, query in enumerate(dict.fromkeys(queries))}
-        places, scores = nearest(self._query_vectors(list(rows)), self._vectors(), k)
-        wanted = np.unique(places).tolist()
+        places, scores = self._nearest(self._kept.queries(list(rows)), k)
+        wanted = np.unique(places[places >= 0]).tolist()
         passages = dict(zip(wanted, self.index.passages(wanted), strict=True))
         hits = [
             [
                 Hit(passages[place].id, passages[place].text, score, passages[place].source)
                 for place, score in zip(*row, strict=True)
+                if place >= 0
             ]
             for row in zip(places.tolist(), scores.tolist(), strict=True)
         ]
         return [hits[rows[query]] for query in queries]
 
-    def _query_vectors(self, queries: Sequence[str]) -> Vectors:
-        """Encoding is most of a run's time, and a grid or a fusion asks the same queries again."""
-        file = self._queries / f"{digest(queries)[:32]}.npy"
-        if not _whole(file, len(queries)):
-            _save(file, self._encoder.queries(queries))
-        return np.asarray(np.load(file))
+    def _recall(self, queries: Sequence[str], k: int) -> float:
+        vectors = self._kept.queries(queries)
+        found, exact = self._nearest(vectors, k)[0], nearest(vectors, self._vectors(), k)[0]
+        return float((exact[:, :, None] == found[:, None, :]).any(axis=2).mean())
+
+    def _nearest(self, queries: Vectors, k: int) -> tuple[NDArray[np.int64], Vectors]:
+        if self._is_approximate(self.settings):
+            return self._clusters.nearest(queries, k, self.settings.probes)
+        return nearest(queries, self._vectors(), k)
+
+    @cached_property
+    def _clusters(self) -> Clusters:
+        return Clusters(self._shards, len(self.index), self.context.cache)
 
     def _vectors(self) -> Iterator[Vectors]:
         return (np.load(file) for file in self._shards)

@@ -34,6 +34,13 @@ class Hybrid(Retriever):
     def pool(cls, settings: HybridSettings, k: int) -> int:
         return max(k, settings.depth)
 
+    @classmethod
+    def _is_approximate(cls, settings: HybridSettings) -> bool:
+        return Dense._is_approximate(settings)
+
+    def _recall(self, queries: Sequence[str], k: int) -> float:
+        return self._both[1]._recall(queries, k)
+
     def __init__(self, index: Index) -> None:
         super().__init__(index)
         parts = [Part(kind.__name__, kind, self.settings, None) for kind in (BM25, Dense)]

@@ -2,15 +2,15 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 from qa_bench.exam import Question
-from qa_bench.progress import log
 from qa_bench.retrieval.retriever import Hit, Hits
 from qa_bench.workspace.cache import Cache
+from qa_bench.workspace.database import AMONG, open_database
 from qa_bench.workspace.hashing import digest
 
 Rows = dict[str, dict[str, Hits]]
@@ -20,7 +20,6 @@ _TABLES = """
 CREATE TABLE IF NOT EXISTS rankings (key TEXT PRIMARY KEY, depth INTEGER, command TEXT, hits TEXT);
 CREATE TABLE IF NOT EXISTS passages (key TEXT PRIMARY KEY, passage TEXT);
 """
-_AMONG = "key IN (SELECT value FROM json_each(?))"
 
 
 @dataclass(frozen=True)
@@ -54,13 +53,12 @@ class Rankings:
 
     def _read(self, keys: Sequence[str], k: int) -> Rows:
         with self._open() as database:
-            database.executescript(_TABLES)
             usable = "depth >= ? AND (? OR command = ?)"
-            query = f"SELECT key, hits FROM rankings WHERE {_AMONG} AND {usable}"
+            query = f"SELECT key, hits FROM rankings WHERE {AMONG} AND {usable}"
             found = database.execute(query, (json.dumps(keys), k, self.trusted, self.command))
             rows = {key: {text: hits[:k] for text, hits in json.loads(row)} for key, row in found}
             wanted = {each for row in rows.values() for hits in row.values() for each, _ in hits}
-            query = f"SELECT key, passage FROM passages WHERE {_AMONG}"
+            query = f"SELECT key, passage FROM passages WHERE {AMONG}"
             found = database.execute(query, (json.dumps(list(wanted)),))
             held = {key: Hit(*json.loads(passage)) for key, passage in found}
             return {
@@ -81,21 +79,10 @@ class Rankings:
             for key, row in rows.items()
         }
         with self._open() as database:
-            database.executescript(_TABLES)
             passages = ((key, json.dumps(hit)) for hit, key in keys.items())
             database.executemany("INSERT OR IGNORE INTO passages VALUES (?, ?)", passages)
             rankings = ((key, depth, self.command, json.dumps(row)) for key, row in packed.items())
             database.executemany("INSERT OR REPLACE INTO rankings VALUES (?, ?, ?, ?)", rankings)
 
-    @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
-        """Only ever a short cut, so one that is damaged or has no room is dropped."""
-        file = self.folder / "rankings.sqlite"
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with self.cache.lock(self.folder):
-            try:
-                with closing(sqlite3.connect(file)) as database, database:
-                    yield database
-            except (sqlite3.DatabaseError, ValueError, LookupError, TypeError) as error:
-                log.debug("The kept rankings in %s are dropped: %s", file, error)
-                file.unlink(missing_ok=True)
+    def _open(self) -> AbstractContextManager[sqlite3.Connection]:
+        return open_database(self.cache, self.folder / "rankings.sqlite", _TABLES)

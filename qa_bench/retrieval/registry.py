@@ -38,7 +38,7 @@ class RetrieverSettings(Settings):
     query: Query = "options"
     """What is searched for: stem + each option, the stem, or stem + the right option."""
     reranker: Annotated[Part, Holds(_RERANKERS)] = default("none")
-    """A cross-encoder that scores the best passages again, by Hub name or folder."""
+    """An encoder or a cross-encoder that scores the best passages again, by Hub name or folder."""
     rerank_depth: int = Field(5, ge=1, le=1000)
     """How many of each option's passages the reranker reads, unless more are asked for."""
 
@@ -47,7 +47,7 @@ class RetrieverSettings(Settings):
         return self.reranker.name != "none"
 
     def _idle(self) -> dict[str, str]:
-        return {} if self.reranks else {"rerank_depth": "without a reranker"}
+        return super()._idle() | ({} if self.reranks else {"rerank_depth": "without a reranker"})
 
 
 def _run_file(name: str, runs: Path) -> tuple[str, str] | None:

@@ -27,6 +27,16 @@ class Hit(NamedTuple):
 Hits = Sequence[Hit]
 """One query's hits, best first."""
 
+
+class Ranking(NamedTuple):
+    """One question's passages."""
+
+    scores: list[tuple[str, float]]
+    """Ids, best first."""
+    by_option: Sequence[Hits]
+    """The hits of at least those that are to be shown."""
+
+
 Query = Literal["options", "stem", "answer"]
 
 
@@ -72,6 +82,18 @@ class Retriever(Declared):
     def ranks_questions(cls) -> bool:
         """Whether it writes `retrieve`, and so gives all of a question's options one ranking."""
         return cls.search is Retriever.search and cls.retrieve is not Retriever.retrieve
+
+    def _rankings(self, questions: Sequence[Question], k: int, shown: int) -> list[Ranking] | None:
+        """A quicker way to what `search_options` would give for each question, if it has one."""
+        return None
+
+    @classmethod
+    def _is_approximate(cls, settings: Any) -> bool:
+        return False
+
+    def _recall(self, queries: Sequence[str], k: int) -> float:
+        """If it is approximate: the share of exact search's best `k` that it finds."""
+        raise NotImplementedError
 
     @classmethod
     def same_for_all_options(cls, settings: Any) -> bool:

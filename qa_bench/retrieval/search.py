@@ -6,20 +6,25 @@ from functools import cached_property
 from typing import Any, cast
 
 from qa_bench.errors import QABenchError
-from qa_bench.exam import Question
+from qa_bench.exam import Exam, Question
 from qa_bench.parts.context import Context
 from qa_bench.parts.part import Part
 from qa_bench.plugins import enter_folder
+from qa_bench.retrieval.evidence import ranking
 from qa_bench.retrieval.rankings import Rankings
 from qa_bench.retrieval.registry import RetrieverSettings
 from qa_bench.retrieval.retriever import (
     Hit,
     Hits,
+    Ranking,
     Retriever,
     as_searched,
     by_option,
     option_queries,
 )
+
+_SAMPLE = 100
+"""Questions on which an approximate search is checked."""
 
 
 class Search:
@@ -27,20 +32,40 @@ class Search:
         """Rankings are kept for other runs; those of a quick retriever only with `keep_quick`."""
         self._part, self._context, self._kind = part, context, cast(type[Retriever], part.kind)
         self._settings = cast(RetrieverSettings, part.settings)
-        quick = self._kind.quick and not self._settings.reranks
+        self._is_ours = self._kind.__module__.startswith("qa_bench.")
+        self._quick = quick = self._kind.quick and not self._settings.reranks
         self._keep = bool(context.retrieval) and (keep_quick or context.repeated or not quick)
 
     def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
         """Each option's best `k` passages, by question."""
-        query, key = self._settings.query, self._context.key
-        if query == "options":
+        if self._settings.query == "options":
             return self._found(questions, k)
-        searched = [as_searched(q, query, key.get(q.id, ())) for q in questions]
-        rows = []
-        for question, cut, row in zip(questions, searched, self._found(searched, k), strict=True):
-            by_label = dict(zip(cut.labels, row, strict=True))
-            rows.append([by_label.get(label, by_label.get("", [])) for label in question.labels])
-        return rows
+        searched = self._searched(questions)
+        return list(map(_for_each_option, questions, searched, self._found(searched, k)))
+
+    def rankings(self, questions: Sequence[Question], k: int, shown: int) -> list[Ranking]:
+        """Each question's best `k` passages, each by its best score for any option."""
+        if self._quick and self._is_ours:
+            searched = self._searched(questions)
+            if found := self._retriever._rankings(searched, k, shown):
+                return [
+                    Ranking(scores, _for_each_option(question, cut, row))
+                    for question, cut, (scores, row) in zip(questions, searched, found, strict=True)
+                ]
+        rows = self.search_options(questions, k)
+        return [Ranking([(h.id, float(h.score)) for h in ranking(row, k)], row) for row in rows]
+
+    def approximate_recall(self, exam: Exam, k: int) -> float | None:
+        """The share of exact search's best `k` passages that an approximate retriever finds."""
+        if not self._kind._is_approximate(self._settings):
+            return None
+        return self._retriever._recall(
+            option_queries(self._searched(exam.sample(_SAMPLE).questions)), k
+        )
+
+    def _searched(self, questions: Sequence[Question]) -> list[Question]:
+        query, key = self._settings.query, self._context.key
+        return [as_searched(question, query, key.get(question.id, ())) for question in questions]
 
     def _found(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
         if not self._keep:
@@ -76,7 +101,7 @@ class Search:
 
     def _first(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
         retriever = self._retriever
-        if self._kind.__module__.startswith("qa_bench."):
+        if self._is_ours:
             return retriever.search_options(questions, k)
         enter_folder(self._kind)
         if self._kind.ranks_questions():
@@ -104,3 +129,9 @@ class Search:
                 f"score, but returned {hit!r:.80}."
             )
         return Hit(str(hit.id), str(hit.text), float(hit.score), str(hit.source))
+
+
+def _for_each_option(question: Question, searched: Question, row: Sequence[Hits]) -> list[Hits]:
+    """What was found for the stem alone stands for every option."""
+    by_label = dict(zip(searched.labels, row, strict=True))
+    return [by_label.get(label, by_label.get("", [])) for label in question.labels]

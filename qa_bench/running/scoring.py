@@ -10,6 +10,7 @@ import numpy as np
 from pydantic_core import from_json
 
 from qa_bench.progress import log, progress
+from qa_bench.retrieval.search import Search
 from qa_bench.run import UNANSWERED, Run, Seconds
 from qa_bench.running.batches import (
     Batch,
@@ -116,6 +117,9 @@ def _assemble(job: Job, batches: list[Batch]) -> Run:
         fit=max(batch.fit_seconds for batch in batches) + sum(m.seconds.fit for m in job.members),
         score=sum(b.score_seconds for b in batches) + sum(m.seconds.score for m in job.members),
     )
+    recall, caveats = _approximate_recall(job), _unanswered(job, counts[UNANSWERED], len(scores))
+    if recall is not None:
+        caveats.append(f"Its search is approximate: recall@10 was {recall:.3f} on a sample.")
     used = job.context.cache.used.union(
         *(b.cache for b in batches), *(m.cache for m in job.members)
     )
@@ -127,12 +131,18 @@ def _assemble(job: Job, batches: list[Batch]) -> Run:
             "identity": digest(inputs.model_dump()),
             "inputs": inputs,
             "counts": dict(counts),
-            "caveats": [*job.manifest.caveats, *_unanswered(job, counts[UNANSWERED], len(scores))],
+            "caveats": [*job.manifest.caveats, *caveats],
+            "approximate_recall": recall,
             "seconds": seconds,
             "cache": sorted(used),
         }
     )
     return Run(job.request.name or default_name(manifest), manifest, job.exam, scores, evidence)
+
+
+def _approximate_recall(job: Job) -> float | None:
+    retriever = job.system.held.get("retriever")
+    return Search(retriever, job.context).approximate_recall(job.exam, 10) if retriever else None
 
 
 def _unanswered(job: Job, count: int, scored: int) -> list[str]:

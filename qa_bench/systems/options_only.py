@@ -9,6 +9,7 @@ from statistics import fmean
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
+from qa_bench.flat import flat
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.run import Scored
 from qa_bench.settings import Settings
@@ -37,7 +38,7 @@ class OptionsOnly(Runner):
         from sklearn.linear_model import LogisticRegression
         from threadpoolctl import threadpool_limits
 
-        right = [option in train.right(q) for q in train.questions for option in q.options]
+        right = flat(train).right.tolist()
         if len(set(right)) < 2:
             raise QABenchError(
                 f"options-only learns from right and wrong options, and {train.title} lacks one "

@@ -9,9 +9,9 @@ from pydantic import Field
 from qa_bench.exam import Question
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.parts.registry import default
-from qa_bench.retrieval.evidence import passage_evidence, ranking
+from qa_bench.retrieval.evidence import passage_evidence
 from qa_bench.retrieval.registry import RetrieverPart
-from qa_bench.retrieval.retriever import Hits
+from qa_bench.retrieval.retriever import Ranking
 from qa_bench.retrieval.search import Search
 from qa_bench.run import Evidence, Scored
 from qa_bench.settings import Settings
@@ -45,21 +45,22 @@ class Retrieve(Runner):
         return Provenance()
 
     def score(self, questions: Sequence[Question]) -> list[Scored]:
-        found = self._search.search_options(questions, self.settings.hits)
-        return list(map(self._ranked, questions, found))
+        # The index gives the others' text again, if there is an index.
+        shown = _SHOWN if self.context.opened_index else self.settings.hits
+        found = self._search.rankings(questions, self.settings.hits, shown)
+        return [_scored(q, ranking, shown) for q, ranking in zip(questions, found, strict=True)]
 
     @cached_property
     def _search(self) -> Search:
         return Search(self.settings.retriever, self.context)
 
-    def _ranked(self, question: Question, by_option: Sequence[Hits]) -> Scored:
-        hits = ranking(by_option, self.settings.hits)
-        found = {p["id"]: p for p in passage_evidence(question, by_option, self.settings.hits)}
-        # The index gives the others' text again, if there is an index.
-        shown = hits[:_SHOWN] if self.context.opened_index else hits
-        evidence: Evidence = {
-            "ranking": [(hit.id, float(hit.score)) for hit in hits],
-            "passages": [found[hit.id] for hit in shown],
-        }
-        counts = {"questions with no passage": int(not hits)}
-        return Scored([0] * len(question.options), evidence, counts)
+
+def _scored(question: Question, ranking: Ranking, shown: int) -> Scored:
+    ids = [id_ for id_, _ in ranking.scores[:shown]]
+    wanted = set(ids)
+    hits = [[hit for hit in own if hit.id in wanted] for own in ranking.by_option]
+    found = {passage["id"]: passage for passage in passage_evidence(question, hits, shown)}
+    evidence: Evidence = {"ranking": ranking.scores, "passages": [found[id_] for id_ in ids]}
+    return Scored(
+        [0] * len(question.options), evidence, {"questions with no passage": int(not ids)}
+    )

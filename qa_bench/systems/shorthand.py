@@ -8,7 +8,7 @@ from qa_bench.parts.part import Spec
 from qa_bench.retrieval.registry import RETRIEVERS
 from qa_bench.settings import warn_idle
 
-_OF_ENCODERS = ("model", "query_prefix", "passage_prefix")
+_OF_ENCODERS = ("model", "query_prefix", "passage_prefix", "search", "probes")
 _OF_BM25 = ("k1", "b", "engine")
 _SETTINGS = (
     *_OF_ENCODERS,

@@ -1,20 +1,20 @@
 """Gathering what an audit needs: the exam's other splits, options-only's scores, and passages."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from qa_bench.data.datasets import STARTER, load_exam, load_train_argument, merge_exams, splits_of
 from qa_bench.data.options import NO_OPTIONS, ReadOptions
 from qa_bench.evaluation.audit import corpus, duplicates, shortcuts
 from qa_bench.evaluation.audit.text import answer_text
-from qa_bench.exam import Exam
+from qa_bench.exam import Exam, Question
 from qa_bench.language import check_language, warn_of_script
 from qa_bench.passage import Passage
 from qa_bench.progress import progress
-from qa_bench.retrieval.lucene.analysis import term_set
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.lucene.searcher import LuceneRetriever
+from qa_bench.retrieval.lucene.tokens import TermSets
+from qa_bench.retrieval.retriever import Hits
 from qa_bench.running.execution import run_aside
 from qa_bench.running.indexes import resolve_index
 from qa_bench.running.request import Request
@@ -118,19 +118,23 @@ def _options_only(
 
 def _corpus_flags(exam: Exam, index: Index, checked: dict[Finding, int]) -> list[Flag]:
     """Look at the passages that `lucene` finds for each stem with its right answer."""
-    retriever, terms, flags = LuceneRetriever(index), partial(term_set, index.analyzer_name), []
+    retriever, terms, flags = LuceneRetriever(index), TermSets(index.analyzer_name), []
+    batches = [exam.questions[start : start + _BATCH] for start in range(0, len(exam), _BATCH)]
+
+    def search(batch: Sequence[Question]) -> list[Hits]:
+        return retriever.search([f"{q.stem} {answer_text(exam, q)}" for q in batch], corpus.TOP)
+
+    checked["in-corpus"], judged = len(exam), 0
     with progress("Searching the corpus", len(exam), "questions") as advance:
-        for start in range(0, len(exam), _BATCH):
-            batch = exam.questions[start : start + _BATCH]
-            queries = [f"{q.stem} {answer_text(exam, q)}" for q in batch]
-            for question, hits in zip(batch, retriever.search(queries, corpus.TOP), strict=True):
+        for batch, found in zip(batches, map(search, batches), strict=True):
+            terms.expect(text for q in batch for text in (q.stem, *(o.text for o in q.options)))
+            terms.expect({hit.text for hits in found for hit in hits})
+            for question, hits in zip(batch, found, strict=True):
                 passages = [Passage(hit.id, hit.text, hit.source) for hit in hits]
                 flags.append(corpus.copied(exam, question, passages, terms))
                 flags.append(corpus.uncovered(exam, question, passages, terms))
+                judged += bool(corpus.answer_terms(exam, question, terms))
             advance(len(batch))
-    checked["in-corpus"] = len(exam)
     if exam.key:
-        checked["uncovered"] = sum(
-            bool(corpus.answer_terms(exam, q, terms)) for q in exam.questions
-        )
+        checked["uncovered"] = judged
     return [flag for flag in flags if flag]

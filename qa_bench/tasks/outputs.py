@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +22,6 @@ from qa_bench.tasks.report import write_report
 from qa_bench.workspace.atomic import write_file
 from qa_bench.workspace.audits import Audit
 from qa_bench.workspace.layout import Workspace, folder_name
-from qa_bench.workspace.run_folder import read_run
 
 REPORT = "report.html"
 _EXTENSIONS = {"markdown": "md", "latex": "tex", "csv": "csv", "json": "json"}
@@ -45,7 +44,7 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
     log.info("Runs scored: %d. Reused: %d.", results.scored, results.reused)
     failures = list(results.failures)
     audits = list(_audits(workspace, results, failures)) if results.plan.config.values.audit else []
-    runs = _with_evidence(workspace, results, failures)
+    runs = results.runs
     if not runs:
         return Outputs(_failure_tables(failures), None, failed=True)
     leaderboard = _leaderboard(results, runs, failures)
@@ -90,15 +89,6 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
     )
     report = folder / REPORT if REPORT in written else None
     return Outputs((*notes_once(tables), *_failure_tables(failures)), report, failed=bool(failures))
-
-
-def _with_evidence(workspace: Workspace, results: Results, failures: Failures) -> list[Run]:
-    runs = []
-    for run in results.runs:
-        with _recording(f"Reading {run.name}", failures):
-            stored = workspace.read(workspace.run_folder(run.name), read_run)
-            runs.append(replace(stored, manifest=run.manifest))
-    return runs
 
 
 def _leaderboard(results: Results, runs: Sequence[Run], failures: Failures) -> Leaderboard:

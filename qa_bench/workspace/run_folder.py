@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -31,9 +31,11 @@ TOPICS = "topics.tsv"
 OPTION_TOPICS = "option-topics.tsv"
 TUNED = "tuned"
 
-Trim = Callable[[int, Mapping[str, Any], tuple[Passage, ...]], Mapping[str, Any]]
-"""What to keep of a question's evidence, given its place in the exam and its gold passages."""
+Trim = Callable[[str, Callable[[], Any], tuple[Passage, ...]], Mapping[str, Any]]
+"""What to keep of a question's evidence, given its id, a way to read it, and its gold passages."""
 
+_EVIDENCE = b',"evidence":{'
+"""It opens a record's last field, which is most of the bytes, and can stand in no text."""
 _exams: WeakValueDictionary[object, Exam] = WeakValueDictionary()
 """Runs of one exam share it in memory."""
 
@@ -73,7 +75,9 @@ def read_run(folder: Path, trim: Trim | None = None) -> Run:
             if file != PREDICTIONS and digest_path(folder / file) != expected:
                 raise ValueError(f"{file} has changed since it was written")
         with (folder / ANSWERS).open("rb") as stream:
-            for place, record in enumerate(map(from_json, stream)):
+            for place, line in enumerate(stream):
+                head, cut, tail = line.partition(_EVIDENCE)
+                record = from_json(head + b"}" if cut else line)
                 id_ = record["id"] if known is None else known.questions[place].id
                 if known is None:
                     options = tuple(Option(**option) for option in record["options"])
@@ -90,8 +94,12 @@ def read_run(folder: Path, trim: Trim | None = None) -> Run:
                     gold[id_] = tuple(Passage(**each) for each in record["gold_passages"])
                 if record["scores"] is not None:
                     scores[id_] = np.array(record["scores"], np.float32)
-                own = record["evidence"]
-                if own := trim(place, own, gold.get(id_, ())) if trim and own else own:
+                parse = (
+                    partial(from_json, b"{" + tail.rstrip()[:-1])
+                    if cut
+                    else record["evidence"].copy
+                )
+                if own := trim(id_, parse, gold.get(id_, ())) if trim else parse():
                     evidence[id_] = own
     if known is None:
         keyed = len(key) == len(questions)

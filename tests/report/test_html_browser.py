@@ -2,18 +2,23 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import qa_bench as qb
 from qa_bench.evaluation.audit.duplicates import duplicates_within
 from qa_bench.evaluation.leaderboard import build_leaderboard
+from qa_bench.evaluation.retrieval import read_figures
 from qa_bench.exam import Exam, Option, Question
 from qa_bench.report.table import make_table
 from qa_bench.retrieval.lucene.jvm import java
 from qa_bench.tasks.report import write_report
 from qa_bench.workspace.audits import Audit, Flag, save_audit
 from qa_bench.workspace.layout import Workspace
+from qa_bench.workspace.store import find_runs, save_run
+from tests.mock_server import says
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on the PATH")
@@ -477,3 +482,53 @@ def test_nothing_is_cut_off_without_a_hint(visit):
     )
     assert all(is_cut == has_hint for is_cut, has_hint in tables)
     assert any(is_cut for is_cut, _ in tables) == (width == 320)
+
+
+def test_a_large_exam_keeps_its_figures_and_says_what_is_left_out(
+    show, runs, workspace, monkeypatch
+):
+    monkeypatch.setattr("qa_bench.report.html.excerpts.MOST_QUESTIONS", 120)
+    page = show([read_figures(save_run(workspace, run).path) for run in runs], "#q=q120")
+    expect(page.locator(".left-out")).to_contain_text("all 300 questions, but the page lists only")
+    expect(page.locator(".count")).to_have_text("120 questions")
+    expect(page.locator(".pairs")).to_contain_text("50–100")
+    expect(page.locator(".question")).to_contain_text("Passage 120.")
+
+
+def test_gold_passages_failures_replies_and_costs(show, faulty):
+    def model(request):
+        stem = request["messages"][-1]["content"].rpartition("Question:")[2]
+        return says(
+            "Hard to say." if len(stem) % 5 == 0 else f"{AWKWARD} Answer: A", reasoning="Hm."
+        )
+
+    faulty.script = [model]
+    settings = {"endpoint": faulty.address, "model": "m", "price": "1,2"}
+    settings |= {"retriever": "lucene", "passages": 1}
+    run = qb.run_system("reader", settings=settings, controls=True, label="mine")
+    retrievals = [qb.retrieve(name) for name in ("lucene", "random")]
+    page = show([*find_runs(Workspace(Path()), ["reader"]), *retrievals])
+    shown = page.locator(".exam:not([hidden])")
+    expect(shown.locator(".lead")).to_contain_text("Ceilings (^) are not in the running")
+    expect(shown.locator("[data-section=why]")).to_contain_text("Lost in reading")
+    for plot in ("recall", "cost"):
+        expect(shown.locator(f".scatter.{plot} circle")).to_have_count(4)
+    missed = [
+        id_
+        for id_, gold in run.gold.items()
+        if run.evidence[id_]["passages"][0]["id"] not in {passage.id for passage in gold}
+        if "A" not in run.exam.key[id_] or "unanswered" in run.evidence[id_]
+    ]
+    shown.locator("[name=failure]").select_option("mine: none")
+    expect(shown.locator(".count")).to_have_text(f"{len(missed)} of 80 questions")
+    expect(shown.locator(".question")).to_contain_text("missed", ignore_case=True)
+    expect(shown.locator(".question")).to_contain_text(run.gold[missed[0]][0].text)
+    shown.locator(".clear").click()
+    shown.locator("[name=unanswered]").select_option("mine")
+    expect(shown.locator(".count")).to_have_text(
+        f"{run.manifest.counts['unanswered']} of 80 questions"
+    )
+    expect(shown.locator(".question")).to_contain_text("Hard to say.")
+    page.locator("#exam").select_option("starter dev retrieval")
+    expect(shown.locator(".scores")).to_contain_text("Ranks of the gold passages")
+    expect(shown.locator("[data-section=leaderboard]")).to_contain_text("nDCG@10")

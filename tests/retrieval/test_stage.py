@@ -178,10 +178,10 @@ def test_the_runs_of_an_experiment_share_one_retrieval(cli, files):
 
 
 def test_damaged_rankings_are_searched_for_again(workspace, files):
-    first = ranked(qb.retrieve("lucene", "exam"))
+    first = ranked(qb.retrieve("rm3", "exam"))
     (file,) = workspace.cache.root.glob("rankings/*/*.sqlite")
     file.write_bytes(file.read_bytes()[:5000])
-    assert ranked(qb.retrieve("lucene", "exam", hits=50)) == first
+    assert ranked(qb.retrieve("rm3", "exam", hits=50)) == first
 
 
 def test_evidence_as_text_is_found_in_the_corpus(files):
@@ -218,3 +218,20 @@ def test_a_system_that_does_not_read_the_reading_passage_carries_a_caveat(worksp
         Path(f"{name}.py").write_text(source + score)
     systems = ("longest", "blind.py:Mine", "reads.py:Mine")
     assert [len(qb.run_system(each, exam).manifest.caveats) for each in systems] == [1, 1, 0]
+
+
+@pytest.mark.parametrize("engine", ["pyserini", "shared"])
+@pytest.mark.parametrize("query", ["options", "stem", "answer"])
+def test_ranking_by_arrays_gives_what_ranking_by_hits_gives(workspace, monkeypatch, engine, query):
+    exam = qb.load_exam("starter").sample(40)
+    nothing = replace(
+        exam.questions[0], stem="the", options=(qb.Option("A", "a"), qb.Option("B", "of"))
+    )
+    exam = replace(
+        exam, questions=(nothing, *exam.questions[1:]), key={**exam.key, nothing.id: {"A"}}
+    )
+    given = {"settings": {"engine": engine, "query": query}, "hits": 30, "force": True}
+    quick = qb.retrieve("lucene", exam, **given)
+    monkeypatch.setattr("qa_bench.retrieval.bm25.BM25._rankings", lambda *_: None)
+    assert quick.evidence == qb.retrieve("lucene", exam, **given).evidence
+    assert quick.evidence[nothing.id] == {"ranking": [], "passages": []}

@@ -13,6 +13,7 @@ pytest.importorskip("sentence_transformers", reason="needs the neural extra")
 from sentence_transformers import CrossEncoder, SentenceTransformer
 from torch.nn import Identity
 
+import qa_bench as qb
 from qa_bench import errors
 from qa_bench.errors import QABenchError
 from qa_bench.retrieval import dense
@@ -122,7 +123,7 @@ def test_runs_that_ask_the_same_queries_encode_them_once(run, monkeypatch):
     assert len(calls) == 1
     run("dense", query_prefix="query:")
     run("dense", rows=ROWS[:1])
-    assert len(calls) == 3
+    assert len(calls) == 2
 
 
 def test_hybrid_fuses_the_ranks_of_both_retrievers(run, encoder):
@@ -164,9 +165,36 @@ def test_an_index_that_stores_no_text_is_refused(run, make_exam, workspace, tmp_
         run_request(workspace, Request(system="dense", dataset=make_exam(ROWS), index=bare))
 
 
-def test_an_encoder_is_no_reranker(run):
+def test_an_encoder_reranks_and_encodes_just_what_was_found_once(run, encoder, monkeypatch):
+    encode, seen = dense.Encoder.passages, []
+    monkeypatch.setattr(dense.Encoder, "passages", lambda e, t: seen.extend(t) or encode(e, t))
+    found = run("lucene", reranker=ENCODER)
+    both = cosines(encoder, ROWS[1])
+    assert found.scores["q2"] == pytest.approx([both[0, 4], both[1, [1, 4]].sum()], abs=1e-5)
+    run("lucene", reranker=ENCODER, k1=2)
+    assert sorted(seen) == [PASSAGES[4], PASSAGES[1]]
+
+
+def test_a_language_model_is_no_reranker(run):
     with pytest.raises(QABenchError, match="Name a cross-encoder"):
-        run("dense", reranker=ENCODER)
+        run("dense", reranker="google/flan-t5-small")
+
+
+def test_approximate_search_reports_the_recall_that_it_had(workspace):
+    def ranked(**settings):
+        run = qb.retrieve("dense", limit=30, hits=10, settings={"query": "stem", **settings})
+        return run, [dict(evidence["ranking"]) for evidence in run.evidence.values()]
+
+    (plain, exact), (_, whole) = ranked(), ranked(search="approximate")
+    assert (plain.manifest.approximate_recall, plain.manifest.caveats) == (None, [])
+    assert [sorted(r.values()) for r in whole] == [
+        pytest.approx(sorted(r.values()), abs=1e-3) for r in exact
+    ]
+    run, found = ranked(search="approximate", probes=1)
+    recall = np.mean([len(a.keys() & b.keys()) / 10 for a, b in zip(exact, found, strict=True)])
+    assert 0.2 < recall < 0.95
+    assert qb.evaluate(run)["retrieval"]["approximate_recall"] == pytest.approx(recall)
+    assert f"recall@10 was {recall:.3f}" in run.manifest.caveats[0]
 
 
 def test_a_reranker_is_no_encoder(run):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from qa_bench.evaluation.audit.text import flag, words
+from qa_bench.evaluation.audit.text import flag, folded, words
 from qa_bench.exam import Exam, Question
 from qa_bench.passage import Passage
 from qa_bench.special import special_kind
@@ -55,7 +55,10 @@ def copied(
         return None
     # Four words of five are just a term of art, such as "a balanced chemical equation".
     least = COPIED if len(stem) > 5 else 1.0
+    telling, spare = sorted(stem, key=len, reverse=True), (1 - least) * len(stem) + 1e-9
     for passage in passages:
+        if _lacks_over(spare, telling, folded(passage.text)):
+            continue
         share = _repeated_share(stem, words(passage.text))
         if share >= least and (
             len(terms(question.stem)) >= TELLING_STEM
@@ -64,6 +67,15 @@ def copied(
             about = {"where": passage.id, "text": passage.text, "similarity": share}
             return flag("in-corpus", exam, question, **about)
     return None
+
+
+def _lacks_over(count: float, stem: list[str], passage: str) -> bool:
+    """A quick test that rules out most passages, before they are split into words."""
+    for word in stem:
+        count -= word not in passage
+        if count < 0:
+            return True
+    return False
 
 
 def _holds(answers: Sequence[frozenset[str]], passage: frozenset[str]) -> bool:

@@ -14,13 +14,18 @@ _CASELESS = re.compile(r"\b(?!(?:([a-z])\1)+\b)(?:[^\W\d_]{3,}\b|an?(?= [a-z]{3}
 
 def words(text: str) -> list[str]:
     """Lower-case words and numbers. Each Chinese character is a word."""
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    return _WORD.findall(folded(text))
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def plain(text: str) -> str:
     """Text without the differences that cannot matter: spacing, a last full stop, words' case."""
     spaced = " ".join(unicodedata.normalize("NFC", text).split())
-    return _CASELESS.sub(lambda word: word[0].lower(), spaced.removesuffix(".").removesuffix("。"))
+    spaced = spaced.removesuffix(".").removesuffix("。")
+    return spaced if spaced.islower() else _CASELESS.sub(lambda word: word[0].lower(), spaced)
 
 
 def answer_text(exam: Exam, question: Question) -> str:

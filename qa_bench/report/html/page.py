@@ -10,9 +10,11 @@ from markupsafe import Markup
 
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.leaderboard import Leaderboard
+from qa_bench.progress import log
 from qa_bench.report import plots
 from qa_bench.report.formats.json import json_text
 from qa_bench.report.html.browser import LAYOUT, packed_blocks, question_index
+from qa_bench.report.html.excerpts import excerpts
 from qa_bench.report.html.slices import audit_links, slice_value, weak_point_meaning
 from qa_bench.report.html.terms import NO_ANALYSIS, Analysis
 from qa_bench.report.html.views import ExamView, views
@@ -56,6 +58,9 @@ def write_page(
         raise QABenchError("There are no runs to report on.")
     layout = Layout(order)
     audits = {view: _audit(workspace, view) for view in shown}
+    listed = excerpts(shown)
+    for view in (view for view in shown if len(listed[view].exam) < len(view.exam)):
+        log.info("%s: %s", view.title, _left_out(view, listed[view]))
     page = (
         _environment()
         .get_template("templates/page.html")
@@ -70,12 +75,22 @@ def write_page(
             table_layout=layout,
             audits=audits,
             audit_tables={view: audit_tables(workspace, view.runs) for view in shown},
-            indexes={view: question_index(view, audits[view]) for view in shown},
-            blocks=packed_blocks(shown, analysis),
+            indexes={view: question_index(listed[view], audits[view]) for view in shown},
+            blocks=packed_blocks(list(listed.values()), analysis),
+            left_out={view: _left_out(view, listed[view]) for view in shown},
         )
     )
     write_file(path, page)
     return path
+
+
+def _left_out(view: ExamView, listed: ExamView) -> str:
+    total, count = len(view.exam), len(listed.exam)
+    return (total > count) * (
+        f"Every figure is of all {total:,} questions, but the page lists only the first {count:,}, "
+        f"up to {listed.exam.questions[-1].id}. The other answers and their evidence are in each "
+        "run's answers.jsonl."
+    )
 
 
 def _audit(workspace: Workspace, view: ExamView) -> Audit | None:

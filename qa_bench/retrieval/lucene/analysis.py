@@ -1,6 +1,6 @@
 """Lucene's analyzers, which turn text into terms."""
 
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 from qa_bench.errors import unknown
@@ -36,13 +36,6 @@ def analyzer(name: str) -> Any:
     if analyzers.analyzerMap.containsKey(name):
         return analyzers.getLanguageSpecificAnalyzer(name)
     return java("org.apache.lucene.analysis.core.WhitespaceAnalyzer")()
-
-
-@lru_cache(maxsize=10_000)
-def term_set(name: str, text: str) -> frozenset[str]:
-    """The terms that the analyzer of this name makes of the text."""
-    analyze = java("io.anserini.analysis.AnalyzerUtils").analyze
-    return frozenset(analyze(analyzer(name), text).toArray())
 
 
 def _parameters(**values: str) -> Any:

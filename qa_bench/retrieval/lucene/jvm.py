@@ -28,6 +28,8 @@ _OPTIONS = (
     "-Xmn192m",  # the heap then grows with what is kept, not with the machine's memory
     "-XX:-UsePerfData",
 )
+_SILENT = ("io.anserini.analysis.DefaultEnglishAnalyzer",)
+"""These log nothing, so they need not wait for log4j, which is slower to start than Java."""
 _USERS_OPTIONS = ("JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS")
 _FRAME = re.compile(r"\S+\([^()]*\)")
 _starting = Lock()
@@ -53,6 +55,8 @@ def _check_process() -> None:
 def _java_class(name: str) -> Any:
     with _starting:
         autoclass = _start()
+        if name.startswith("io.anserini.") and name not in _SILENT:
+            _set_anserini_logging(autoclass)
     return autoclass(name)
 
 
@@ -123,7 +127,8 @@ def _start() -> Any:
             "This program started Java before qa-bench did, without Java 21 or without Pyserini's "
             "jar. Use qa-bench first, or start Java 21 by importing Pyserini."
         ) from error
-    _set_logging(autoclass)
+    if not log.isEnabledFor(logging.DEBUG):
+        autoclass("java.util.logging.LogManager").getLogManager().reset()
     _started_in.append(os.getpid())
     return autoclass
 
@@ -167,7 +172,8 @@ def _java_environment() -> Iterator[None]:
         os.environ.update(saved)
 
 
-def _set_logging(autoclass: Any) -> None:
+@cache
+def _set_anserini_logging(autoclass: Any) -> None:
     """log4j writes to standard output, where it would corrupt results: silence it, or move it."""
     level = autoclass("org.apache.logging.log4j.Level")
     configurator = autoclass("org.apache.logging.log4j.core.config.Configurator")
@@ -177,4 +183,3 @@ def _set_logging(autoclass: Any) -> None:
         configurator.setRootLevel(level.INFO)
     else:
         configurator.setRootLevel(level.OFF)
-        autoclass("java.util.logging.LogManager").getLogManager().reset()

@@ -1,21 +1,26 @@
 """BM25 in Lucene, through the searcher that Pyserini wraps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from qa_bench.exam import Question
 from qa_bench.passage import Passage
 from qa_bench.retrieval.lucene.export import STORED, exported_passage
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.lucene.jvm import java, java_errors, java_list, java_name
 from qa_bench.retrieval.lucene.loops import Output, Variable, block, call, each, execute, field
-from qa_bench.retrieval.retriever import Hit, Hits, Retriever, cores
+from qa_bench.retrieval.numbered import NumberedHits, Numbers, rankings
+from qa_bench.retrieval.retriever import Hit, Hits, Ranking, Retriever, cores, option_queries
 
 _REMEMBERED_PASSAGES = 100_000
 _HITS_A_SEARCH = 100_000
 """Anserini holds the whole text of every hit until a search ends."""
+_HIT = np.dtype([("number", "<i4"), ("score", "<f4")])
+_T = TypeVar("_T")
 _GET = "java.util.Map.get(java.lang.Object)"
 
 
@@ -37,11 +42,33 @@ class LuceneRetriever(Retriever):
         hits: dict[str, Hits] = {}
         for start in range(0, len(distinct), step):
             some = distinct[start : start + step]
-            texts = java_list(some)
             with java_errors(f"Lucene could not search {self.index.name}"):
-                found = self._searcher.batch_search(texts, texts, k, cores())
-                hits.update(zip(some, self._results.read(found, texts), strict=True))
+                rows, ends = self._search(some, k)
+                passages = self._results.passages(rows["number"])
+            scored = zip(passages, rows["score"].tolist(), strict=True)
+            found = [Hit(id_, text, score, source) for (id_, text, source), score in scored]
+            hits.update(zip(some, (found[a:b] for a, b in pairwise(ends)), strict=True))
         return [hits[query] for query in queries]
+
+    def _rankings(self, questions: Sequence[Question], k: int, shown: int) -> list[Ranking]:
+        widest, results = max(len(question.options) for question in questions), self._results
+        found: list[Ranking] = []
+        while some := questions[len(found) :][: max(1, _HITS_A_SEARCH // (k * widest))]:
+            queries = option_queries(some)
+            places = {query: place for place, query in enumerate(dict.fromkeys(queries))}
+            with java_errors(f"Lucene could not search {self.index.name}"):
+                rows, ends = self._search(list(places), k)
+                taken = np.arange(np.diff(ends).max()) < np.diff(ends)[:, None]
+                table = np.full(taken.shape, np.array((-1, 0), _HIT))
+                table[taken] = rows
+                table = table[[places[query] for query in queries]]
+                hits = NumberedHits(table["number"], table["score"], results.ids, results.passages)
+                found += rankings(some, hits, k, shown)
+        return found
+
+    def _search(self, queries: list[str], k: int) -> tuple[NDArray[Any], list[int]]:
+        texts = java_list(queries)
+        return self._results.read(self._searcher.batch_search(texts, texts, k, cores()), texts)
 
 
 class _Results:
@@ -49,6 +76,7 @@ class _Results:
 
     def __init__(self) -> None:
         self._passages: dict[int, Passage] = {}
+        self._ids: dict[int, str] = {}
         self._found, self._keys, key, hit = Variable(), Variable(), Variable(), Variable()
         self._documents = documents = java("java.util.HashMap")()
         self._values, self._ends = values, ends = Output(), Output()
@@ -70,29 +98,42 @@ class _Results:
         wanted = call(
             _GET, documents, call("java.lang.Integer.valueOf(java.lang.String)", key.value)
         )
-        texts = (call(get, wanted, name) for name in STORED)
-        self._copy_texts = each(
-            self._keys.value,
-            key,
-            *(block(values.write_text(text), ends.write_long(values.size)) for text in texts),
-        )
+        self._copy_fields = {
+            names: each(
+                self._keys.value,
+                key,
+                *(
+                    block(values.write_text(call(get, wanted, name)), ends.write_long(values.size))
+                    for name in names
+                ),
+            )
+            for names in (STORED, STORED[:1])
+        }
 
-    def read(self, found: Any, queries: Any) -> list[Hits]:
-        if len(self._passages) > _REMEMBERED_PASSAGES:
-            self._passages.clear()
+    def read(self, found: Any, queries: Any) -> tuple[NDArray[Any], list[int]]:
+        """All hits, and where each query's end. Their passages can be read until the next call."""
+        if len(self._passages) + len(self._ids) > _REMEMBERED_PASSAGES:
+            self._passages, self._ids = {}, {}
+        self._documents.clear()
         self._found.cell.set(found)
         values, ends = self._run(self._copy_hits, queries)
-        rows = np.frombuffer(values, "<i4,<f4").tolist()
-        if new := list({number for number, _ in rows}.difference(self._passages)):
-            text, text_ends = self._run(self._copy_texts, java_list(list(map(str, new))))
-            fields = (text[start:end].decode() for start, end in pairwise(text_ends))
-            for number in new:
-                self._passages[number] = exported_passage(*islice(fields, len(STORED)))
-        self._documents.clear()
-        hits = [
-            Hit(p.id, p.text, score, p.source) for n, score in rows for p in [self._passages[n]]
-        ]
-        return [hits[start // 8 : end // 8] for start, end in pairwise(ends)]
+        return np.frombuffer(values, _HIT), [end // _HIT.itemsize for end in ends]
+
+    def passages(self, numbers: Numbers) -> list[Passage]:
+        return self._remembered(self._passages, numbers, STORED, exported_passage)
+
+    def ids(self, numbers: Numbers) -> list[str]:
+        return self._remembered(self._ids, numbers, STORED[:1], str)
+
+    def _remembered(
+        self, known: dict[int, _T], numbers: Numbers, names: Any, make: Callable[..., _T]
+    ) -> list[_T]:
+        wanted = numbers.tolist()
+        if new := list(set(wanted).difference(known)):
+            text, ends = self._run(self._copy_fields[names], java_list(list(map(str, new))))
+            fields = (text[start:end].decode() for start, end in pairwise(ends))
+            known.update((number, make(*islice(fields, len(names)))) for number in new)
+        return list(map(known.__getitem__, wanted))
 
     def _run(self, loop: Any, keys: Any) -> tuple[bytes, list[int]]:
         self._keys.cell.set(keys)

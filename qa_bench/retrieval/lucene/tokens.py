@@ -1,8 +1,8 @@
 """Many texts through one of Lucene's analyzers, in one call to Java."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import chain, filterfalse, pairwise
 from threading import Lock
 
 import numpy as np
@@ -16,6 +16,7 @@ from qa_bench.retrieval.lucene.loops import Output, Variable, call, each, execut
 Tokens = tuple[NDArray[np.uint8], NDArray[np.int64], NDArray[np.int64]]
 """The tokens' bytes, where each token ends in them, and where each text's tokens end."""
 
+_REMEMBERED_WORDS = 500_000
 _analysing = Lock()
 
 
@@ -29,6 +30,36 @@ def tokenise(analyzer_name: str, texts: Sequence[str]) -> list[list[str]]:
     data = packed.tobytes()
     tokens = [data[start:end].decode() for start, end in pairwise(token_ends.tolist())]
     return [tokens[start:end] for start, end in pairwise(text_ends.tolist())]
+
+
+def reads_word_by_word(analyzer_name: str) -> bool:
+    """Whether the terms of `a + " " + b` are always those of `a`, then those of `b`."""
+    return analyzer_name not in ("ja", "th")  # these choose where words end by the whole sentence
+
+
+class TermSets:
+    """The distinct terms of texts. Lucene is asked about each word once."""
+
+    def __init__(self, analyzer_name: str) -> None:
+        self._analyzer, self._terms = analyzer_name, dict[str, list[str]]()
+
+    def expect(self, texts: Iterable[str]) -> None:
+        """Learn the new words of many texts in one call to Java."""
+        if len(self._terms) > _REMEMBERED_WORDS:
+            self._terms = {}
+        words = chain.from_iterable(map(self._words, texts))
+        if new := list(set(filterfalse(self._terms.__contains__, words))):
+            self._terms.update(zip(new, tokenise(self._analyzer, new), strict=True))
+
+    def __call__(self, text: str) -> frozenset[str]:
+        try:
+            return frozenset(chain.from_iterable(map(self._terms.__getitem__, self._words(text))))
+        except KeyError:
+            self.expect([text])
+            return self(text)
+
+    def _words(self, text: str) -> list[str]:
+        return text.split(" ") if reads_word_by_word(self._analyzer) else [text]
 
 
 class _Tokeniser:

@@ -58,6 +58,11 @@ class Postings:
             for a, b, c, d, e in self._stored_ends[places].tolist()
         ]
 
+    def ids(self, numbers: NDArray[np.integer]) -> list[str]:
+        places, stored = len(STORED) * numbers.astype(np.int64), self._stored
+        spans = self._stored_ends[places].tolist(), self._stored_ends[places + 1].tolist()
+        return [stored[start:end].decode() for start, end in zip(*spans, strict=True)]
+
     def idf(self) -> NDArray[np.float64]:
         """Lucene's inverse document frequency, `(terms,)`."""
         frequencies = np.diff(self.starts)

@@ -5,16 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, islice, repeat
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
 from qa_bench.passage import Passage
 from qa_bench.retrieval.lucene.index import Index
+from qa_bench.retrieval.numbered import NumberedHits, Numbers, rankings
 from qa_bench.retrieval.postings.arrays import Postings
 from qa_bench.retrieval.postings.kernels import Integers, Lists, as_anserini, best_passages
 from qa_bench.retrieval.postings.terms import Texts, Vocabulary
-from qa_bench.retrieval.retriever import Hit, Hits, Retriever, cores
+from qa_bench.retrieval.retriever import Hit, Hits, Ranking, Retriever, cores
 from qa_bench.workspace.cache import Cache
 
 MOST_TERMS = 100_000
@@ -55,12 +55,25 @@ class SharedBM25(Retriever):
     def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
         if not self.vocabulary.word_by_word:
             return super().search_options(questions, k)
-        texts = [text for q in questions for text in (q.stem, *[o.text for o in q.options])]
-        stems = np.fromiter(
-            accumulate((1 + len(q.options) for q in questions), initial=0), np.int64
-        )
-        hits = self._hits(self.vocabulary.look_up(texts), stems, k)
+        hits = self._hits(*self._texts(questions), k)
         return [list(islice(hits, len(question.options))) for question in questions]
+
+    def _rankings(self, questions: Sequence[Question], k: int, shown: int) -> list[Ranking] | None:
+        if not self.vocabulary.word_by_word:
+            return None
+        found: list[Ranking] = []
+        for numbers, scores in self.rank(*self._texts(questions), k):
+            numbers, rounded = np.where(scores > 0, numbers, -1), as_anserini(scores, UNIT)
+            hits = NumberedHits(numbers, rounded, self.postings.ids, self._remembered)
+            found += rankings(
+                questions[len(found) : len(found) + _QUESTIONS_A_TASK], hits, k, shown
+            )
+        return found
+
+    def _texts(self, questions: Sequence[Question]) -> tuple[Texts, Integers]:
+        texts = [text for q in questions for text in (q.stem, *[o.text for o in q.options])]
+        stems = accumulate((1 + len(question.options) for question in questions), initial=0)
+        return self.vocabulary.look_up(texts), np.fromiter(stems, np.int64)
 
     def rank(self, texts: Texts, stems: Integers, k: int) -> Iterator[tuple[Integers, Integers]]:
         """`best_passages` for a few questions at a time, in order, on all cores."""
@@ -82,7 +95,8 @@ class SharedBM25(Retriever):
     def _hits(self, texts: Texts, stems: Integers, k: int) -> Iterator[Hits]:
         for found, scores in self.rank(texts, stems, k):
             taken = scores > 0
-            ids, contents, sources = self._read(found[taken])
+            passages = self._remembered(found[taken])
+            ids, contents, sources = zip(*passages, strict=True) if passages else ((), (), ())
             fields = zip(
                 ids, contents, as_anserini(scores, UNIT)[taken].tolist(), sources, strict=True
             )
@@ -90,11 +104,10 @@ class SharedBM25(Retriever):
             hits = map(tuple.__new__, repeat(Hit), fields)
             yield from [list(islice(hits, count)) for count in taken.sum(axis=1).tolist()]
 
-    def _read(self, numbers: NDArray[np.int64]) -> Iterator[Sequence[str]]:
-        """The passages' ids, their texts and their sources."""
+    def _remembered(self, numbers: Numbers) -> list[Passage]:
         if len(self._passages) > _REMEMBERED_PASSAGES:
             self._passages = {}
         known, wanted = self._passages, numbers.tolist()
         if new := list(set(wanted).difference(known)):
             known.update(zip(new, self.postings.read(np.array(new)), strict=True))
-        return zip(*map(known.__getitem__, wanted), strict=True) if wanted else repeat((), 3)
+        return list(map(known.__getitem__, wanted))

@@ -9,7 +9,10 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numpy.typing import NDArray
+
+from qa_bench.progress import log
 
 Integers = NDArray[np.int64]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -22,6 +25,27 @@ _ONE = np.uint64(1)
 
 def compiled(function: _Function) -> _Function:
     return cast("_Function", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inner(function: _Function) -> _Function:
+    """For one that only compiled code calls. Its doors for Python would take longest to compile."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return cast("_Function", numba.njit(**options)(function))
+
+
+class _SaysSo(event.Listener):  # type: ignore[misc]
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].__module__.startswith("qa_bench."):
+            self.said = True
+            log.info("Compiling the search loops. That takes some seconds, once after installing.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _SaysSo())
 
 
 class Lists(NamedTuple):
@@ -97,7 +121,7 @@ def best_passages(
 _AT, _END, _WEIGHT, _REST = 0, 1, 2, 3
 
 
-@compiled
+@inner
 def _open_cursors(
     lists: Lists, terms: NDArray[np.int32], ends: Integers
 ) -> tuple[Integers, Integers]:
@@ -136,7 +160,7 @@ def _open_cursors(
     return cursors, firsts
 
 
-@compiled
+@inner
 def _add_stem_term(lists: Lists, cursors: Integers, term: int, window: Integers, base: int) -> None:
     passages, shape_of, saturation = lists.passages, lists.shape_of, lists.saturation
     at, end = np.uint64(cursors[term, _AT]), np.uint64(cursors[term, _END])
@@ -150,7 +174,7 @@ def _add_stem_term(lists: Lists, cursors: Integers, term: int, window: Integers,
     cursors[term, _AT] = at
 
 
-@compiled
+@inner
 def _find_peaks(window: Integers, peaks: Integers) -> int:
     """Fill in each block's best score, and return the best of all."""
     highest = 0
@@ -163,7 +187,7 @@ def _find_peaks(window: Integers, peaks: Integers) -> int:
     return highest
 
 
-@compiled
+@inner
 def _rank_option(
     lists: Lists,
     cursors: Integers,
@@ -212,7 +236,7 @@ def _rank_option(
         window[place], undo[1, place] = undo[1, place] - 1, 0
 
 
-@compiled
+@inner
 def _seek(passages: NDArray[np.uint32], low: int, high: int, passage: int) -> int:
     """The first posting at or past this passage."""
     if low < high and passages[low] >= passage:
@@ -223,7 +247,7 @@ def _seek(passages: NDArray[np.uint32], low: int, high: int, passage: int) -> in
     return low
 
 
-@compiled
+@inner
 def _insert(found: Integers, scores: Integers, passage: int, score: int) -> int:
     """Put a passage among the best, after its equals, and return the score to beat."""
     place = len(scores) - 1

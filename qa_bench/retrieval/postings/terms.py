@@ -11,14 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qa_bench.retrieval.lucene.installation import anserini_jar
-from qa_bench.retrieval.lucene.tokens import packed_tokens
+from qa_bench.retrieval.lucene.tokens import packed_tokens, reads_word_by_word
 from qa_bench.retrieval.postings.arrays import Postings
 from qa_bench.retrieval.postings.kernels import find_terms
 
 UNKNOWN = -1
 
-# These choose where words end from the whole sentence. All others start afresh after a space.
-_READ_ACROSS_SPACES = ("ja", "th")
 _REMEMBERED_WORDS = 300_000
 _STORED_WORDS_BYTES = 2_000_000
 
@@ -36,8 +34,7 @@ class Vocabulary:
     def __init__(self, postings: Postings, analyzer_name: str, *, keep: bool = True) -> None:
         """Without `keep`, it starts afresh and remembers words only in memory."""
         self._postings, self._analyzer_name, self._keep = postings, analyzer_name, keep
-        self.word_by_word = analyzer_name not in _READ_ACROSS_SPACES
-        """Whether the terms of `a + " " + b` are always those of `a`, then those of `b`."""
+        self.word_by_word = reads_word_by_word(analyzer_name)
         self._file = postings.folder / f"words-{anserini_jar().stem}.jsonl"
         self._words = _read_words(self._file) if keep else {}
 

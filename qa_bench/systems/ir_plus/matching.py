@@ -12,7 +12,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from qa_bench.retrieval.postings.kernels import Integers, compiled
+from qa_bench.retrieval.postings.kernels import Integers, compiled, inner
 from qa_bench.retrieval.postings.sentences import Sentences
 
 Floats = NDArray[np.floating[Any]]
@@ -142,7 +142,7 @@ def measure(corpus: Corpus, queries: Queries) -> tuple[Floats, Integers, Floats]
     return out, shown, shown_scores
 
 
-@compiled
+@inner
 def _feedback(
     corpus: Corpus, option: Query, by_stem: Floats, sums: tuple[float, float, float], values: Floats
 ) -> None:
@@ -167,7 +167,7 @@ def _feedback(
             values[first + 3] += part * np.sqrt(mass)
 
 
-@compiled
+@inner
 def _association(
     corpus: Corpus, stem: Query, option: Query, holds: NDArray[Any], links: Floats, values: Floats
 ) -> None:
@@ -192,7 +192,7 @@ def _association(
     values[_ASSOCIATION + 3] = _dot(stem.weights, links) / stem_total
 
 
-@compiled
+@inner
 def _passages(
     scores: tuple[Floats, Floats], own: NDArray[Any], scale: float, total: float, values: Floats
 ) -> Ranking:
@@ -217,7 +217,7 @@ def _passages(
     return both
 
 
-@compiled
+@inner
 def _read(
     corpus: Corpus,
     sides: tuple[Query, Query],
@@ -293,7 +293,7 @@ def _read(
     _clear(slots, stem.terms)
 
 
-@compiled
+@inner
 def _contexts(
     corpus: Corpus,
     sides: tuple[Query, Query],
@@ -316,7 +316,7 @@ def _contexts(
     _clear(context, terms)
 
 
-@compiled
+@inner
 def _centroid(corpus: Corpus, ranking: Ranking, depth: int, vector: Floats) -> Terms:
     """Fill `vector` with the unit tf-idf centroid of the best passages, and return its terms."""
     (tokens, ends, firsts), (passages, scores) = corpus.sentences, ranking
@@ -342,14 +342,14 @@ def _centroid(corpus: Corpus, ranking: Ranking, depth: int, vector: Floats) -> T
     return terms[:count]
 
 
-@compiled
+@inner
 def _query(queries: Queries, number: int) -> Query:
     start, end = queries.ends[number], queries.ends[number + 1]
     phrase = queries.phrases[queries.phrase_ends[number] : queries.phrase_ends[number + 1]]
     return Query(queries.terms[start:end], queries.weights[start:end], phrase)
 
 
-@compiled
+@inner
 def _tally(corpus: Corpus, query: Query, tally: _Tally) -> NDArray[np.uint32]:
     (scores, matched), count = tally, 0
     for place, term in enumerate(query.terms):
@@ -361,7 +361,7 @@ def _tally(corpus: Corpus, query: Query, tally: _Tally) -> NDArray[np.uint32]:
     return matched[:count]
 
 
-@compiled
+@inner
 def _best(scores: Floats, matched: NDArray[np.uint32]) -> Ranking:
     ranking, bar = _ranking(_DEPTH), 0.0
     for passage in matched:
@@ -370,12 +370,12 @@ def _best(scores: Floats, matched: NDArray[np.uint32]) -> Ranking:
     return ranking
 
 
-@compiled
+@inner
 def _ranking(depth: int) -> Ranking:
     return np.zeros(depth, np.int64), np.zeros(depth)
 
 
-@compiled
+@inner
 def _offer(ranking: Ranking, passage: int, score: float) -> float:
     """Rank a passage if it is good enough, and return the score to beat."""
     passages, scores = ranking
@@ -388,14 +388,14 @@ def _offer(ranking: Ranking, passage: int, score: float) -> float:
     return float(scores[-1])
 
 
-@compiled
+@inner
 def _top_means(ranking: Ranking, values: Floats, first: int) -> None:
     scores = ranking[1]
     values[first], values[first + 1] = scores[0], scores[:3].sum() / 3
     values[first + 2] = scores[:_DEPTH].sum() / _DEPTH
 
 
-@compiled
+@inner
 def _follows(phrase: Terms, first: int, second: int) -> bool:
     for at in range(1, len(phrase)):  # noqa: SIM110 (Numba has no generator expressions)
         if phrase[at] == second and phrase[at - 1] == first:
@@ -403,7 +403,7 @@ def _follows(phrase: Terms, first: int, second: int) -> bool:
     return False
 
 
-@compiled
+@inner
 def _share(query: Query, vector: Floats) -> float:
     total = 0.0
     for place, term in enumerate(query.terms):
@@ -411,12 +411,12 @@ def _share(query: Query, vector: Floats) -> float:
     return total / _total(query)
 
 
-@compiled
+@inner
 def _total(query: Query) -> float:
     return float(query.weights.sum()) + 1e-9
 
 
-@compiled
+@inner
 def _dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for place in range(len(a)):
@@ -424,7 +424,7 @@ def _dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@compiled
+@inner
 def _clear(array: NDArray[Any], places: NDArray[Any]) -> None:
     for place in places:
         array[place] = 0
