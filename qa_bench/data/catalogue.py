@@ -1,12 +1,20 @@
 """The public exams that can be asked for by name."""
 
+import re
 from dataclasses import dataclass, replace
 from textwrap import fill
 from typing import Any
 
+from qa_bench.data.downloads import Download
+from qa_bench.data.options import NO_OPTIONS, ReadOptions
 from qa_bench.errors import QABenchError, unknown
 
 STARTER = "starter"
+HUB = "hf:"
+OPENBOOKQA = Download(
+    "https://s3-us-west-2.amazonaws.com/ai2-website/data/OpenBookQA-V1-Sep2018.zip",
+    "82368cf05df2e3b309c17d162e10b888b4d768fad6e171e0a041954c8553be46",
+)
 _MMLU_SUBJECTS = """
     abstract_algebra anatomy astronomy business_ethics clinical_knowledge college_biology
     college_chemistry college_computer_science college_mathematics college_medicine college_physics
@@ -36,11 +44,23 @@ class PublicExam:
     default_split: str = "dev"
     dev: str = "validation"
     """What the Hub calls the dev split."""
+    reading: ReadOptions = NO_OPTIONS
+    by_subject: bool = False
+    """Whether ids begin with their subject, so that a prompt's examples can be of the same one."""
 
 
 _ARC = (
     "Clark et al. 2018, Think you have Solved Question Answering? Try ARC, the AI2 Reasoning "
     "Challenge"
+)
+_MMLU = PublicExam(
+    "cais/mmlu",
+    None,
+    "MIT",
+    "Hendrycks et al. 2021, Measuring Massive Multitask Language Understanding",
+    splits=("dev", "test"),
+    default_split="test",
+    dev="dev",
 )
 MMLU = "mmlu/<subject>"
 CATALOGUE = {
@@ -65,28 +85,60 @@ CATALOGUE = {
         "CC BY",
         "Khot et al. 2020, QASC: A Dataset for Question Answering via Sentence Composition",
     ),
-    MMLU: PublicExam(
-        "cais/mmlu",
+    "race": PublicExam(
+        "ehovy/race",
+        "all",
+        "non-commercial research",
+        "Lai et al. 2017, RACE: Large-scale ReAding Comprehension Dataset From Examinations",
+    ),
+    "medqa": PublicExam(
+        "GBaker/MedQA-USMLE-4-options",
+        None,
+        "see its data card",
+        "Jin et al. 2020, What Disease does this Patient Have?",
+        splits=("train", "test"),
+        default_split="test",
+        reading=ReadOptions(("answer=answer_idx",)),
+    ),
+    "medmcqa": PublicExam(
+        "openlifescienceai/medmcqa",
+        None,
+        "see its data card",
+        "Pal et al. 2022, MedMCQA: A Large-scale Multi-Subject Multi-Choice Dataset for Medical "
+        "domain Question Answering",
+        reading=ReadOptions(("subject=subject_name",), answer_base=0),
+    ),
+    "mmlu-pro": PublicExam(
+        "TIGER-Lab/MMLU-Pro",
         None,
         "MIT",
-        "Hendrycks et al. 2021, Measuring Massive Multitask Language Understanding",
+        "Wang et al. 2024, MMLU-Pro: A More Robust and Challenging Multi-Task Language "
+        "Understanding Benchmark",
         splits=("dev", "test"),
         default_split="test",
-        dev="dev",
+        reading=ReadOptions(("answer=answer,subject=category",)),
+        by_subject=True,
     ),
+    "mmlu": replace(_MMLU, config="all", by_subject=True),
+    MMLU: _MMLU,
 }
 
 
 def public_exam(name: str) -> PublicExam | None:
     """The exam with this name, if there is one."""
     family, _, subject = name.partition("/")
-    if family != "mmlu" or "." in subject:
+    if family != "mmlu" or "." in subject or not subject:
         return CATALOGUE.get(name)
-    if not subject:
-        raise QABenchError("Name a subject of MMLU, as in mmlu/anatomy. See qa-bench datasets.")
     if subject not in MMLU_SUBJECTS:
         raise unknown("MMLU subject", subject, MMLU_SUBJECTS)
-    return replace(CATALOGUE[MMLU], config=subject)
+    return replace(_MMLU, config=subject)
+
+
+def hub_name(text: str) -> tuple[str, str | None]:
+    """The repository and config in `hf:owner/name` or `hf:owner/name:config`."""
+    if not (found := re.fullmatch(r"hf:(\w[\w.-]*/\w[\w.-]*)(?:[:/](\w[\w.-]*))?", text)):
+        raise QABenchError(f'Write "{text}" as hf:owner/name, or as hf:owner/name:config.')
+    return found[1], found[2]
 
 
 def catalogue_records() -> list[dict[str, Any]]:

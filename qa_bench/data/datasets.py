@@ -2,14 +2,25 @@
 
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 
 from qa_bench.data.archives import archive_paths, unpacked
-from qa_bench.data.catalogue import CATALOGUE, STARTER, PublicExam, public_exam
+from qa_bench.data.catalogue import (
+    CATALOGUE,
+    HUB,
+    OPENBOOKQA,
+    STARTER,
+    PublicExam,
+    hub_name,
+    public_exam,
+)
+from qa_bench.data.downloads import UnreachableError, fetch_file
 from qa_bench.data.evidence import with_found_evidence
 from qa_bench.data.exams.draft import LayoutError
 from qa_bench.data.exams.files import SAVED_DATASET, read_exam
 from qa_bench.data.exams.folders import (
+    SPLITS,
     Source,
     beside,
     describe,
@@ -19,7 +30,7 @@ from qa_bench.data.exams.folders import (
     split_named,
     split_qrels,
 )
-from qa_bench.data.exams.hub import load_public
+from qa_bench.data.exams.hub import load_hub, load_public
 from qa_bench.data.exams.labels import with_labels
 from qa_bench.data.exams.merging import as_subject, merge_exams, read_parts
 from qa_bench.data.exams.recognition import holds_exam
@@ -192,13 +203,54 @@ class _Named:
         on_hub = (
             "validation" if word.startswith("val") else {"dev": self.public.dev}.get(split, split)
         )
-        return replace(load_public(self.name, self.public, on_hub), name=self.name, split=split)
+        exam = load_public(self.name, self.public, on_hub, self.public.reading)
+        return replace(exam, name=self.name, split=split)
 
 
-def _open(dataset: str | Path, options: ReadOptions) -> _Files | _Named:
+@dataclass(frozen=True)
+class _OnHub:
+    """Any dataset, as `hf:owner/name`. Only loading it shows which splits it has."""
+
+    name: str
+    options: ReadOptions
+    lone: bool = False
+
+    @cached_property
+    def _words(self) -> dict[str, str]:
+        """What the Hub calls each split, by our name for it. A lone split may have any name."""
+        words = list(load_hub(self.name, *hub_name(self.name)))
+        # Beside a validation split, one called dev holds a prompt's examples.
+        usual = {SPLITS[word]: word for word in sorted(words) if word in SPLITS}
+        if not usual and len(words) > 1:
+            raise QABenchError(
+                f"{self.name} has no train, dev or test split, only {', '.join(words)}. Save one "
+                "as a file, and name that."
+            )
+        return usual or {"": words[0]}
+
+    @property
+    def splits(self) -> list[str]:
+        return [split for split in ("train", "dev", "test") if split in self._words]
+
+    def default_split(self) -> str:
+        return next(split for split in ("dev", "test", "train", "") if split in self._words)
+
+    def dev_is_examples(self) -> bool:
+        return False
+
+    def load(self, word: str) -> Exam:
+        split, (repository, config) = word and split_named(word), hub_name(self.name)
+        public = PublicExam(repository, config, "", "")
+        on_hub = self._words.get(split) or self._words[""]
+        exam = load_public(self.name, public, on_hub, self.options)
+        return replace(
+            exam, name=self.name.rpartition("/")[2].replace(":", "-").lower(), split=split
+        )
+
+
+def _open(dataset: str | Path, options: ReadOptions) -> _Files | _Named | _OnHub:
     if dataset == STARTER:
-        sources = find_sources(_STARTER_FOLDER, NO_OPTIONS)
-        return _Files(STARTER, _STARTER_FOLDER, sources, NO_OPTIONS)
+        return _folder(STARTER, _STARTER_FOLDER)
     path = Path(dataset).expanduser() if str(dataset).startswith("~/") else Path(dataset)
     path = unpacked(path)
     if path.is_file() or (path / SAVED_DATASET).is_file():
@@ -209,10 +261,21 @@ def _open(dataset: str | Path, options: ReadOptions) -> _Files | _Named:
         return _Files(exam_name(path), path, sources, options, ignored=ignored)
     if path.exists() and dataset:
         raise QABenchError(f"{path} is a pipe or a device. Save the exam to a file first.")
+    if str(dataset).startswith(HUB):
+        return _OnHub(str(dataset), options)
     name = str(dataset).lower()
+    if name == "openbookqa":
+        try:
+            return _folder(name, unpacked(fetch_file(OPENBOOKQA) / "Data/Additional"))
+        except UnreachableError as error:
+            log.warning("Warning: %s Trying the Hub's copy, which has no gold facts.", error)
     if public := public_exam(name):
         return _Named(name, public)
     nearby = [str(file) for file in path.parent.glob("*")] if path.parent.is_dir() else []
     nearest = get_close_matches(str(path), [STARTER, *CATALOGUE, *nearby], n=1, cutoff=0.8)
     hint = f'Did you mean "{nearest[0]}"?' if nearest else "For the names, see qa-bench datasets."
     raise QABenchError(f'There is no file, folder or known exam "{dataset}". {hint}')
+
+
+def _folder(name: str, path: Path) -> _Files:
+    return _Files(name, path, find_sources(path, NO_OPTIONS), NO_OPTIONS)

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from qa_bench.data.archives import unpacked
-from qa_bench.data.catalogue import public_exam
+from qa_bench.data.catalogue import HUB, public_exam
+from qa_bench.data.corpus.named import names_corpus
 from qa_bench.data.corpus.settings import CorpusSettings
 from qa_bench.data.datasets import STARTER, load_exam, splits_of
 from qa_bench.data.exams.folders import split_named
@@ -130,11 +131,12 @@ class Sources:
     def _absent(self, kind: str, name: str) -> str | None:
         if kind == "corpora":
             paths = self.config.values.corpora[name].paths
-            return next((path for path in paths if not self._is_there(path)), None)
+            return next((p for p in paths if not (self._is_there(p) or names_corpus(p))), None)
         exam = self._exams[name]
         lacking = (path for path in (exam.dataset or name, *exam.train) if not self._is_there(path))
         with self.config.at("exams", name):
-            return next((p for p in lacking if p != STARTER and not public_exam(p.lower())), None)
+            unnamed = (p for p in lacking if p != STARTER and not p.startswith(HUB))
+            return next((path for path in unnamed if not public_exam(path.lower())), None)
 
     def _is_there(self, path: str) -> bool:
         return (DATA not in path or self.data is not None) and _exists(Path(self.locate(path)))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from qa_bench.data.corpus.named import OUR_CORPORA
 from qa_bench.data.corpus.reading import STARTER_CORPUS, CorpusSettings, read_corpus
 from qa_bench.data.datasets import STARTER
 from qa_bench.data.options import ReadOptions
@@ -99,16 +100,28 @@ def built_index(workspace: Workspace, request: IndexRequest) -> Index | None:
 
 
 def resolve_index(
-    workspace: Workspace, name: str | None, *, starter: bool, language: str | None = None
+    workspace: Workspace,
+    name: str | None,
+    *,
+    starter: bool,
+    language: str | None = None,
+    dataset: object = None,
 ) -> Index:
-    """The index with this name or path; else the starter's for its exam, or the only other one."""
+    """The index with this name or path; else the starter's for its exam, or the only other one.
+
+    A `dataset` that brings a corpus is given that, unless the workspace has just one other index.
+    """
     folders = {unquote(folder.name): folder for folder in workspace.finished(workspace.indexes)}
     if name is None:
-        name = STARTER if starter else _only_index(sorted(folders.keys() - {STARTER}))
+        others = sorted(folders.keys() - {STARTER})
+        brings = dataset in OUR_CORPORA and not Path(str(dataset)).exists() and len(others) != 1
+        name = STARTER if starter else str(dataset) if brings else _only_index(others)
     if name in folders:
         index = workspace.read(folders[name], _open)
     elif name == STARTER:
         index = build_index(workspace, IndexRequest())
+    elif name in OUR_CORPORA and not Path(name).exists():
+        index = build_index(workspace, IndexRequest(paths=[Path(name)]))
     elif (Path(name) / LUCENE).is_dir() or any(Path(name).glob("segments_*")):
         index = open_index(Path(name), language and check_lucene_language(language))
     elif Path(name).exists():

@@ -39,7 +39,13 @@ def resolve(workspace: Workspace, request: Request) -> Job:
     index = None
     if needs.index:
         name = request.index or needs.index_name
-        index = resolve_index(workspace, name, starter=exam.name == STARTER, language=language)
+        index = resolve_index(
+            workspace,
+            name,
+            starter=exam.name == STARTER,
+            language=language,
+            dataset=request.dataset,
+        )
     cache = workspace.cache
     context = Context(
         cache=cache,

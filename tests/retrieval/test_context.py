@@ -32,7 +32,9 @@ def search(workspace, questions, language="en", k=10, **settings):
     return retriever.search_options(questions, k)
 
 
-@pytest.mark.parametrize(("language", "settings"), [("en", {}), ("zh", {"k1": 2, "b": 0.9})])
+@pytest.mark.parametrize(
+    ("language", "settings"), [("en", {}), ("en", {"k1": 2, "b": 0.9}), ("zh", {"b": 0})]
+)
 def test_scores_are_lucenes_over_the_passages_sentences(workspace, language, settings):
     texts = SENTENCES[language]
     Path("corpus.jsonl").write_text("\n".join(json.dumps({"contents": text}) for text in texts))

@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from qa_bench.data.archives import is_archive, unpacked
+from qa_bench.data.corpus.cnxml import read_cnxml
 from qa_bench.data.corpus.delimited import read_table
 from qa_bench.data.corpus.jsonl import read_json
 from qa_bench.data.corpus.markup import read_html, read_markdown
+from qa_bench.data.corpus.named import named_corpus, names_corpus
 from qa_bench.data.corpus.pdf import read_pdf
 from qa_bench.data.corpus.plain import read_text
-from qa_bench.data.corpus.record import Reader
+from qa_bench.data.corpus.record import CorpusFile, Reader
 from qa_bench.data.corpus.settings import CorpusSettings
 from qa_bench.data.corpus.training import read_evidence, read_exam
 from qa_bench.data.datasets import holds_exam, split_of
@@ -28,20 +29,12 @@ READERS: dict[str, Reader] = {
     **dict.fromkeys([".txt", ".text"], read_text),
     **dict.fromkeys([".md", ".markdown"], read_markdown),
     **dict.fromkeys([".html", ".htm", ".xhtml"], read_html),
+    ".cnxml": read_cnxml,
     ".pdf": read_pdf,
 }
-FORMATS = ".jsonl, .json, .tsv, .csv, .txt, .md, .html or .pdf"
-_DOCUMENT_READERS = (read_markdown, read_html, read_pdf)
+FORMATS = ".jsonl, .json, .tsv, .csv, .txt, .md, .html, .cnxml or .pdf"
+_DOCUMENT_READERS = (read_markdown, read_html, read_cnxml, read_pdf)
 _NAMES_SHOWN = 8
-
-
-class CorpusFile(NamedTuple):
-    path: Path
-    name: str
-    """What the evidence calls it: its path within the folder that the user named."""
-    reader: Reader
-    named: bool = False
-    """Whether the user named this very file, in which case it is never skipped."""
 
 
 class Skipped:
@@ -72,6 +65,9 @@ def corpus_files(
     seen: set[Path] = set()
     evidence = settings.exam == "evidence"
     for path in map(unpacked, paths):
+        if not path.exists() and names_corpus(path.as_posix()):
+            files |= {file.path.resolve(): file for file in named_corpus(path.as_posix())}
+            continue
         if not path.exists():
             raise QABenchError(f"There is no file or folder {path}. Check the path.")
         walk = path.is_dir() and not holds_exam(path)

@@ -1,7 +1,7 @@
 """JSON records, with Pyserini's or BEIR's fields: one a line, or a whole file of JSON."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,13 @@ _EXAMPLE = '{"id": "p1", "contents": "Plants need light."}'
 
 
 def read_json(path: Path, settings: CorpusSettings, options: ReadOptions) -> Iterator[Record]:
-    for place, value in _values(path, options):
+    return json_records(_values(path, options), path, settings)
+
+
+def json_records(
+    values: Iterable[tuple[str, object]], path: Path, settings: CorpusSettings
+) -> Iterator[Record]:
+    for place, value in values:
         if not isinstance(value, dict):
             raise QABenchError(f"{path}, {place}: a record is a JSON object, such as {_EXAMPLE}.")
         if find_fields(tuple(value)).text is None:

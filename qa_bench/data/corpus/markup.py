@@ -26,21 +26,25 @@ _BLOCKS = _HEADINGS | {
 
 
 def read_html(path: Path, settings: CorpusSettings, options: ReadOptions) -> Iterator[Record]:
-    return _records(_document(path, options), path, settings)
+    return _html_records(read_document(path, options), path, settings)
 
 
 def read_markdown(path: Path, settings: CorpusSettings, options: ReadOptions) -> Iterator[Record]:
+    return markdown_records(read_document(path, options), path, settings)
+
+
+def markdown_records(text: str, path: Path, settings: CorpusSettings) -> Iterator[Record]:
     from markdown_it import MarkdownIt
 
     parser = MarkdownIt("commonmark", {"maxNesting": MAX_MARKDOWN_DEPTH}).enable("table")
-    tokens = parser.parse(_FRONT_MATTER.sub("", _document(path, options)))
+    tokens = parser.parse(_FRONT_MATTER.sub("", text))
     # The parser drops whatever lies deeper, without a word.
     if any(token.level >= MAX_MARKDOWN_DEPTH - 1 for token in tokens):
         raise NoTextError(path, f"it is nested past the limit of {MAX_MARKDOWN_DEPTH} levels")
-    return _records(parser.renderer.render(tokens, parser.options, {}), path, settings)
+    return _html_records(parser.renderer.render(tokens, parser.options, {}), path, settings)
 
 
-def _document(path: Path, options: ReadOptions) -> str:
+def read_document(path: Path, options: ReadOptions) -> str:
     with open_text(path, options.encoding) as stream:
         text = stream.read(MAX_DOCUMENT + 1)
     if len(text) > MAX_DOCUMENT:
@@ -50,13 +54,17 @@ def _document(path: Path, options: ReadOptions) -> str:
     return text
 
 
-def _records(html: str, path: Path, settings: CorpusSettings) -> Iterator[Record]:
+def _html_records(html: str, path: Path, settings: CorpusSettings) -> Iterator[Record]:
     from lxml.etree import HTMLParser
 
-    page = _Page(path)
+    page = Page(path)
     parser = HTMLParser(target=page, encoding="utf-8", huge_tree=True, no_network=True)
     parser.feed(storable(html or " ").encode())
     parser.close()
+    return page_records(page, path, settings)
+
+
+def page_records(page: "Page", path: Path, settings: CorpusSettings) -> Iterator[Record]:
     if not any(paragraphs for _, paragraphs in page.sections):
         raise NoTextError(path, "it holds no text")
     for heading, paragraphs in page.sections:
@@ -66,7 +74,7 @@ def _records(html: str, path: Path, settings: CorpusSettings) -> Iterator[Record
             yield Record(titled(title, passage.text) if repeat else passage.text, title=title)
 
 
-class _Page:
+class Page:
     """A target for lxml's parser. It gathers sections: a heading, and paragraphs from it on."""
 
     def __init__(self, path: Path) -> None:

@@ -6,9 +6,9 @@ from itertools import chain
 from pathlib import Path
 
 from qa_bench.data.archives import archive_paths
-from qa_bench.data.corpus.files import FORMATS, CorpusFile, Skipped, corpus_files
+from qa_bench.data.corpus.files import FORMATS, Skipped, corpus_files
 from qa_bench.data.corpus.ids import IdHashes, made_up_id, own_id
-from qa_bench.data.corpus.record import NoTextError, Record
+from qa_bench.data.corpus.record import CorpusFile, NoTextError, Record
 from qa_bench.data.corpus.settings import CorpusSettings
 from qa_bench.data.corpus.training import read_evidence, read_exam
 from qa_bench.data.options import ReadOptions

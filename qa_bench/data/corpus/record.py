@@ -24,6 +24,15 @@ class Record(NamedTuple):
 Reader = Callable[[Path, CorpusSettings, ReadOptions], Iterator[Record]]
 
 
+class CorpusFile(NamedTuple):
+    path: Path
+    name: str
+    """What the evidence calls it: its path within the folder that the user named."""
+    reader: Reader
+    named: bool = False
+    """Whether the user named this very file, in which case it is never skipped."""
+
+
 class NoTextError(QABenchError):
     """A document gives no text. Raised before its first record, so that a folder can skip it."""
 

@@ -1,29 +1,66 @@
-"""Public exams from the Hugging Face Hub."""
+"""Datasets from the Hugging Face Hub."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
 
 from qa_bench.data.catalogue import PublicExam
 from qa_bench.data.exams.assembly import assemble
+from qa_bench.data.exams.merging import merge_exams, prefixed
 from qa_bench.data.exams.records import draft_records
-from qa_bench.data.options import NO_OPTIONS
+from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
 from qa_bench.progress import log
 
 
-def load_public(name: str, public: PublicExam, split: str) -> Exam:
-    """One split, by the Hub's name for it. `datasets` downloads it once and keeps it."""
+def load_hub(name: str, repository: str, config: str | None, split: str | None = None) -> Any:
+    """One split, or all by name. `datasets` downloads them once and keeps them."""
     import datasets
 
-    from qa_bench.data.exams.arrow import table_records
-
-    log.info("Loading %s (%s) through Hugging Face datasets.", name, split)
+    log.debug("Loading %s through Hugging Face datasets.", name)
     try:
-        dataset = datasets.load_dataset(public.repository, public.config, split=split)
+        return datasets.load_dataset(repository, config, split=split)
     # Its failures share no base class: they come from the Hub's client, HTTP and its own cache.
     except Exception as error:
-        cause = (str(error).splitlines() or [type(error).__name__])[0][:200]
+        cause = " ".join(str(error).split())[:300] or type(error).__name__
+        if "config" in cause.lower() and isinstance(error, ValueError):
+            raise QABenchError(f"{name}: {cause} Write hf:{repository}:CONFIG.") from error
         raise QABenchError(
             f"Could not get {name} from the Hugging Face Hub, and no copy is cached: {cause}. Go "
-            "online with HF_HUB_OFFLINE unset, or give --dataset the path of a downloaded copy."
+            f"online with HF_HUB_OFFLINE unset, or fetch {repository} on another machine and give "
+            "--dataset the path of that copy."
         ) from error
+
+
+def load_public(name: str, public: PublicExam, split: str, options: ReadOptions) -> Exam:
+    """One split, by the Hub's name for it."""
+    from qa_bench.data.exams.arrow import table_records
+
+    dataset = load_hub(name, public.repository, public.config, split)
     records = table_records([dataset.with_format("arrow")[:]])
-    return assemble(draft_records(records, name, NO_OPTIONS), name, NO_OPTIONS)
+    exam = assemble(draft_records(records, name, options), name, options)
+    return _by_subject(exam) if public.by_subject else exam
+
+
+def _by_subject(exam: Exam) -> Exam:
+    """Numbered within each subject, as when that subject is loaded alone."""
+    subjects = defaultdict(list)
+    for question in exam.questions:
+        subjects[exam.metadata.get(question.id, {}).get("subject", "")].append(question.id)
+    numbered = all(q.id == str(number) for number, q in enumerate(exam.questions, 1))
+    parts = []
+    for subject, ids in subjects.items():
+        part = exam.subset(ids)
+        parts.append(prefixed(_renumbered(part) if numbered else part, subject))
+    return merge_exams(parts)
+
+
+def _renumbered(exam: Exam) -> Exam:
+    new = {question.id: str(number) for number, question in enumerate(exam.questions, 1)}
+    return replace(
+        exam,
+        questions=tuple(replace(question, id=new[question.id]) for question in exam.questions),
+        key=exam.key and {new[id_]: labels for id_, labels in exam.key.items()},
+        metadata={new[id_]: fields for id_, fields in exam.metadata.items()},
+    )
