@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import commands, scaling
+from benchmarks import commands, dense, scaling, waits
 from benchmarks.bench import Bench
 from qa_bench.retrieval.retriever import cores
 
@@ -20,12 +20,20 @@ DEFAULT = {
     "mappsent": commands.mappsent,
     "qqaa": scaling.qqaa_memory,
     "scaling": scaling.ten_times,
+    "first-vectors": waits.first_vectors,
+    "compiling": waits.compiling,
+    "many-runs": waits.many_runs,
+    "audit": waits.audit,
+    "large-exam": waits.large_exam,
+    "new-queries": waits.new_queries,
+    "retrieval": waits.retrieval,
+    "approximate": dense.approximate,
 }
 BENCHMARKS = {**DEFAULT, "five-million": scaling.five_million}
 
 
 def main() -> int:
-    listing = "\n".join(f"  {name:14}{run.__doc__}" for name, run in BENCHMARKS.items())
+    listing = "\n".join(f"  {name:15}{run.__doc__}" for name, run in BENCHMARKS.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         epilog=f"benchmarks (all but the last, by default):\n{listing}",
@@ -34,6 +42,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME")
     parser.add_argument("--rounds", type=int, default=3, help="turns that each side takes")
     parser.add_argument("--scale", type=float, default=1, help="below 1, a quick trial")
+    parser.add_argument("--keep", metavar="FOLDER", help="a workspace to keep, with its vectors")
     given = parser.parse_args()
     if unknown := [name for name in given.names if name not in BENCHMARKS]:
         parser.error(f"there is no benchmark {unknown[0]}; choose from {', '.join(BENCHMARKS)}")
@@ -46,7 +55,8 @@ def main() -> int:
     print(f"{platform.platform()}, Python {platform.python_version()}, {cores()} cores")
     print(f"Medians of {given.rounds} rounds, with the lowest and highest in brackets.")
     with TemporaryDirectory() as folder:
-        bench = Bench(data, Path(folder), given.rounds, given.scale)
+        bench = Bench(data, Path(given.keep or folder).resolve(), given.rounds, given.scale)
+        bench.folder.mkdir(parents=True, exist_ok=True)
         for name in given.names or DEFAULT:
             print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
             BENCHMARKS[name](bench)

@@ -24,7 +24,7 @@ def indexing(bench: Bench) -> None:
 
 
 def engines(bench: Bench) -> None:
-    """Question text to scores, in one process. Target: lucene 1×, shared 10× and past bm25s."""
+    """Question text to scores, in one process. Target: lucene 1×, shared 20× and past bm25s."""
     cost = python(
         "benchmarks.engines", bench.index, bench.folder, bench.split("train"), bench.rounds
     )

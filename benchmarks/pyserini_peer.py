@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from qa_bench.data.datasets import load_exam
 from qa_bench.exam import Exam, Question
@@ -23,11 +24,14 @@ class Searcher:
         self.anserini = java("io.anserini.search.SimpleSearcher")(str(index))
         self.anserini.set_bm25(0.9, 0.4)
 
-    def scores(self, questions: Sequence[Question]) -> list[float]:
+    def search(self, questions: Sequence[Question], k: int) -> list[Any]:
         queries = option_queries(questions)
         ids = [str(number) for number in range(len(queries))]
-        found = self.anserini.batch_search(java_list(queries), java_list(ids), TOP, cores())
-        return [sum(hit.score for hit in found.get(id_)) for id_ in ids]
+        found = self.anserini.batch_search(java_list(queries), java_list(ids), k, cores())
+        return [found.get(id_) for id_ in ids]
+
+    def scores(self, questions: Sequence[Question]) -> list[float]:
+        return [sum(hit.score for hit in hits) for hits in self.search(questions, TOP)]
 
 
 def option_queries(questions: Sequence[Question]) -> list[str]:

@@ -14,6 +14,7 @@ from time import perf_counter, process_time
 
 import numpy as np
 
+from qa_bench import run_system
 from qa_bench.data.datasets import load_exam
 from qa_bench.parts.context import Context
 from qa_bench.systems.reader.system import Reader, ReaderSettings
@@ -86,6 +87,55 @@ def compare(questions, model=MODEL, rounds=3, batch_size=16, clock=perf_counter)
     )
 
 
+def same_choices(exam, examples=(), chat=False, model=MODEL):
+    """For a prompt that the harness builds by itself: the same choices, and the largest difference.
+
+    `examples` is an exam whose questions both tools show, in its order.
+    """
+    import datasets
+    from lm_eval import simple_evaluate
+
+    def rows(source):
+        return datasets.Dataset.from_list(
+            [
+                {
+                    "stem": q.stem,
+                    "texts": [option.text for option in q.options],
+                    "right": q.options.index(source.right(q)[0]),
+                }
+                for q in source.questions
+            ]
+        )
+
+    task = {
+        "task": "exam",
+        "custom_dataset": lambda **_: {"test": rows(exam), "train": rows(examples or exam)},
+        "test_split": "test",
+        "fewshot_split": "train",
+        "fewshot_config": {"sampler": "first_n"},
+        "output_type": "multiple_choice",
+        "doc_to_text": "Question: {{stem}}\nAnswer:",
+        "doc_to_choice": "texts",
+        "doc_to_target": "right",
+        "metric_list": [{"metric": "acc"}],
+    }
+    shape = {
+        "num_fewshot": len(examples),
+        "apply_chat_template": chat,
+        "fewshot_as_multiturn": chat,
+    }
+    arguments = {"pretrained": model, "dtype": "float32"}
+    logged = simple_evaluate("hf", arguments, [task], device="cpu", bootstrap_iters=0, **shape)
+    samples = sorted(logged["samples"]["exam"], key=lambda sample: sample["doc_id"])
+    theirs = [np.array([each[0] for each in sample["filtered_resps"]]) for sample in samples]
+    settings = {"model": model, "prompt": "text", "shots": len(examples), "chat": chat}
+    with TemporaryDirectory() as folder:
+        run = run_system("reader", exam, train=examples, settings=settings, workspace=folder)
+    pairs = list(zip((run.scores[q.id] for q in exam.questions), theirs, strict=True))
+    largest = max(float(np.abs(ours - other).max()) for ours, other in pairs)
+    return sum(int(ours.argmax() == other.argmax()) for ours, other in pairs), largest
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--dataset", default="arc-easy")
@@ -95,8 +145,18 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--batch-size", type=int, default=16, help="The harness's batch size.")
     parser.add_argument("--cpu-time", action="store_true", help="For a machine that is busy.")
+    parser.add_argument(
+        "--shots", type=int, default=0, help="Compare choices alone, with examples."
+    )
+    parser.add_argument("--chat", action="store_true", help="Likewise, with the chat template.")
     given = parser.parse_args()
     exam = load_exam(given.dataset, given.split)
+    if given.shots or given.chat:
+        exam = exam.sample(given.limit or len(exam))
+        examples = load_exam(given.dataset, "train").sample(given.shots) if given.shots else ()
+        same, largest = same_choices(exam, examples, given.chat, given.model)
+        print(f"Same choice: {same} of {len(exam)} questions; largest difference {largest:.1e}")
+        return int(same < 0.99 * len(exam))
     questions = (exam.sample(given.limit) if given.limit else exam).questions
     clock = process_time if given.cpu_time else perf_counter
     result = compare(questions, given.model, given.rounds, given.batch_size, clock)

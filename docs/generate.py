@@ -1,11 +1,17 @@
-"""Write the command and settings references from the code: `make docs`."""
+"""Write the references from the code: `make docs`."""
 
+import ast
+import json
+from itertools import pairwise
 from pathlib import Path
 
+from pydantic.fields import FieldInfo
 from typer.testing import CliRunner
 
 from qa_bench.cli.app import COMMANDS, app
+from qa_bench.data import limits
 from qa_bench.data.corpus.reading import CorpusSettings
+from qa_bench.experiment.config import SECTIONS
 from qa_bench.report.table import Table
 from qa_bench.retrieval.registry import RETRIEVERS
 from qa_bench.systems.registry import SYSTEMS
@@ -50,7 +56,55 @@ def section(table: Table) -> str:
     return "\n".join(lines)
 
 
-PAGES = {"commands.md": commands_page, "settings.md": settings_page}
+def config_page() -> str:
+    parts = [f"{NOTICE}\n# The keys of a config", "A list of one item may be written as the item."]
+    for key, model in SECTIONS.items():
+        name = ".".join(key) + ".NAME" * (key in [("corpora",), ("exams",)])
+        heading = (
+            "Top level" if not key else "`[[systems]]`" if name == "systems" else f"`[{name}]`"
+        )
+        rows = (
+            f"| `{name}` | {_default(field)} | {field.description} |"
+            for name, field in model.model_fields.items()
+        )
+        parts += [
+            f"## {heading}",
+            "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *rows]),
+        ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    return (
+        f"`{json.dumps(field.default)}`" if field.default_factory is None and field.default else ""
+    )
+
+
+def limits_page() -> str:
+    tree = ast.parse(Path(limits.__file__).read_text(encoding="utf-8"))
+    rows = (
+        f"| {getattr(limits, node.targets[0].id):,.9g} | {said.value.value} |"
+        for node, said in pairwise(tree.body)
+        if isinstance(node, ast.Assign)
+    )
+    head = [
+        NOTICE,
+        "# Limits",
+        "",
+        "Input past a limit is refused, with a message that names it.",
+        "",
+    ]
+    return "\n".join([*head, "| At most | Of |", "|--:|---|", *rows]) + "\n"
+
+
+PAGES = {
+    "reference/commands.md": commands_page,
+    "reference/settings.md": settings_page,
+    "reference/config.md": config_page,
+    "reference/limits.md": limits_page,
+}
 
 if __name__ == "__main__":
     for file, page in PAGES.items():

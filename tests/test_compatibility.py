@@ -73,3 +73,11 @@ def test_a_stored_run_and_index_open_whole(cli, workspace, version):
     again = qb.run_system("lucene", stored.exam, index="stored", force=True)
     for id_, scores in stored.scores.items():
         assert again.scores[id_] == pytest.approx(scores, abs=1e-3)
+
+
+def test_a_stored_retrieval_opens_whole_and_serves_as_a_retriever(workspace):
+    shutil.copytree(FIXTURES / "stored/runs-2", workspace.root, dirs_exist_ok=True)
+    stored = qb.load_run("stored-retrieval")
+    assert qb.evaluate(stored)["map"] == pytest.approx(0.95)
+    again = qb.retrieve("stored-retrieval", stored.exam, index="stored", hits=5)
+    assert qb.evaluate(again)["map"] == pytest.approx(0.95)

@@ -12,11 +12,13 @@ import qa_bench as qb
 ROOT = Path(__file__).parents[1]
 GENERATED = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/retrieval.md", "docs/python.md"])
 def test_the_page_runs(cli, workspace, monkeypatch, page):
+    if page == "docs/retrieval.md":
+        pytest.importorskip("sentence_transformers", reason="needs the neural extra")
     monkeypatch.syspath_prepend(workspace.root)
     names = {}
     for language, file, code in BLOCK.findall((ROOT / page).read_text(encoding="utf-8")):
@@ -69,7 +71,14 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [
+        page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme
+    ] == []
+
+
+def test_the_manual_is_short():
+    written = [page for page in PAGES if page.parent.name != "reference"]
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in written) <= 12_000
 
 
 def test_the_docs_list_exactly_the_public_names():

@@ -79,8 +79,11 @@ def command(
         results = run_plan(root, plan, execute, force=force, reuse=reuse)
     outputs = write_outputs(root, results)
     print_tables(outputs.tables)
+    print("", *map(one_line, outputs.leads), sep="\n")
     if outputs.report:
         print(f"\nTables: {one_line(str(outputs.report.parent))}")
         print(f"Report: {one_line(str(outputs.report))}")
     if outputs.failed:
         raise Exit(1)
+    if notes := plan.config.values.notes:
+        print("", *map(one_line, notes), sep="\n")

@@ -48,10 +48,8 @@ def _labels(exams: Sequence[Sequence[Entry]]) -> dict[Entry, Label]:
         alike[setups[entry]].append(entry)
     texts = {setup: _text(entries, traits[entries[0]]) for setup, entries in alike.items()}
     chosen = {setup: next(filter(None, (e.label for e in alike[setup])), None) for setup in alike}
-    labelled = Counter(chosen.values())
-    for setup, label in chosen.items():
-        if label:
-            texts[setup] = label if labelled[label] == 1 else f"{label} ({texts[setup]})"
+    for label in filter(None, set(chosen.values())):
+        texts |= _told_apart(label, {s: texts[s] for s in alike if chosen[s] == label})
     uses = Counter(texts.values())
     for setup, text in texts.items():
         if uses[text] > 1:
@@ -60,6 +58,13 @@ def _labels(exams: Sequence[Sequence[Entry]]) -> dict[Entry, Label]:
         e: Label(texts[setups[e]], setups[e], "" if chosen[setups[e]] else _unsaid(e, traits[e]))
         for e in everyone
     }
+
+
+def _told_apart(label: str, texts: Mapping[str, str]) -> dict[str, str]:
+    """The user's label, with only those words of each text that its namesakes do not all have."""
+    shared = set.intersection(*(set(text.split()) for text in texts.values()))
+    own = {key: " ".join(w for w in text.split() if w not in shared) for key, text in texts.items()}
+    return {key: f"{label} ({words})" if words else label for key, words in own.items()}
 
 
 def fitting(asked: str, entries: Sequence[Entry]) -> list[Entry]:

@@ -49,12 +49,17 @@ class Files(Section):
     """What corpora and exams have in common."""
 
     language: str | None = None
+    """As `--language`."""
     columns: OneOrMore[str] = []
+    """As `--columns`."""
     encoding: str | None = None
+    """As `--encoding`."""
     answer_base: Literal[0, 1] | None = None
+    """As `--answer-base`."""
     answer_as: Literal["label", "text"] | None = None
+    """As `--answer-as`."""
     otherwise: str | None = None
-    """The corpus or exam that stands in for this one where its files are not there."""
+    """Another entry, or `starter`, to use if this one's files are absent. It runs only then."""
 
     @property
     def reading(self) -> ReadOptions:
@@ -63,18 +68,24 @@ class Files(Section):
 
 class CorpusSection(Files):
     paths: Annotated[OneOrMore[str], Field(min_length=1)]
+    """Files, folders or names, as `qa-bench index` takes them."""
     settings: dict[str, Any] = {}
+    """What `qa-bench index --set` takes."""
 
 
 class ExamSection(Files):
     dataset: str | None = None
-    """By default, the exam's name in the config."""
+    """As `--dataset`. By default, the entry's name."""
     splits: Annotated[OneOrMore[str], Field(min_length=1)] | None = None
+    """By default dev and test, as far as it has them; for MMLU, test."""
     train: OneOrMore[str] = []
+    """As `--train`. By default, its own training split."""
     index: str | None = None
+    """A corpus of the config, or what `--index` takes. By default, the config's only corpus."""
     evidence: str | None = None
     """Qrels for all of its splits. `{split}` in the path stands for each one's name."""
     limit: Annotated[int, Field(ge=1)] | None = None
+    """Score a sample, as `--limit`."""
     optional: bool = False
     """Leave it out, with a note, where its files are not there."""
 
@@ -83,63 +94,94 @@ class Figures(Section):
     """A system's published scores, in percent."""
 
     dev: Percent | None = None
+    """In percent."""
     test: Percent | None = None
+    """In percent."""
     caveat: str | None = None
     """Why they cannot be compared with ours even on the same exam."""
 
 
 class SystemSection(Section):
     system: str
+    """A name, `file.py:Class`, or `retrieve` to measure a retriever by itself."""
     label: str | None = None
+    """What every table calls it."""
     settings: dict[str, Any] = {}
+    """What `--set` takes. A table with a `name` is a part, such as a retriever."""
     grid: Annotated[
         dict[str, Annotated[list[Any], Field(min_length=1)]], BeforeValidator(_dotted)
     ] = {}
+    """Lists of settings to choose among on dev. Every combination is tried."""
     rotate: bool = False
+    """As `run --rotate`."""
     controls: bool = False
+    """As `run --controls`, for the chosen point."""
     tune_on: OneOrMore[str] = []
     """The exams whose dev chooses one point for all exams. By default, each chooses its own."""
     exams: OneOrMore[str] = []
+    """The exams that it runs on. By default, all."""
     index: str | None = None
+    """Another corpus or index than the exam's."""
     seeds: Seeds | None = None
+    """Other seeds than the config's."""
     published: Figures | None = None
+    """Its published scores."""
 
 
 class Publication(Section):
     """Where the systems' published figures come from."""
 
     source: str
+    """A citation."""
     exam: str | None = None
     """The config's exam that they were measured on, if it has that exam."""
     questions: dict[Literal["dev", "test"], int] = {}
+    """That exam's sizes, as `{ dev = 669, test = 2012 }`. Other sizes are marked."""
     notes: OneOrMore[str] = []
+    """Footnotes."""
 
 
 class TableSection(Section):
     """The layout of the leaderboard, as the flags of `qa-bench leaderboard` give it."""
 
     order: str = "score"
+    """`score`, or `given` for the order of `[[systems]]`."""
     show: OneOrMore[str] = []
+    """As `leaderboard --show`."""
     caption: str | None = None
+    """The first table's title."""
     latex_label: str | None = None
+    """Its label in LaTeX."""
 
 
 class Schema(Section):
     title: str | None = None
+    """The report's title. By default, the file's name."""
     seeds: Seeds = [0]
+    """A system that uses a seed runs once with each."""
     baseline: str | None = None
+    """A system's label, or what `--baseline` takes."""
     by: OneOrMore[str] = []
+    """Fields to slice by, as `--by`."""
     audit: bool = False
+    """Audit each split that has no `limit`."""
     pool: OneOrMore[str] = []
     """Exams whose questions are also tested together, as if they were one exam."""
+    notes: OneOrMore[str] = []
+    """Lines to print last."""
     table: TableSection = Field(default_factory=TableSection)
+    """The layout of the leaderboard."""
     corpora: dict[str, CorpusSection] = {}
+    """Each is indexed under its name if a run needs it, or with a hash added if that is taken."""
     exams: dict[str, ExamSection] = {}
+    """By default, the starter exam."""
     systems: Annotated[list[SystemSection], Field(min_length=1)]
+    """The only key that is required."""
     published: Publication | None = None
+    """Where the systems' published figures come from."""
 
 
-_SECTIONS: dict[tuple[str, ...], type[Section]] = {
+SECTIONS: dict[tuple[str, ...], type[Section]] = {
     (): Schema,
     ("table",): TableSection,
     ("corpora",): CorpusSection,
@@ -214,7 +256,7 @@ def read_config(config: str | Path) -> Config:
 def _cause(kind: str, key: Key, message: str) -> str:
     name = next(str(part) for part in reversed(key) if isinstance(part, str) and part != "[key]")
     if kind == "extra_forbidden":
-        section = _SECTIONS[tuple(map(str, key[:-1][::2]))]
+        section = SECTIONS[tuple(map(str, key[:-1][::2]))]
         error = unknown("key", name, section.model_fields)
         if section is SystemSection:
             return f"{error} A system's own settings go in `settings = {{ {name} = … }}`."

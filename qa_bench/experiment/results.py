@@ -141,7 +141,7 @@ class _Outcomes:
         for name, request in self._plan.indexes.items():
             try:
                 try:
-                    index = build_index(workspace, replace(request, force=self._force))
+                    index = build_index(workspace, replace(request, force=self._force), quiet=True)
                 except NameTakenError as taken:
                     log.info('The index "%s" holds other passages, and stays as it is.', name)
                     index = build_index(workspace, replace(request, name=taken.free_name))

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from logging import DEBUG, INFO
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -63,7 +64,7 @@ class IndexRequest:
         return shlex.join([*words, *self.reading.flags()])
 
 
-def build_index(workspace: Workspace, request: IndexRequest) -> Index:
+def build_index(workspace: Workspace, request: IndexRequest, *, quiet: bool = False) -> Index:
     """Build the index, unless its name already holds these very passages."""
     language = check_lucene_language(request.language or "en")
     name = request.index_name
@@ -77,7 +78,9 @@ def build_index(workspace: Workspace, request: IndexRequest) -> Index:
             if str(identity) != index.identity:
                 raise NameTakenError(name, str(identity))
             if index.sources in (None, identity.sources):
-                log.info('The index "%s" already holds these passages.', name)
+                log.log(
+                    DEBUG if quiet else INFO, 'The index "%s" already holds these passages.', name
+                )
                 return index
             log.info('The index "%s" holds these passages under other titles.', name)
             passages = _read(request, language)

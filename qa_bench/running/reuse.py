@@ -40,7 +40,7 @@ def reuse(workspace: Workspace, job: Job, stored: Run, gold: MatchedGold | None)
     run, old, new = with_gold(_cited_anew(job, stored), job, gold), stored.manifest, job.manifest
     same = (run.exam.title, old.system) == (job.exam.title, new.system)
     if same and job.request.name in (None, run.name):
-        log.info('Reusing the run "%s", which had the same inputs.', run.name)
+        log.debug('Reusing the run "%s", which had the same inputs.', run.name)
         manifest = run.manifest.model_copy(update=_news(workspace, old, new))
         if manifest != old:
             run = save_run(workspace, replace(run, manifest=manifest))

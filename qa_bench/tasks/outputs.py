@@ -15,6 +15,7 @@ from qa_bench.progress import log
 from qa_bench.report.render import render
 from qa_bench.report.table import Table, make_table, notes_once, transposed
 from qa_bench.report.tables.audit_summary import audit_summary
+from qa_bench.report.tables.lead import lead
 from qa_bench.report.tables.leaderboard import leaderboard_tables, render_leaderboard
 from qa_bench.run import Run
 from qa_bench.tasks.audit import audit_exam
@@ -38,6 +39,8 @@ class Outputs:
     """For the terminal: every table that was written, and then any failures."""
     report: Path | None
     failed: bool
+    leads: tuple[str, ...] = ()
+    """Each exam's result in a sentence."""
 
 
 def write_outputs(workspace: Workspace, results: Results) -> Outputs:
@@ -81,14 +84,15 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
             if _OURS.fullmatch(file.name) and file.name not in written:
                 file.unlink()
     tables = (
-        *grids.values(),
         *leaderboard_tables(leaderboard, layout),
+        *grids.values(),
         *pooled,
         *published,
         *map(transposed, audited),
     )
+    leads = tuple(f"{b.title}: {b.rows[0].label} {lead(b)}" for b in leaderboard.boards)
     report = folder / REPORT if REPORT in written else None
-    return Outputs((*notes_once(tables), *_failure_tables(failures)), report, failed=bool(failures))
+    return Outputs((*notes_once(tables), *_failure_tables(failures)), report, bool(failures), leads)
 
 
 def _leaderboard(results: Results, runs: Sequence[Run], failures: Failures) -> Leaderboard:

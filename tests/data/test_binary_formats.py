@@ -194,7 +194,7 @@ def test_a_name_goes_through_load_dataset_with_its_class_labels(tmp_path, monkey
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
     public = PublicExam(str(tmp_path / "repository"), None, "", "")
-    assert load_public("mine", public, "test").key == {"1": {"C"}}
+    assert load_public("mine", public, "test", public.reading).key == {"1": {"C"}}
     assert load_exam(tmp_path / "repository").key == {"1": {"C"}}
 
 

@@ -152,7 +152,8 @@ def test_convert_prints_the_canonical_form(cli, write):
 
 def test_datasets_lists_names_splits_licences_and_citations(cli):
     records = json.loads(cli("datasets", "--json").stdout)
-    names = ["starter", "arc-easy", "arc-challenge", "openbookqa", "sciq", "qasc", "mmlu/<subject>"]
+    names = ["starter", "arc-easy", "arc-challenge", "openbookqa", "sciq", "qasc"]
+    names += ["race", "medqa", "medmcqa", "mmlu-pro", "mmlu", "mmlu/<subject>"]
     assert [record["name"] for record in records] == names
     assert len(records[-1]["subjects"]) == 57
     listing = cli("datasets").stdout

@@ -85,7 +85,7 @@ def test_a_mistake_is_refused_with_its_line_and_nothing_is_written(cli, monkeypa
 
 
 WORDS = st.sampled_from(
-    [*{name for section in schema._SECTIONS.values() for name in section.model_fields}, "x"]
+    [*{name for section in schema.SECTIONS.values() for name in section.model_fields}, "x"]
 )
 VALUES = st.sampled_from(
     ["1", "true", '"first"', '""', "[]", "[1]", "[[1]]", "{}", "{x = 1}", "nan"]
@@ -174,21 +174,23 @@ def test_paper_takes_the_best_data_that_is_there(workspace):
     assert chosen(data) == ("ijcnlp", ["textbooks"])
 
 
-def test_demo_has_every_system_that_needs_no_extra():
-    systems = {section.system for section in read_config("demo").values.systems}
+def test_starter_has_every_system_that_needs_no_extra():
+    systems = {section.system for section in read_config("starter").values.systems}
     assert systems == BUILT_IN.keys() - {"dense", "hybrid", "reader"}
 
 
-@pytest.mark.parametrize("name", sorted(shipped_configs().keys() - {"demo"}))
+@pytest.mark.parametrize("name", sorted(shipped_configs().keys() - {"demo", "starter"}))
 def test_shipped_configs_fit_the_real_data(workspace, real_data, name):
     plan = make_plan(read_config(name), real_data)
     assert all(str(s.request.dataset).startswith(str(real_data)) for s in plan.exam_splits)
 
 
 def test_the_manual_names_every_key_and_its_examples_are_valid(workspace):
-    manual = MANUAL.read_text()
-    keys = {name for section in schema._SECTIONS.values() for name in section.model_fields}
-    assert {key for key in keys if not re.search(rf"`\[*{key}\b", manual)} == set()
+    manual, reference = MANUAL.read_text(), (MANUAL.parent / "reference/config.md").read_text()
+    keys = {name for section in schema.SECTIONS.values() for name in section.model_fields}
+    assert {
+        key for key in keys if not re.search(rf"`{key}` \|[^|]*\| (?!None)\S", reference)
+    } == set()
     examples = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
     assert examples
     for example in examples:

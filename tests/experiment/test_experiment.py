@@ -261,14 +261,24 @@ def test_paper_on_files_in_the_tasks_layout(cli):
     assert len(list(Path(".qa_bench_cache/word-vectors").iterdir())) == 5  # one for each seed
 
 
-def test_with_no_config_the_demo_runs_and_ends_by_naming_its_report(cli, monkeypatch):
+def test_with_no_config_the_demo_gives_one_table_a_verdict_and_what_to_do_next(cli, monkeypatch):
     monkeypatch.setenv("QA_BENCH_DATA", "a folder that the demo has no use for")
-    assert cli("experiment").stdout.endswith("Report: reports/demo/report.html\n")
-    rows = output("leaderboard", "demo")
+    result = cli("experiment")
+    assert len((result.stdout + result.stderr).splitlines()) <= 40
+    assert result.stdout.count("Accuracy (95% CI)") == 1
+    assert "Report: reports/demo/report.html\n" in result.stdout
+    assert result.stdout.endswith("--dataset quiz.csv\n")
+    again = cli("experiment")
+    assert "Runs scored: 0." in again.stderr and "Reusing" not in again.stderr
+
+
+def test_the_starter_config_runs_both_splits_with_an_audit(cli):
+    assert cli("experiment", "starter").stdout.endswith("Report: reports/starter/report.html\n")
+    rows = output("leaderboard", "starter")
     assert {row["split"] for row in rows} == {"dev", "test"}
     assert not any(row["at_chance"] for row in rows if row["system"] == "lucene")
     assert len(list(Path("audits").iterdir())) == 2
-    assert "Runs scored: 0." in cli("experiment").stderr
+    assert "Runs scored: 0." in cli("experiment", "starter").stderr
 
 
 POOL = 'pool = ["quiz", "other"]\nbaseline = "base"\n[exams.quiz]\n[exams.other]'

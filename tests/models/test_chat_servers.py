@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import qa_bench as qb
+from qa_bench.systems.reader.shots import Shots
 from tests.mock_server import HANG, options_in, says
 
 COUNT = 30
@@ -211,6 +212,16 @@ def test_shots_go_by_the_seed_and_are_never_the_question(faulty, workspace, make
     for *examples, question in shown[0]:
         assert examples[1::2] == ["B"] * 3
         assert question not in examples
+
+
+def test_a_subject_with_too_few_examples_borrows_from_the_others():
+    train = qb.load_exam("starter", "train").sample(6)
+    shots = Shots(train, 5, seed=0, sets=False)
+    for question in qb.load_exam("starter", "dev").questions:
+        subject = question.id.partition("/")[0]
+        shown = {example.question.id for example in shots.examples(question)}
+        assert len(shown) == 5
+        assert shown >= {q.id for q in train.questions if q.id.startswith(subject)}
 
 
 def test_mmlus_shots_are_its_dev_questions_of_the_same_subject(faulty, workspace, real_data):

@@ -106,6 +106,32 @@ def test_it_agrees_with_lm_evaluation_harness():
     assert result.largest_difference < 1e-3
 
 
+@pytest.mark.parametrize(("shots", "chat"), [(5, False), (0, True), (2, True)])
+def test_its_examples_and_chat_template_are_the_harnesss(shots, chat):
+    pytest.importorskip("lm_eval", reason='needs "lm-eval[hf]"')
+    from benchmarks.reader_vs_harness import same_choices
+
+    examples = load_exam("starter", "train").sample(shots) if shots else ()
+    same, largest = same_choices(load_exam("starter", "dev").sample(2), examples, chat)
+    assert (same, largest) == (2, pytest.approx(0, abs=1e-3))
+
+
+@pytest.mark.parametrize("model", [T5, CAUSAL])
+def test_a_local_model_reasons_as_transformers_generates(run, model):
+    import transformers
+
+    found = run(model=model, prompt="reason", reply_tokens=12, chat=model == CAUSAL)
+    evidence = found.evidence["q1"]
+    kind = transformers.AutoModelForSeq2SeqLM if model == T5 else transformers.AutoModelForCausalLM
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    ids = tokenizer(evidence["prompt"], return_tensors="pt")
+    made = kind.from_pretrained(model, dtype="float32").generate(**ids, max_new_tokens=12)[0]
+    new = made[1 if model == T5 else ids["input_ids"].shape[1] :]
+    assert evidence["reply"] == tokenizer.decode(new, skip_special_tokens=True)
+    cut = new[-1] != tokenizer.eos_token_id
+    assert (evidence.get("unanswered") == "the reply was cut off") == cut
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

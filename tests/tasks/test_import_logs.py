@@ -270,7 +270,7 @@ def test_a_damaged_or_oversized_zip_is_refused(workspace, monkeypatch):
         Path("mine.eval").write_bytes(damaged)
         with pytest.raises(QABenchError, match="is damaged"):
             import_run(workspace, "mine.eval")
-    for limit in ("MAX_MEMBER", "MAX_UNPACKED"):
+    for limit in ("MAX_SAMPLE", "MAX_LOG"):
         with monkeypatch.context() as patch, pytest.raises(QABenchError, match="over the limit"):
             patch.setattr(inspect_log, limit, 1000)
             import_run(workspace, path)

@@ -16,12 +16,10 @@ from qa_bench.data.decoding import check_expansion, storable
 from qa_bench.data.exams.choices import check_count
 from qa_bench.data.exams.draft import FlawError, letter, quoted
 from qa_bench.data.exams.inline import split_stem
+from qa_bench.data.limits import MAX_LOG, MAX_SAMPLE
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Option, Question
 
-MAX_UNPACKED = 4_000_000_000
-MAX_MEMBER = 100_000_000
-"""Bytes in all of a `.eval` file's members, and in each. One is in memory at a time."""
 _PACKINGS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_ZSTANDARD)
 _HEADERS = ("header.json", "_journal/start.json")  # a log that was cut short has only the second
 
@@ -47,10 +45,10 @@ def read_zip(path: Path, take: str | None) -> Log | None:
             return None
         sizes = [member.file_size for member in members.values()]
         check_expansion(path, path.stat().st_size, sum(sizes))
-        if sum(sizes) > MAX_UNPACKED or max(sizes) > MAX_MEMBER:
+        if sum(sizes) > MAX_LOG or max(sizes) > MAX_SAMPLE:
             raise QABenchError(
-                f"{path} is over the limit of {MAX_UNPACKED // 10**6} MB unpacked, or of "
-                f"{MAX_MEMBER // 10**6} MB for one sample. Write its answers as an id,answer table."
+                f"{path} is over the limit of {MAX_LOG // 10**6} MB unpacked, or of "
+                f"{MAX_SAMPLE // 10**6} MB for one sample. Write its answers as an id,answer table."
             )
 
         def load(member: zipfile.ZipInfo) -> Any:

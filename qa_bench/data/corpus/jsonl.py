@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from qa_bench.data.corpus.fields import find_fields
-from qa_bench.data.corpus.record import MAX_DOCUMENT, Record, titled
+from qa_bench.data.corpus.record import Record, titled
 from qa_bench.data.corpus.settings import CorpusSettings
 from qa_bench.data.decoding import JSON, lines, open_text, storable
+from qa_bench.data.limits import MAX_DOCUMENT
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.passage import Passage

@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from qa_bench.data.corpus.record import MAX_DOCUMENT, NoTextError, Record, titled
+from qa_bench.data.corpus.record import NoTextError, Record, titled
 from qa_bench.data.corpus.settings import CorpusSettings
 from qa_bench.data.corpus.splitting import Paragraph, split, unwrap
 from qa_bench.data.decoding import open_text, raised, storable
+from qa_bench.data.limits import MAX_DOCUMENT, MAX_HTML_DEPTH, MAX_MARKDOWN_DEPTH
 from qa_bench.data.options import ReadOptions
-
-MAX_HTML_DEPTH = 2_000
-MAX_MARKDOWN_DEPTH = 40
 
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n[\w-]+:.*?\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
 _UNSEEN = {"script", "style", "noscript", "template", "nav", "svg", "select", "rp", "annotation"}

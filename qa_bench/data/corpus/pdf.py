@@ -7,15 +7,13 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from qa_bench.data.corpus.record import MAX_DOCUMENT, NoTextError, Record
+from qa_bench.data.corpus.record import NoTextError, Record
 from qa_bench.data.corpus.settings import CorpusSettings
 from qa_bench.data.corpus.splitting import Paragraph, split
 from qa_bench.data.decoding import open_bytes, storable
+from qa_bench.data.limits import MAX_DOCUMENT, MAX_PAGE
 from qa_bench.data.options import ReadOptions
 from qa_bench.progress import log
-
-MAX_PAGE = 10_000_000
-"""Bytes of drawing instructions on one page, once unpacked."""
 
 _WORD = r"(?<![^\W\d_])[^\W\d_]++"
 _HYPHENATED = re.compile(rf"({_WORD})([-\u2010\xad]) ?\n(?=[a-zß-öø-ÿа-я])({_WORD})")

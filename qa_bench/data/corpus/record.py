@@ -8,9 +8,6 @@ from qa_bench.data.corpus.settings import CorpusSettings
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 
-MAX_DOCUMENT = 50_000_000
-"""Characters in a file that is parsed whole: Markdown, HTML, or JSON that is not JSON Lines."""
-
 
 class Record(NamedTuple):
     """A passage-to-be. `place` is where it is in its file, such as "line 3" or "page 12"."""

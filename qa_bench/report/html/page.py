@@ -23,6 +23,7 @@ from qa_bench.report.table import Table, printable
 from qa_bench.report.tables import figures
 from qa_bench.report.tables.audit import audit_tables
 from qa_bench.report.tables.layout import Layout
+from qa_bench.report.tables.lead import lead
 from qa_bench.report.tables.leaderboard import (
     board_table,
     by_stage,
@@ -123,6 +124,7 @@ def _environment() -> Environment:
         "board_table": board_table,
         "explaining_tables": explaining_tables,
         "scatters": scatters,
+        "lead": lead,
         "marks": marks,
         "partial_wins": PARTIAL_WINS,
         "slice_notes": slice_notes,

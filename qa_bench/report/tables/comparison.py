@@ -72,7 +72,7 @@ def comparison_record(comparison: Comparison) -> dict[str, Any]:
 
 
 def comparison_tables(comparison: Comparison) -> list[Table]:
-    """What differs, the questions that flipped and, last so that it stays in view, the test."""
+    """The test, what differs, and the questions that flipped."""
     names = (", ".join(run.name for run in s.entry.runs) for s in (comparison.a, comparison.b))
     differing = list(_differing(comparison))
     inputs = make_table(
@@ -81,7 +81,7 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
         [("run", *names), *differing],
         [] if differing else ["Their inputs are the same."],
     )
-    return [inputs, *_flips(comparison), _test(comparison)]
+    return [_test(comparison), inputs, *_flips(comparison)]
 
 
 def _inputs(side: Side) -> dict[str, tuple[object, str | None]]:
@@ -164,7 +164,7 @@ def _test(comparison: Comparison) -> Table:
         f"{comparison.exam.title}: {counted(len(comparison.exam), 'question')}",
         ["System", f"{METRIC_NAMES[metric]} (95% CI)", "Questions won"],
         rows,
-        [*_cautions(comparison), _verdict(comparison), *_power(comparison)],
+        [_verdict(comparison), *_cautions(comparison), *_power(comparison)],
     )
 
 

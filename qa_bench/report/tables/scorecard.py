@@ -38,7 +38,7 @@ def scorecard(run: Run) -> str:
     if fit_and_score := manifest.seconds.fit + manifest.seconds.score:
         fit = time_cell(manifest.seconds.fit).text
         lines.append(("Time", f"{time_cell(fit_and_score).text}  (fitting {fit})"))
-    lines.append(("Run", str(run.path or run.name)))
+    lines.append(("Run", str(run.path or run.name) + "  (reused)" * run.cached))
     if answers and run.path and not run.exam.key:
         lines.append(("Answers", str(run.path / PREDICTIONS)))
     system = manifest.system if answers else f"{manifest.settings['retriever']} retrieval"

@@ -1,6 +1,6 @@
 """Worked examples for a prompt, from the training exam."""
 
-from itertools import islice
+from itertools import chain, islice
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
@@ -30,8 +30,13 @@ class Shots:
             log.info("Examples come from all subjects, since ids do not begin with theirs.")
 
     def examples(self, question: Question) -> list[Example]:
-        """In the training exam's order, as papers show MMLU's five."""
-        drawn = self._by_subject.get(_subject(question) or "/", self._drawn)
+        """In the training exam's order, as papers show MMLU's five.
+
+        Other subjects make up for one that has too few.
+        """
+        subject = _subject(question)
+        rest = (drawn for drawn in self._drawn if _subject(drawn[1].question) != subject)
+        drawn = chain(self._by_subject.get(subject, []), rest)
         others = ((place, e) for place, e in drawn if not _gives_away(e, question))
         return [example for _, example in sorted(islice(others, self._count))]
 
