@@ -81,7 +81,7 @@ def test_doctor_names_a_damaged_run(cli):
 
 def test_doctor_explains_a_java_that_cannot_start(command, tmp_path):
     result = command("doctor", cwd=tmp_path, status=1, env={"JAVA_TOOL_OPTIONS": "-XX:+Nonsense"})
-    assert "Try without JAVA_TOOL_OPTIONS" in result.stdout
+    assert "Try without JAVA_TOOL_OPTIONS" in " ".join(result.stdout.split())
 
 
 def test_a_message_cannot_steer_the_terminal(cli):

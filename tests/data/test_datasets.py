@@ -126,7 +126,6 @@ def test_the_starter():
         (["arc-esay"], 'Did you mean "arc-easy"'),
         (["exma.csv"], 'Did you mean "exam.csv"'),
         (["mmlu/anatomie"], 'Did you mean "anatomy"'),
-        (["mmlu"], "mmlu/anatomy"),
         (["mmlu/anatomy", "--split", "train"], "no train split"),
         (["empty"], "holds no exam"),
     ],

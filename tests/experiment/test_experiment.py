@@ -135,7 +135,8 @@ def test_dev_and_test_share_one_fit_and_one_reading_of_each_file(experiment, mon
     assert sorted(read) == ["dev.csv", "test.csv", "train.csv"]
 
 
-def test_a_failed_run_stops_nothing_else(experiment, workspace):
+def test_a_failed_run_stops_nothing_else(experiment, workspace, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "400")
     text = "seeds = [0, 1]\n" + dial('grid.right = ["9x", "22"]') + dial("", head="")
     result = experiment(text.replace('label = "dial"\n\n', 'settings.right = "xx"'), status=1)
     assert [row[1] for row in stored(workspace) if row[0] == "quiz test"] == ["22", "22"]

@@ -39,7 +39,7 @@ def test_the_grid_the_pool_and_the_published_table(cli):
     for split in ("dev", "test"):
         rows = "".join(f"Story {n // 5} of {split},Question {n}?,yes,no,A\n" for n in range(100))
         Path("stories", f"{split}.csv").write_text("context,question,A,B,answer\n" + rows)
-    assert cli("experiment", "study.toml").stdout.count(BY_PASSAGE) == 1
+    assert " ".join(cli("experiment", "study.toml").stdout.split()).count(BY_PASSAGE) == 1
     for name in ("grid-*", "pooled", "published"):
         (file,) = Path("reports/study").glob(f"{name}.md")
         assert "60.0 (38.7, 78.1)" in file.read_text()  # Wilson's interval for 12 of 20

@@ -41,7 +41,7 @@ def test_one_flag_gives_the_verdict(cli, words):
     assert figures["retrieval"]["recall"] == 0.5
     assert figures["retrieval"]["read"]["all"] == {"questions": 20, "accuracy": 1}
     assert figures["retrieval"]["read"]["none"] == {"questions": 20, "accuracy": 0}
-    text = cli(*given, "--reuse").stdout
+    text = " ".join(cli(*given, "--reuse").stdout.split())
     assert "Gold evidence would add 30.0, and 20.0 is lost even with it" in text
     assert "older code" not in text
     rows = json.loads(cli("leaderboard", "--format", "json").stdout)

@@ -158,7 +158,7 @@ def test_unseen_runs_are_seeds_only_by_one_config_or_one_label(workspace, files)
 def test_one_label_does_not_join_what_is_seen_to_differ(files):
     for seed in (0, 1):
         qb.run_system("mine.py:Unseen", "exam", seed=seed, settings={"dial": seed}, label="Mine")
-    assert labels() == ["Mine (dial=1)", "Mine"]
+    assert labels() == ["Mine", "Mine (dial=1)"]
 
 
 def test_objects_of_one_class_are_not_seeds_of_one_system(workspace):

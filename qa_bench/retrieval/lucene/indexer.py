@@ -32,7 +32,7 @@ class IndexIdentity:
     def add(self, passages: Iterable[Passage]) -> None:
         for passage in passages:
             self._hash.update(f"\0{passage.id}\0{passage.text}".encode())
-            self._sources.update(f"\0{passage.source}".encode())
+            self._sources.update(f"\0{passage.source}".encode(errors="surrogateescape"))
 
     def passing(self, passages: Iterable[Passage]) -> Iterator[Passage]:
         """The same stream, each passage added as it goes by."""

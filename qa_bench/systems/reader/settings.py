@@ -39,13 +39,16 @@ class ReaderSettings(EndpointSettings, LocalSettings):
                 raise ValueError(f"The setting {name} needs {need}")
         return self
 
+    def _idle(self) -> dict[str, str]:
+        return {} if self.replies else {"reply_tokens": "without an endpoint or prompt=reason"}
+
     def _unmet_need(self, name: str) -> str | None:
         local, served = name in LocalSettings.model_fields, name in EndpointSettings.model_fields
         if local and not served and self.endpoint:
             return "a local model, not an endpoint"
         if served and not local and not self.endpoint:
             return "an endpoint"
-        if name in ("reply_tokens", "unanswered") and not self.replies:
+        if name == "unanswered" and not self.replies:
             return "an endpoint, or prompt=reason"
         if name == "budget" and not (self.price and any(self.price)):
             return "a price, as in price=0.15,0.6"

@@ -55,7 +55,7 @@ def test_other_paths_add_their_text_and_no_answer_leaks(folder, caplog):
 
 def test_a_column_can_be_named(tmp_path):
     exam = write_exam(tmp_path / "quiz.jsonl", {"why": "Ice floats."})
-    options = ReadOptions(columns=(("evidence", "why"),))
+    options = ReadOptions(columns="evidence=why")
     assert [passage.text for passage in read(exam, options=options)] == ["Ice floats."]
 
 
