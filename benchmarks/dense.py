@@ -11,7 +11,7 @@ from benchmarks.measure import show, show_ratio, spread
 from qa_bench.data.datasets import load_exam
 from qa_bench.models.encoder import Encoder
 from qa_bench.models.pretrained import find_model
-from qa_bench.retrieval.approximate import Clusters
+from qa_bench.retrieval.approximate import ClusterIndex
 from qa_bench.retrieval.dense import ENCODER, SHARD, DenseSettings, nearest
 from qa_bench.retrieval.kept_vectors import KeptVectors
 from qa_bench.retrieval.retriever import option_queries
@@ -31,7 +31,7 @@ def approximate(bench: Bench) -> None:
     asked = option_queries(load_exam(bench.split("dev")).questions[:100])
     queries = KeptVectors(Encoder(find_model(ENCODER)), cache).queries(asked)
     start = perf_counter()
-    clusters = Clusters(shards, SHARD * len(shards), cache)
+    clusters = ClusterIndex(shards, SHARD * len(shards), cache)
     show(
         f"clustering {SHARD * len(shards):,} made-up vectors",
         spread([perf_counter() - start], " s"),

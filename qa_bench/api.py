@@ -29,7 +29,7 @@ from qa_bench.tasks import imports
 from qa_bench.tasks.conformance import check_conformance
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.run_folder import read_run
-from qa_bench.workspace.store import Reading, find_run, find_runs
+from qa_bench.workspace.store import RunReader, find_run, find_runs
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -222,7 +222,7 @@ def _leaderboard(
     return build_leaderboard(chosen, LeaderboardOptions(baseline, _listed(by), common))
 
 
-def _runs(runs: _Runs, workspace: _Path, read: Reading = read_run) -> list[Run]:
+def _runs(runs: _Runs, workspace: _Path, read: RunReader = read_run) -> list[Run]:
     given, home = _listed(runs), Workspace(Path(workspace))
     found = [] if given else find_runs(home, read=read)
     for run in given:

@@ -7,6 +7,20 @@ from typing import Any, Self
 
 from qa_bench.errors import QABenchError
 
+SPLITS = {
+    "train": "train",
+    "training": "train",
+    "dev": "dev",
+    "devel": "dev",
+    "development": "dev",
+    "val": "dev",
+    "valid": "dev",
+    "validation": "dev",
+    "test": "test",
+    "testing": "test",
+}
+"""Our name for a split, by each word that people use."""
+
 
 @dataclass(frozen=True, slots=True)
 class Option:

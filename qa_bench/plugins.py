@@ -4,7 +4,6 @@ import sys
 from hashlib import sha256
 from importlib.metadata import entry_points
 from pathlib import Path
-from pkgutil import iter_modules
 from threading import RLock
 from types import ModuleType
 
@@ -64,9 +63,9 @@ def _enter(folder: Path) -> None:
         return
     _entered, aside = folder, _set_aside.setdefault(folder, {})
     others = _set_aside.keys() - {folder}
-    beside = {module.name for module in iter_modules([str(folder)])} - {"qa_bench"}
-    for name in [name for name in sys.modules.copy() if name.partition(".")[0] in beside]:
-        file = Path(getattr(sys.modules[name], "__file__", None) or "")
+    beside = {path.name.partition(".")[0] for path in folder.iterdir()} - {"qa_bench"}
+    files = {n: _file(m) for n, m in sys.modules.copy().items() if n.partition(".")[0] in beside}
+    for name, file in files.items():
         depth = name.count(".") + (file.name == "__init__.py")
         if (home := next(iter(file.parents[depth:]), None)) in others:
             _set_aside[home][name] = sys.modules.pop(name)
@@ -76,6 +75,12 @@ def _enter(folder: Path) -> None:
     places = (n for n, entry in enumerate(sys.path) if Path(entry).resolve() in _set_aside)
     place = next(places, len(sys.path))
     sys.path[place:] = [str(folder), *(e for e in sys.path[place:] if e != str(folder))]
+
+
+def _file(module: ModuleType) -> Path:
+    """A folder with no `__init__.py` is a package too."""
+    folders = (Path(folder, "__init__.py") for folder in getattr(module, "__path__", ()))
+    return Path(getattr(module, "__file__", None) or next(folders, ""))
 
 
 def _load_file(file: Path) -> ModuleType:

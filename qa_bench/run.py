@@ -119,6 +119,12 @@ class Solver(BaseModel, frozen=True):
     """How many it reads, which is left out of `hash`."""
 
 
+class Usage(BaseModel):
+    input: int
+    output: int
+    cost: float | None
+
+
 class Rotation(BaseModel, frozen=True):
     """How a system fares over every rotation of the options. A tie counts by its chances."""
 
@@ -160,6 +166,8 @@ class Manifest(BaseModel, frozen=True):
     """Whether its training exam came with its exam, from the dataset or from a config."""
     member_recipes: list[str] = []
     """What each member was made from, less the seed and the split."""
+    member_usage: Usage | None = None
+    """What its members asked of language models."""
     unseen: bool = False
     """Whether it, or a member that was run for it, has inputs that we cannot see."""
     sets: bool = False
@@ -185,9 +193,13 @@ class Manifest(BaseModel, frozen=True):
     """The cache entries that it used, which `clean` keeps."""
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
     used: datetime | None = None
-    """When it was reused, if other code had made a run of its system since."""
+    """When it was reused, if other code or other metadata had made a run since."""
     commands: list[str] = []
     """The commands that repeat the run: its index's, then its own."""
+
+    @property
+    def latest(self) -> datetime:
+        return self.used or self.created
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -39,7 +39,7 @@ def command(
 
     found = find_run(Workspace(workspace), run)
     if key is not None:
-        from qa_bench.tasks.imports import attach_key
+        from qa_bench.tasks.key import attach_key
 
         found = attach_key(Workspace(workspace), found, key, reading.options, name, force)
     elif name or force or reading != ReadFlags():

@@ -20,7 +20,6 @@ from qa_bench.data.evidence import with_found_evidence
 from qa_bench.data.exams.draft import LayoutError
 from qa_bench.data.exams.files import SAVED_DATASET, read_exam
 from qa_bench.data.exams.folders import (
-    SPLITS,
     Source,
     beside,
     describe,
@@ -36,7 +35,7 @@ from qa_bench.data.exams.merging import as_subject, merge_exams, read_parts
 from qa_bench.data.exams.recognition import holds_exam
 from qa_bench.data.options import NO_OPTIONS, ReadOptions
 from qa_bench.errors import QABenchError
-from qa_bench.exam import Exam
+from qa_bench.exam import SPLITS, Exam
 from qa_bench.progress import log
 
 __all__ = [
@@ -186,6 +185,7 @@ class _Files:
 class _Named:
     name: str
     public: PublicExam
+    options: ReadOptions
     lone: bool = False
 
     @property
@@ -203,7 +203,7 @@ class _Named:
         on_hub = (
             "validation" if word.startswith("val") else {"dev": self.public.dev}.get(split, split)
         )
-        exam = load_public(self.name, self.public, on_hub, self.public.reading)
+        exam = load_public(self.name, self.public, on_hub, self.options)
         return replace(exam, name=self.name, split=split)
 
 
@@ -266,16 +266,17 @@ def _open(dataset: str | Path, options: ReadOptions) -> _Files | _Named | _OnHub
     name = str(dataset).lower()
     if name == "openbookqa":
         try:
-            return _folder(name, unpacked(fetch_file(OPENBOOKQA) / "Data/Additional"))
+            folder = unpacked(fetch_file(OPENBOOKQA) / "Data/Additional")
+            return _folder(name, folder, NO_OPTIONS.with_optional_roles(options))
         except UnreachableError as error:
             log.warning("Warning: %s Trying the Hub's copy, which has no gold facts.", error)
     if public := public_exam(name):
-        return _Named(name, public)
+        return _Named(name, public, public.reading.with_optional_roles(options))
     nearby = [str(file) for file in path.parent.glob("*")] if path.parent.is_dir() else []
     nearest = get_close_matches(str(path), [STARTER, *CATALOGUE, *nearby], n=1, cutoff=0.8)
     hint = f'Did you mean "{nearest[0]}"?' if nearest else "For the names, see qa-bench datasets."
     raise QABenchError(f'There is no file, folder or known exam "{dataset}". {hint}')
 
 
-def _folder(name: str, path: Path) -> _Files:
-    return _Files(name, path, find_sources(path, NO_OPTIONS), NO_OPTIONS)
+def _folder(name: str, path: Path, options: ReadOptions = NO_OPTIONS) -> _Files:
+    return _Files(name, path, find_sources(path, options), options)

@@ -1,7 +1,7 @@
 """The flags that say how to read an exam, where its content leaves that open."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from qa_bench.data.decoding import check_encoding
 from qa_bench.errors import QABenchError, unknown
@@ -64,6 +64,12 @@ class ReadOptions:
             if len(named[role]) > 1 and role not in ("options", "distractors", "evidence"):
                 raise QABenchError(f'--columns gives "{role}" more than one header. Name just one.')
         return named
+
+    def with_optional_roles(self, given: "ReadOptions") -> "ReadOptions":
+        """For an exam whose layout is known. The user's other options are for their own files."""
+        roles = (pair for pair in given.headers().items() if pair[0] in OPTIONAL_ROLES)
+        columns = (f"{role}={'|'.join(headers)}" for role, headers in roles)
+        return replace(self, columns=(*self.columns, *columns))
 
     def flags(self) -> list[str]:
         """The command-line words that repeat these options."""

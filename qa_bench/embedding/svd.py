@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import coo_array, csr_array, diags_array
 
 _SMOOTHING = 0.75
 """As in word2vec's negative samples: it keeps rare contexts from looking informative."""
+_WEIGHTING = 0.2
+"""An error on a common word costs more, as in Skip-Gram. Chosen on ARC's train and dev."""
 _BLOCK = 2_000_000
 """Words counted at once, which bounds the memory beside that of the counts."""
 
@@ -48,14 +50,18 @@ def positive_pmi(counts: Any) -> Any:
     return pmi
 
 
-def factorise(matrix: Any, dims: int, seed: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def factorise(
+    matrix: Any, counts: NDArray[Any], dims: int, seed: int
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """Word and context vectors, each `(words, ≤ dims)`, whose products are near to `matrix`."""
     from sklearn.utils.extmath import randomized_svd
     from threadpoolctl import threadpool_limits
 
+    weights = (counts**_WEIGHTING).astype(np.float32)[:, None]
+    weighted = (diags_array(weights[:, 0]) @ matrix @ diags_array(weights[:, 0])).tocsr()
     with threadpool_limits(1):  # the number of threads would move the last digits
-        left, values, right = randomized_svd(matrix, dims, n_iter=3, random_state=seed)
-    return left * np.sqrt(values), right.T * np.sqrt(values)
+        left, values, right = randomized_svd(weighted, dims, n_iter=3, random_state=seed)
+    return left * np.sqrt(values) / weights, right.T * np.sqrt(values) / weights
 
 
 def _blocks(

@@ -189,8 +189,9 @@ def _factorise(folder: Path, files: list[Path], settings: Word2VecSettings, seed
             raise _no_words(settings)
         rows = {word: row for row, word in enumerate(counts)}
         matrix = svd.positive_pmi(svd.cooccurrences(lines, rows, settings.window))
-        words, contexts = svd.factorise(matrix, settings.dimensions, seed)
-    _save(folder, list(counts), words, np.array(list(counts.values())))
+        numbers = np.array(list(counts.values()))
+        words, contexts = svd.factorise(matrix, numbers, settings.dimensions, seed)
+    _save(folder, list(counts), words, numbers)
     np.save(folder / "contexts.npy", contexts)
 
 

@@ -87,7 +87,7 @@ def compare(a: Run | Sequence[Run], b: Run | Sequence[Run], *, common: bool = Fa
     If they meet on several exams of which one is dev, they are compared on that.
     """
     sides = [[side] if isinstance(side, Run) else list(side) for side in (a, b)]
-    run_group = _meeting(sides, common)
+    run_group = _shared_exam(sides, common)
     first, second = (_entry(side, run_group) for side in sides)
     runs = first.runs + second.runs
     metric = lead_metric(runs)
@@ -170,7 +170,7 @@ def _choice_text(picks: list[tuple[str, ...]], question: Question, joint: str) -
     return labels, " | ".join(o.text for o in question.options if o.label in picked)
 
 
-def _meeting(sides: list[list[Run]], common: bool) -> RunGroup:
+def _shared_exam(sides: list[list[Run]], common: bool) -> RunGroup:
     """The exam that both sides sat."""
     for side in sides:
         if not any(map(is_scored, side)) and side[0].manifest.stage == "retrieval":

@@ -1,7 +1,7 @@
 """Which runs make one row of a table: copies count once, and seeds are averaged."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse
@@ -10,7 +10,7 @@ from statistics import fmean
 import numpy as np
 
 from qa_bench.evaluation.metrics import Metric, Outcomes, Values, measure
-from qa_bench.evaluation.recipes import recipe, voucher
+from qa_bench.evaluation.recipes import group_key, recipe
 from qa_bench.evaluation.retrieval import gold_ranks, ranking_measures, recalls
 from qa_bench.evaluation.usage import Tokens, cost, tokens
 from qa_bench.run import UNANSWERED, Manifest, Rotation, Run
@@ -123,6 +123,12 @@ class Entry:
         return np.array([outcomes.of(metric).mean() for outcomes in self.by_seed])
 
 
+def is_ceiling(manifest: Manifest, among: Iterable[Manifest]) -> bool:
+    """Searching for the right answer makes a ceiling only beside a run that was given nothing."""
+    fair = (not (other.used_key or other.ceiling) for other in among)
+    return manifest.ceiling or (manifest.used_key and any(fair))
+
+
 def lacking(run: Run) -> list[str]:
     """The questions that it has no scores for, unless they are those that it left unanswered."""
     ids = [question.id for question in run.exam.questions if question.id not in run.scores]
@@ -145,7 +151,7 @@ def gather(runs: Sequence[Run], ids: Sequence[str]) -> list[Entry]:
     copies = {run: others for originals in alike.values() for run, others in originals.items()}
     rows = defaultdict(list)
     for run in copies:
-        rows[recipes[run], voucher(run.manifest)].append(run)
+        rows[recipes[run], group_key(run.manifest)].append(run)
     ids = tuple(ids)
     return [
         Entry(tuple(group), tuple(copy for run in group for copy in copies[run]), ids)

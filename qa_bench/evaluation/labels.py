@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Literal
 
 from qa_bench.evaluation.entries import Entry
-from qa_bench.evaluation.recipes import recipe, voucher
+from qa_bench.evaluation.recipes import group_key, recipe
 from qa_bench.run import Manifest
 from qa_bench.settings import setting_text
 from qa_bench.workspace.hashing import digest
@@ -184,7 +184,7 @@ def _setup(
     entry: Entry, traits: list[str], everyone: Sequence[Entry], known: Mapping[str, Manifest]
 ) -> str:
     """Where one dataset has had several training exams, `traits` tells them apart."""
-    made = recipe(entry.manifest, known), _train(entry, everyone), voucher(entry.manifest)
+    made = recipe(entry.manifest, known), _train(entry, everyone), group_key(entry.manifest)
     return digest([made, traits])
 
 
@@ -219,7 +219,7 @@ def called(manifest: Manifest) -> str:
 
 
 def _created(entry: Entry) -> datetime:
-    return max(run.manifest.used or run.manifest.created for run in entry.runs)
+    return max(run.manifest.latest for run in entry.runs)
 
 
 def _varies(values: Iterable[object]) -> bool:

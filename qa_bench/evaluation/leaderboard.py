@@ -8,7 +8,7 @@ from pathlib import Path
 
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation.clusters import Clusters
-from qa_bench.evaluation.entries import Entry, gather
+from qa_bench.evaluation.entries import Entry, gather, is_ceiling
 from qa_bench.evaluation.intervals import Interval, score_interval
 from qa_bench.evaluation.labels import Label, called, choices_text, label_entries
 from qa_bench.evaluation.metrics import Metric, Values, chance, is_scored
@@ -157,8 +157,7 @@ def _board(
     given: Mapping[Run, int],
 ) -> Board:
     metric, clusters = run_group.metric, run_group.clusters
-    fair = any(not (entry.manifest.used_key or entry.manifest.ceiling) for entry in labels)
-    ceiling = {e: e.manifest.ceiling or (fair and e.manifest.used_key) for e in labels}
+    ceiling = {e: is_ceiling(e.manifest, (other.manifest for other in labels)) for e in labels}
     entries = sorted(
         labels,
         key=lambda e: (ceiling[e], -round(float(e.outcomes.of(metric).mean()), 12), labels[e].text),

@@ -32,10 +32,10 @@ def recipe(manifest: Manifest, known: Mapping[str, Manifest] = {}) -> str:
 
 def stored_recipe(member: Manifest) -> str:
     """For a member that was made apart from its system, and so maybe from another training exam."""
-    return digest([recipe(member), member.inputs.train, voucher(member)])
+    return digest([recipe(member), member.inputs.train, group_key(member)])
 
 
-def voucher(manifest: Manifest) -> str | None:
+def group_key(manifest: Manifest) -> str | None:
     """Equal for runs whose unseen inputs are said to be equal: by a label, or by one experiment."""
     if not is_unseen(manifest):
         return None

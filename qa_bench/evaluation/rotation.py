@@ -1,5 +1,7 @@
 """How a run fares over every rotation of the options."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from qa_bench.evaluation.metrics import gives_sets
@@ -19,7 +21,7 @@ def unanswered_orders(manifest: Manifest) -> int:
     return manifest.counts.get(UNANSWERED, 0) + others.get(UNANSWERED, 0)
 
 
-def rotation_figures(run: Run) -> Rotation:
+def rotation_figures(run: Run, counts: Mapping[str, int]) -> Rotation:
     """Each question counts once, however many orders it has.
 
     Ties are broken by one random preference among the options, the same in every order, so a
@@ -50,4 +52,5 @@ def rotation_figures(run: Run) -> Rotation:
         all_right=all_right if key else None,
         same_choice=same_choice,
         positions=(positions / (positions.sum() or 1)).tolist(),
+        counts=dict(counts),
     )

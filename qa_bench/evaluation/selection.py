@@ -11,15 +11,14 @@ from urllib.parse import unquote
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation.clusters import Clusters, clusters
 from qa_bench.evaluation.metrics import Metric, has_metric, lead_metric, scored_exam
-from qa_bench.exam import Exam, Question
+from qa_bench.exam import SPLITS, Exam, Question
 from qa_bench.run import Manifest, Run
 from qa_bench.workspace.hashing import digest
 from qa_bench.workspace.layout import Workspace
 from qa_bench.workspace.run_folder import read_run
-from qa_bench.workspace.store import Reading, find_runs, stored_manifests
+from qa_bench.workspace.store import RunReader, find_runs, stored_manifests
 
 _SPLITS = ("train", "dev", "test")
-_SPLIT_ALIASES = {"valid": "dev", "validation": "dev"}
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def no_runs(workspace: Workspace) -> str:
 
 
 def load_runs(
-    workspace: Workspace, selectors: Sequence[str], filters: Filters, read: Reading = read_run
+    workspace: Workspace, selectors: Sequence[str], filters: Filters, read: RunReader = read_run
 ) -> list[Run]:
     """The stored runs that the selectors pick, by default all, and that pass the filters."""
     if not selectors and filters != Filters():
@@ -95,7 +94,7 @@ def load_runs(
 
 def _passing(manifests: Sequence[Manifest], filters: Filters) -> list[bool]:
     """Whether each passes. A name that fits no run is refused."""
-    splits = [_SPLIT_ALIASES.get(split.lower(), split) for split in filters.splits]
+    splits = [SPLITS.get(split.lower(), split) for split in filters.splits]
     given = {"system": filters.systems, "dataset": filters.datasets, "split": splits}
     wanted: dict[str, set[str]] = defaultdict(set)
     for field, patterns in given.items():
@@ -159,7 +158,7 @@ def _run_group(runs: Sequence[Run], exam: Exam) -> RunGroup:
     Each field comes from the newest run whose exam has it.
     """
     versions: dict[str, Exam] = {}
-    for run in sorted(runs, key=lambda r: (r.manifest.created, r.manifest.identity), reverse=True):
+    for run in sorted(runs, key=lambda r: (r.manifest.latest, r.manifest.identity), reverse=True):
         versions.setdefault(run.manifest.inputs.exam, run.exam)
     if [*map(id, versions.values())] == [id(exam)]:
         return RunGroup(exam, tuple(runs), {})

@@ -105,7 +105,7 @@ class SystemSection(Section):
     system: str
     """A name, `file.py:Class`, or `retrieve` to measure a retriever by itself."""
     label: str | None = None
-    """What every table calls it."""
+    """What the experiment's tables and report call it."""
     settings: dict[str, Any] = {}
     """What `--set` takes. A table with a `name` is a part, such as a retriever."""
     grid: Annotated[

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from qa_bench.evaluation.metrics import METRIC_NAMES, is_scored, lead_metric, measure
+from qa_bench.evaluation.entries import is_ceiling
+from qa_bench.evaluation.metrics import METRIC_NAMES, Metric, is_scored, lead_metric, measure
 from qa_bench.evaluation.retrieval import without_evidence
 from qa_bench.experiment.executors.contract import Executor, Outcome, failure
 from qa_bench.experiment.plan import Plan, Point, Sweep, describe
@@ -108,9 +109,8 @@ def best_point(scores: Mapping[Point, float]) -> Point | None:
     return max(scores, key=lambda point: round(scores[point], 12), default=None)
 
 
-def mean_score(runs: Iterable[Run]) -> float:
-    """The metric that each is ranked by, averaged over the runs."""
-    return fmean(float(measure(run).of(lead_metric([run])).mean()) for run in runs)
+def mean_score(runs: Iterable[Run], metric: Metric) -> float:
+    return fmean(float(measure(run).of(metric).mean()) for run in runs)
 
 
 def _lacking(run: Run) -> str:
@@ -188,12 +188,12 @@ class _Outcomes:
             why = f"Its dev split has {_lacking(unscored[0])} to choose by."
             self._fail(f"The grid of {sweep.label}", why)
             return None
-        # What was given the gold evidence or the key would always win.
-        given = {
-            p: runs[0].manifest.ceiling or runs[0].manifest.used_key for p, runs in whole.items()
-        }
-        fair = [point for point in whole if not given[point]] or whole
-        point = best_point({point: mean_score(whole[point]) for point in fair})
+        everyone = [own[0].manifest for own in whole.values()]
+        fair = [point for point in whole if not is_ceiling(whole[point][0].manifest, everyone)]
+        metrics = {s: lead_metric(r for p in whole for r in runs[p, s]) for s in sweep.tuning}
+        point = best_point(
+            {p: fmean(mean_score(runs[p, s], metrics[s]) for s in metrics) for p in fair or whole}
+        )
         for key in map(repr, sweep.requests(point, sweep.tuning) if point else ()):
             run = self.outcomes[key]
             assert isinstance(run, Run)
@@ -211,7 +211,9 @@ class _Outcomes:
         if not outcome.cached:
             metric, score = lead_metric([outcome]), _lacking(outcome)
             if is_scored(outcome):
-                score = f"{METRIC_NAMES[metric]} {score_text(mean_score([outcome]), metric)}"
+                score = (
+                    f"{METRIC_NAMES[metric]} {score_text(mean_score([outcome], metric), metric)}"
+                )
             log.info("%s%s: %s", count, self._titles[key], score)
 
     def _fail(self, what: str, why: str) -> None:

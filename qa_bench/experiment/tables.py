@@ -8,6 +8,7 @@ import numpy as np
 
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.clusters import Clusters, clusters
+from qa_bench.evaluation.entries import is_ceiling
 from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.leaderboard import Leaderboard
 from qa_bench.evaluation.metrics import (
@@ -42,19 +43,20 @@ def grid_table(result: Result, exam_split: ExamSplit) -> Table | None:
         return None
     first = next(iter(runs))
     exam = scored_exam(runs[first][0])
-    metric, seeds = lead_metric(runs[first]), max(map(len, runs.values()))
+    table = _Rows([run for seeds in runs.values() for run in seeds])
+    metric, seeds = table.metric, max(map(len, runs.values()))
     units = clusters(exam.questions)
-    tests = _against({point: _values(each) for point, each in runs.items()}, first, units)
+    tests = _against({point: table.values(each) for point, each in runs.items()}, first, units)
 
     def score(point: Point) -> Cell:
         cell, chosen = (
-            _score(runs[point]) if point in runs else Cell(None, "failed"),
+            table.score(runs[point]) if point in runs else Cell(None, "failed"),
             point is result.chosen,
         )
         return replace(cell, marks=cell.marks.replace("†", "") + "†" * chosen, strong=chosen)
 
     def spread(point: Point) -> Cell:
-        scores = [mean_score([run]) for run in runs.get(point, ())]
+        scores = [mean_score([run], metric) for run in runs.get(point, ())]
         return score_cell(float(np.std(scores, ddof=1)) if scores[1:] else None, metric)
 
     points = sweep.points
@@ -69,7 +71,7 @@ def grid_table(result: Result, exam_split: ExamSplit) -> Table | None:
     judges = f"Chosen by the mean over {', '.join(s.title for s in sweep.tuning)}."
     columns.add("choice", "Choice", choice, [judges] * (len(sweep.tuning) > 1))
     named = {p: " ".join(f"{k}={setting_text(v)}" for k, v in p.choice.items()) for p in runs}
-    notes = _cautions([(named[point], run) for point in runs for run in runs[point]])
+    notes = table.cautions([(named[point], run) for point in runs for run in runs[point]])
     title = f"{sweep.label} on {exam_split.title}: {counted(len(exam), 'question')}"
     return column_table(title, leading, columns, PLAIN, [TUNED_NOTE, *notes, *passage_notes(units)])
 
@@ -82,21 +84,23 @@ def pooled_table(results: Results, leaderboard: Leaderboard) -> Table:
     if not runs:
         raise QABenchError("No system has a run on every pooled exam.")
     firsts = [seeds[0] for seeds in next(iter(runs.values()))]
-    metric = lead_metric(firsts)
     stage = firsts[0].manifest.stage
     runs = {result: each for result, each in runs.items() if each[0][0].manifest.stage == stage}
-    if any(not is_scored(run) or lead_metric([run]) != metric for run in firsts):
+    by_exam = [[run for seeds in own for run in seeds] for own in zip(*runs.values(), strict=True)]
+    table = _Rows([run for own in by_exam for run in own])
+    metric = table.metric
+    if any(not is_scored(own[0]) or lead_metric(own) != metric for own in by_exam):
         raise QABenchError("Pooled exams need keys, and MAP cannot be pooled with accuracy.")
     units = clusters([question for run in firsts for question in scored_exam(run).questions])
-    values = {result: np.concatenate([*map(_values, each)]) for result, each in runs.items()}
-    ranked = sorted(values, key=lambda r: (runs[r][0][0].manifest.ceiling, -values[r].mean()))
+    values = {result: np.concatenate([*map(table.values, each)]) for result, each in runs.items()}
+    ranked = sorted(values, key=lambda r: (table.is_ceiling(runs[r][0][0]), -values[r].mean()))
     baselines = {run.name for board in leaderboard.boards for run in board.baseline.runs}
     base = next((r for r in ranked if all(s[0].name in baselines for s in runs[r])), ranked[0])
     tests, layout = _against(values, base, units), results.plan.config.layout()
     rows = list(values) if layout.order == "given" else ranked
 
     def score(result: Result) -> Cell:
-        own, marks = values[result], _marks([run for seeds in runs[result] for run in seeds])
+        own, marks = values[result], table.marks([run for seeds in runs[result] for run in seeds])
         interval = score_interval(own, metric, units) if layout.intervals else None
         return replace(score_cell(float(own.mean()), metric, interval), marks=marks)
 
@@ -108,7 +112,7 @@ def pooled_table(results: Results, leaderboard: Leaderboard) -> Table:
         },
         paired_columns([tests.get(r, "baseline") for r in rows], base.sweep.label, metric, layout),
         layout,
-        [*passage_notes(units), *_notes([(r, seeds) for r in rows for seeds in runs[r]])],
+        [*passage_notes(units), *table.notes([(r, seeds) for r in rows for seeds in runs[r]])],
     )
 
 
@@ -143,11 +147,13 @@ def _published_table(results: Results, publication: Publication, exam: str) -> T
     sizes = {split: len(each) for split, each in exams.items()}
     other_data = _other_data(publication, exam, sizes)
     notes = [f"‡ {other_data}"] if other_data else []
+    everyone = [(r, runs) for r, by_split in ours for runs in by_split.values() if runs]
+    table = _Rows([run for _, runs in everyone for run in runs])
     rows, caveats = [], []
     for result, by_split in ours:
         label, figures = result.sweep.label, result.sweep.section.published
         row: list[Cell | Value] = [label]
-        row += [_score(runs) if (runs := by_split.get(split)) else None for split in exams]
+        row += [table.score(runs) if (runs := by_split.get(split)) else None for split in exams]
         marks = "‡" * bool(other_data) + "§" * bool(figures and figures.caveat)
         for figure in (figures.dev, figures.test) if figures else (None, None):
             row.append(
@@ -156,11 +162,10 @@ def _published_table(results: Results, publication: Publication, exam: str) -> T
         rows.append([*row, not marks if figures else None])
         if figures and figures.caveat:
             caveats.append((label, figures.caveat))
-    everyone = [(r, runs) for r, by_split in ours for runs in by_split.values() if runs]
-    notes += [*shared_notes(caveats, "§ "), *_notes(everyone)]
+    notes += [*shared_notes(caveats, "§ "), *table.notes(everyone)]
     notes += passage_notes(*(clusters(each.questions) for each in exams.values()))
     headers = [f"{split.title() or 'Ours'} (n={size:,})" for split, size in sizes.items()]
-    measured = metric_title(lead_metric(runs[0] for _, runs in everyone))
+    measured = metric_title(table.metric)
     return make_table(
         f"{exam}: {measured} with 95% intervals, beside {publication.source}",
         ["System", *headers, "Published dev", "Published test", "Same data"],
@@ -182,49 +187,55 @@ def _other_data(publication: Publication, exam: str, sizes: dict[str, int]) -> s
     return None
 
 
-def _notes(rows: Sequence[tuple[Result, Sequence[Run]]]) -> list[str]:
-    """For each system's seeds on each exam."""
-    notes = [TUNED_NOTE for _, runs in rows if runs[0].tuned]
-    indexes = []
-    for result, runs in rows:
-        label, run = result.sweep.label, runs[0]
-        if run.manifest.index:
-            indexes.append((label, f'used the index "{run.manifest.index}".'))
-        if not is_scored(run):
-            notes.append(f"{run.exam.title} has no key, so it has no scores.")
-        elif len(runs) > 1:
-            scores = [mean_score([each]) for each in runs]
-            low, high = (score_text(end(scores), lead_metric(runs)) for end in (min, max))
-            seeds = f"mean of {len(runs)} seeds, from {low} to {high}"
-            notes.append(f"{label} on {run.exam.title}: {seeds}.")
-    cautions = _cautions([(result.sweep.label, run) for result, runs in rows for run in runs])
-    return [*dict.fromkeys(notes), *shared_notes(indexes, joint=" "), *cautions]
+class _Rows:
+    """The runs of one table, which are all judged by one metric."""
 
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self._manifests = [run.manifest for run in runs]
+        self.metric = lead_metric(runs)
 
-def _marks(runs: Sequence[Run]) -> str:
-    ceiling, tuned = any(r.manifest.ceiling for r in runs), any(r.tuned for r in runs)
-    return "^" * ceiling + "†" * tuned + "!" * any(run.manifest.caveats for run in runs)
+    def is_ceiling(self, run: Run) -> bool:
+        return is_ceiling(run.manifest, self._manifests)
 
+    def values(self, seeds: Sequence[Run]) -> Values:
+        """The mean over seeds, question by question."""
+        values: Values = np.mean([measure(run).of(self.metric) for run in seeds], axis=0)
+        return values
 
-def _cautions(labelled: Sequence[tuple[str, Run]]) -> list[str]:
-    caveats = ((label, caveat) for label, run in labelled for caveat in run.manifest.caveats)
-    ceiling = any(run.manifest.ceiling for _, run in labelled)
-    return [CEILING_NOTE] * ceiling + shared_notes(caveats, "! ")
+    def score(self, seeds: Sequence[Run]) -> Cell:
+        if not is_scored(seeds[0]):
+            return Cell(None, "no key")
+        values, units = self.values(seeds), clusters(scored_exam(seeds[0]).questions)
+        interval = score_interval(values, self.metric, units)
+        cell = score_cell(float(values.mean()), self.metric, interval)
+        return replace(cell, marks=self.marks(seeds))
 
+    def marks(self, runs: Sequence[Run]) -> str:
+        ceiling, tuned = any(map(self.is_ceiling, runs)), any(run.tuned for run in runs)
+        return "^" * ceiling + "†" * tuned + "!" * any(run.manifest.caveats for run in runs)
 
-def _values(runs: Sequence[Run]) -> Values:
-    """The mean over seeds, question by question."""
-    values: Values = np.mean([measure(run).of(lead_metric(runs)) for run in runs], axis=0)
-    return values
+    def cautions(self, labelled: Sequence[tuple[str, Run]]) -> list[str]:
+        caveats = ((label, caveat) for label, run in labelled for caveat in run.manifest.caveats)
+        ceiling = any(self.is_ceiling(run) for _, run in labelled)
+        return [CEILING_NOTE] * ceiling + shared_notes(caveats, "! ")
 
-
-def _score(runs: Sequence[Run]) -> Cell:
-    if not is_scored(runs[0]):
-        return Cell(None, "no key")
-    values, metric = _values(runs), lead_metric(runs)
-    interval = score_interval(values, metric, clusters(scored_exam(runs[0]).questions))
-    cell = score_cell(float(values.mean()), metric, interval)
-    return replace(cell, marks=_marks(runs))
+    def notes(self, rows: Sequence[tuple[Result, Sequence[Run]]]) -> list[str]:
+        """For each system's seeds on each exam."""
+        notes = [TUNED_NOTE for _, runs in rows if runs[0].tuned]
+        indexes = []
+        for result, runs in rows:
+            label, run = result.sweep.label, runs[0]
+            if run.manifest.index:
+                indexes.append((label, f'used the index "{run.manifest.index}".'))
+            if not is_scored(run):
+                notes.append(f"{run.exam.title} has no key, so it has no scores.")
+            elif len(runs) > 1:
+                scores = [mean_score([each], self.metric) for each in runs]
+                low, high = (score_text(end(scores), self.metric) for end in (min, max))
+                seeds = f"mean of {len(runs)} seeds, from {low} to {high}"
+                notes.append(f"{label} on {run.exam.title}: {seeds}.")
+        labelled = [(result.sweep.label, run) for result, runs in rows for run in runs]
+        return [*dict.fromkeys(notes), *shared_notes(indexes, joint=" "), *self.cautions(labelled)]
 
 
 def _setting(value: object) -> Cell:

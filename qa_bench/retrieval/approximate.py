@@ -17,7 +17,7 @@ _POINTS_A_CLUSTER = 40
 """Clusters are learnt from a sample of this many vectors each."""
 
 
-class Clusters:
+class ClusterIndex:
     """Vectors are kept in 16 bits, which moves a cosine by under 1e-3."""
 
     def __init__(self, shards: Sequence[Path], size: int, cache: Cache) -> None:

@@ -15,7 +15,7 @@ from qa_bench.models.encoder import Encoder, Vectors
 from qa_bench.models.pretrained import find_model, model_provenance
 from qa_bench.parts.declaration import Provenance
 from qa_bench.progress import log, progress
-from qa_bench.retrieval.approximate import Clusters
+from qa_bench.retrieval.approximate import ClusterIndex
 from qa_bench.retrieval.kept_vectors import KeptVectors
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
@@ -109,8 +109,8 @@ class Dense(Retriever):
         return nearest(queries, self._vectors(), k)
 
     @cached_property
-    def _clusters(self) -> Clusters:
-        return Clusters(self._shards, len(self.index), self.context.cache)
+    def _clusters(self) -> ClusterIndex:
+        return ClusterIndex(self._shards, len(self.index), self.context.cache)
 
     def _vectors(self) -> Iterator[Vectors]:
         return (np.load(file) for file in self._shards)

@@ -32,12 +32,18 @@ def ranking(by_option: Sequence[Hits], k: int) -> list[Hit]:
 
 
 def best_passages(
-    question: Question, by_option: Sequence[Hits], count: int
+    question: Question, by_option: Sequence[Hits], count: int, exact: bool = False
 ) -> list[PassageEvidence]:
-    """The passages with the best score for any option, best first, and each text just once."""
+    """The passages with the best score for any option, best first, and each text just once.
+
+    Unless `exact`, scores that round alike tie, since engines and batches differ in later digits.
+    """
     found = passage_evidence(question, by_option, count)
     if any(hits != by_option[0] for hits in by_option):  # or that one ranking stands
-        found.sort(key=lambda passage: (-max(passage["scores"].values()), passage["id"]))
+        best = {passage["id"]: max(passage["scores"].values()) for passage in found}
+        if exact:
+            best = {hit.id: hit.score for hit in ranking(by_option, sum(map(len, by_option)))}
+        found.sort(key=lambda passage: (-best[passage["id"]], passage["id"]))
     distinct: dict[str, PassageEvidence] = {}
     for passage in found:
         if passage["text"]:  # an index that someone else built may store none

@@ -20,6 +20,7 @@ _CANDIDATES = 30
 _LEAST_OVERLAP = 12
 """Letters and digits. Fewer may be shared by chance."""
 _LEAST_COVERED = 0.8
+_SIGNS = re.compile(r"(?<!\w)[-+−](?=\d)")
 
 
 class MatchedGold(NamedTuple):
@@ -61,6 +62,9 @@ def holding(text: str, candidates: Sequence[Passage]) -> list[Passage]:
 
     Case, spacing and punctuation are ignored.
     """
+    if exact := [passage for passage in candidates if passage.text.strip() == text.strip() != ""]:
+        signs = _SIGNS.findall(text)  # "-1" is not "+1"
+        candidates = [*exact, *(p for p in candidates if _SIGNS.findall(p.text) == signs)]
     words = _words(text)
     wanted, theirs = "".join(words), {passage: _words(passage.text) for passage in candidates}
     letters = {passage: "".join(own) for passage, own in theirs.items()}

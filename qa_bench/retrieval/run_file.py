@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from qa_bench.data.exams.draft import quoted
@@ -18,9 +19,9 @@ from qa_bench.run import Manifest
 from qa_bench.settings import Settings
 from qa_bench.workspace.manifests import MANIFEST
 from qa_bench.workspace.run_folder import RUN, read_run, read_run_manifest
-from qa_bench.workspace.trec import option_topic, trec_word
+from qa_bench.workspace.trec import GOLD_TAG, KEY_TAG, option_topic, trec_word
 
-Ranking = list[tuple[str, float]]
+ScoredIds = list[tuple[str, float]]
 
 
 class RunFileSettings(Settings):
@@ -38,14 +39,14 @@ class RunFile(Retriever):
     def needs(cls, settings: RunFileSettings) -> Needs:
         if stored := _stored(settings):
             return Needs(index=bool(stored.index), index_name=stored.index, key=stored.used_key)
-        return Needs(index=True)
+        return Needs(index=True, key=_parsed(settings).tag.endswith(KEY_TAG))
 
     @classmethod
     def provenance(cls, settings: RunFileSettings) -> Provenance:
         stored = _stored(settings)
         return Provenance(
             files={"file": Path(settings.file)},
-            ceiling=bool(stored and stored.ceiling),
+            ceiling=stored.ceiling if stored else _parsed(settings).tag.endswith(GOLD_TAG),
             caveats=tuple(stored.caveats) if stored else (),
         )
 
@@ -64,7 +65,9 @@ class RunFile(Retriever):
                 f"{quoted(next(iter(ranked), ''))}, and the exam's like {quoted(questions[0].id)}."
             )
         message = f"{file.name} has no passage for {len(lacking)} of the questions."
-        return [message] * bool(lacking)
+        doubt = f"In {file.name}, scores do not fall from line to line, yet they give the order."
+        doubtful = _parsed(settings).upside_down and not _stored(settings)
+        return [message] * bool(lacking) + [doubt] * doubtful
 
     @classmethod
     def same_for_all_options(cls, settings: RunFileSettings) -> bool:
@@ -100,7 +103,7 @@ class RunFile(Retriever):
         return {p["id"]: Passage(p["id"], p["text"], p["source"]) for p in passages}
 
 
-def _of_options(ranked: dict[str, Ranking], question: Question) -> list[Ranking]:
+def _of_options(ranked: dict[str, ScoredIds], question: Question) -> list[ScoredIds]:
     """Another tool may have written our topic ids, or the exam's own."""
     whole = ranked.get(trec_word(question.id)) or ranked.get(question.id, [])
     return [ranked.get(option_topic(question, label), whole) for label in question.labels]
@@ -118,23 +121,37 @@ def _stored(settings: RunFileSettings) -> Manifest | None:
     return manifest
 
 
-def _rankings(settings: RunFileSettings) -> dict[str, Ranking]:
+class _File(NamedTuple):
+    rankings: dict[str, ScoredIds]
+    tag: str
+    upside_down: bool
+    """Whether the scores of most topics never fall from line to line, as distances would not."""
+
+
+def _rankings(settings: RunFileSettings) -> dict[str, ScoredIds]:
+    return _parsed(settings).rankings
+
+
+def _parsed(settings: RunFileSettings) -> _File:
     status = (file := Path(settings.file)).stat()
     return _read(file, status.st_ino, status.st_ctime_ns)
 
 
 @lru_cache(maxsize=2)
-def _read(file: Path, *version: int) -> dict[str, Ranking]:
+def _read(file: Path, *version: int) -> _File:
     """In `trec_eval`'s order: by score, and then by id, both from the highest."""
     found: dict[str, dict[str, float]] = defaultdict(dict)
+    tag = ""
     for entry in run_entries(read_lines(file, None), file):
         if entry.label in found[entry.id]:
             raise QABenchError(
                 f"{file}, {entry.place}: the passage {quoted(entry.label)} is ranked twice for "
                 f"{quoted(entry.id)}. Keep one run in the file, and each passage once."
             )
-        found[entry.id][entry.label] = float(entry.value)
-    return {
+        found[entry.id][entry.label], tag = float(entry.value), entry.system
+    rankings = {
         topic: sorted(scores.items(), key=lambda pair: pair[::-1], reverse=True)
         for topic, scores in found.items()
     }
+    rows = [list(scores.values()) for scores in found.values() if len(scores) > 2]
+    return _File(rankings, tag, 2 * sum(row == sorted(row) for row in rows) > len(rows))

@@ -36,6 +36,11 @@ class Search:
         self._quick = quick = self._kind.quick and not self._settings.reranks
         self._keep = bool(context.retrieval) and (keep_quick or context.repeated or not quick)
 
+    @property
+    def is_outside(self) -> bool:
+        """Whether the scores are a user's, which may be on any scale."""
+        return not self._is_ours or bool(self._kind.named_by)
+
     def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
         """Each option's best `k` passages, by question."""
         if self._settings.query == "options":

@@ -14,6 +14,8 @@ from qa_bench.workspace.hashing import digest
 
 _ROOT = Path(__file__).parents[2]
 _SCORING = ("systems", "retrieval", "models", "embedding", "special", "language")
+_READING = ("data.corpus.splitting", "data.corpus.jsonl", "data.exams.trec")
+"""What a retriever reads with these is in no hash of an exam or an index."""
 _NAMING = ("registry", "shorthand")
 """These modules only find parts. What they find counts by its own code and settings."""
 
@@ -52,7 +54,8 @@ def reads_attribute(cls: type, name: str) -> bool:
 def _follow(module: str, folder: Path, trees: dict[object, str]) -> None:
     names = module.split(".")
     if names[0] == "qa_bench":
-        if len(names) == 1 or names[1] not in _SCORING or names[-1] in _NAMING:
+        scores = len(names) > 1 and names[1] in _SCORING and names[-1] not in _NAMING
+        if not scores and ".".join(names[1:]) not in _READING:
             return
         folder = _ROOT
     path = folder.joinpath(*names)

@@ -47,7 +47,7 @@ def run_request(
             run = save_run(workspace, in_place_of_its_equal(workspace, run), force=request.force)
         discard_batches(job)
     if request.rotate and not (run.cached and run.manifest.rotation):
-        rotated = with_rotations(job, run, partial(run_aside, workspace, scorer=scorer))
+        rotated = with_rotations(workspace, job, run, partial(run_aside, workspace, scorer=scorer))
         run = replace(save_run(workspace, rotated), cached=False)
     return run
 

@@ -102,6 +102,19 @@ def built_index(workspace: Workspace, request: IndexRequest) -> Index | None:
     return None
 
 
+def own_indexes(workspace: Workspace) -> list[str]:
+    return sorted({unquote(f.name) for f in workspace.finished(workspace.indexes)} - {STARTER})
+
+
+def default_index(workspace: Workspace, starter: bool, dataset: object) -> str | None:
+    """The starter's for its exam; else the user's only one, or the corpus that a dataset brings."""
+    if starter:
+        return STARTER
+    if len(own := own_indexes(workspace)) == 1:
+        return own[0]
+    return str(dataset) if dataset in OUR_CORPORA and not Path(str(dataset)).exists() else None
+
+
 def resolve_index(
     workspace: Workspace,
     name: str | None,
@@ -110,15 +123,10 @@ def resolve_index(
     language: str | None = None,
     dataset: object = None,
 ) -> Index:
-    """The index with this name or path; else the starter's for its exam, or the only other one.
-
-    A `dataset` that brings a corpus is given that, unless the workspace has just one other index.
-    """
+    """The index with this name or path, or else the default."""
     folders = {unquote(folder.name): folder for folder in workspace.finished(workspace.indexes)}
     if name is None:
-        others = sorted(folders.keys() - {STARTER})
-        brings = dataset in OUR_CORPORA and not Path(str(dataset)).exists() and len(others) != 1
-        name = STARTER if starter else str(dataset) if brings else _only_index(others)
+        name = default_index(workspace, starter, dataset) or _only_index(own_indexes(workspace))
     if name in folders:
         index = workspace.read(folders[name], _open)
     elif name == STARTER:

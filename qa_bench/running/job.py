@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import cast
 
 from qa_bench.evaluation.recipes import is_unseen, recipe, stored_recipe
+from qa_bench.evaluation.usage import total_usage
 from qa_bench.exam import Exam
 from qa_bench.language import warn_of_script
 from qa_bench.parts.context import Context, Member
@@ -80,6 +81,7 @@ class Job:
             *(versions(retriever, self.context.language), object_states(retriever)),
             index and [index.identity, index.sources],
             *(needs.seed and inputs.seed, needs.train and inputs.train),
+            needs.language and self.context.language,
             *(inputs.gold, inputs.training_gold),
         ]
         return digest(made_from)
@@ -150,6 +152,7 @@ class Job:
             origin=self.request.origin,
             own_train=not self.request.train or self.request.origin is not None,
             member_recipes=[stored_recipe(m) if s else recipe(m) for m, s in members],
+            member_usage=total_usage(self.members),
             unseen=self.provenance.opaque or any(is_unseen(m) and not s for m, s in members),
             ranked=not self.members or any(member.ranked for member in self.members),
             sets=self.context.sets,

@@ -30,6 +30,8 @@ def resolve(workspace: Workspace, request: Request) -> Job:
     language = check_language(request.language) if request.language else None
     exam = request_exam(request)
     _check_fairness(request, exam)
+    for part in system.walk():  # so that a refusal comes before any reply is paid for
+        part.kind.check_exam(part.settings, exam.questions)
     train = request_training(request) if needs.train else None
     if needs.train is True and train is None:
         raise QABenchError(

@@ -41,7 +41,7 @@ def reuse(workspace: Workspace, job: Job, stored: Run, gold: MatchedGold | None)
     same = (run.exam.title, old.system) == (job.exam.title, new.system)
     if same and job.request.name in (None, run.name):
         log.debug('Reusing the run "%s", which had the same inputs.', run.name)
-        manifest = run.manifest.model_copy(update=_news(workspace, old, new))
+        manifest = run.manifest.model_copy(update=_updates(workspace, old, new))
         if manifest != old:
             run = save_run(workspace, replace(run, manifest=manifest))
         repair_predictions(run)
@@ -77,22 +77,27 @@ def _with_its_inputs(workspace: Workspace, job: Job) -> Iterator[tuple[Path, Man
             yield folder, manifest
 
 
-def _news(workspace: Workspace, old: Manifest, new: Manifest) -> dict[str, Any]:
+def _updates(workspace: Workspace, old: Manifest, new: Manifest) -> dict[str, Any]:
     """What the request says of the run that is no part of its identity."""
-    news: dict[str, Any] = {"label": new.label or old.label, "index_sources": new.index_sources}
+    updates: dict[str, Any] = {"label": new.label or old.label, "index_sources": new.index_sources}
     # Those that change no score, such as a price. Paths stay as the run was first given them.
     neutral = (k for k in new.settings if k not in new.inputs.settings and k not in new.changed)
-    news["settings"] = old.settings | {key: new.settings[key] for key in neutral}
+    given = {key: new.settings[key] for key in neutral}
+    updates["settings"] = old.settings | {k: v for k, v in given.items() if v is not None}
+    updates["member_usage"] = new.member_usage
     if is_unseen(old):
-        news["origin"] = new.origin or old.origin
+        updates["origin"] = new.origin or old.origin
+    # Code, or an exam's metadata, that was changed back is the latest again.
     if any(
-        other.system == old.system
-        and other.inputs.code != old.inputs.code
-        and (other.used or other.created) > (old.used or old.created)
+        (
+            (other.system == old.system and other.inputs.code != old.inputs.code)
+            or (other.exam_hash == old.exam_hash and other.inputs.exam != old.inputs.exam)
+        )
+        and other.latest > old.latest
         for _, other in stored_manifests(workspace)
     ):
-        news["used"] = new.created
-    return news
+        updates["used"] = new.created
+    return updates
 
 
 def _cited_anew(job: Job, run: Run) -> Run:

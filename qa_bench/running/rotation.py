@@ -5,23 +5,33 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from qa_bench.evaluation.rotation import rotation_figures
+from qa_bench.retrieval.search import Search
 from qa_bench.run import Run
+from qa_bench.running.batches import batch_numbers, batch_questions
 from qa_bench.running.job import Job
-from qa_bench.running.request import Request
+from qa_bench.running.members import member_request
+from qa_bench.running.request import Request, member_parts
+from qa_bench.running.resolution import request_training, resolve
 from qa_bench.special import moved_options, rotations
+from qa_bench.systems.registry import StoredRun
+from qa_bench.workspace.layout import Workspace
 
 
-def with_rotations(job: Job, run: Run, run_aside: Callable[[Request], Run]) -> Run:
+def with_rotations(
+    workspace: Workspace, job: Job, run: Run, run_aside: Callable[[Request], Run]
+) -> Run:
     """The run, which is of the given order, with the other orders' scores in its evidence."""
+    _keep_rankings(workspace, job)
     exam, index = job.exam, job.context.opened_index
     orders = {question.id: rotations(question) for question in exam.questions}
     scores: dict[str, list[list[float] | None]] = {id_: [] for id_ in orders}
     counts: Counter[str] = Counter()
     used = set(run.manifest.cache)
+    train = job.train or (request_training(job.request) if run.manifest.train else None)
     request = replace(
         job.request,
         system=job.system,
-        train=[job.train] if job.train else job.request.train,
+        train=[train] if train else job.request.train,
         index=job.request.index or (index.name if index else run.manifest.index),
         limit=None,
         evidence=None,
@@ -47,6 +57,17 @@ def with_rotations(job: Job, run: Run, run_aside: Callable[[Request], Run]) -> R
             scores[id_].append(None if row is None else row[back].tolist())
     evidence = {id_: {**run.evidence.get(id_, {}), "rotations": own} for id_, own in scores.items()}
     run = replace(run, evidence=evidence)
-    rotation = rotation_figures(run).model_copy(update={"counts": dict(counts)})
+    rotation = rotation_figures(run, counts)
     update = {"rotation": rotation, "cache": sorted(used), "commands": job.manifest.commands}
     return replace(run, manifest=run.manifest.model_copy(update=update))
+
+
+def _keep_rankings(workspace: Workspace, job: Job) -> None:
+    """Those of the given order serve all others. A TREC file knows options by those labels."""
+    if job.retrieval:
+        search = Search(job.system.held["retriever"], replace(job.context, retrieval=job.retrieval))
+        for number in batch_numbers(job):
+            search.search_options(batch_questions(job, number), max(1, job.needs.passages))
+    for part in member_parts(job.system):
+        if part.kind is not StoredRun:
+            _keep_rankings(workspace, resolve(workspace, member_request(job.request, part)))

@@ -56,7 +56,7 @@ class Lucene(Runner):
         found = self.retriever.search_options(questions, self.settings.top)
         return [
             Scored(
-                [self._aggregate(hits) for hits in by_option],
+                self._scores(by_option),
                 self._evidence(question, by_option),
                 {"options with no passage": sum(not hits for hits in by_option)},
             )
@@ -69,13 +69,16 @@ class Lucene(Runner):
             evidence["read"] = list(dict.fromkeys(hit.id for hits in by_option for hit in hits))
         return evidence
 
-    def _aggregate(self, hits: Hits) -> float:
-        if not hits:
-            return 0.0
+    def _scores(self, by_option: Sequence[Hits]) -> list[float]:
+        """A passage that an option lacks counts as 0 or, beside negative scores, as below all."""
+        rows = [[hit.score for hit in hits] for hits in by_option]
+        absent = 2 * min([0.0, *(row[-1] for row in rows if row)])
         if self.settings.aggregate == "max":
-            return hits[0].score
-        total = sum([hit.score for hit in hits])
-        return total if self.settings.aggregate == "sum" else total / len(hits)
+            return [row[0] if row else absent for row in rows]
+        if self.settings.aggregate == "mean":
+            return [sum(row) / len(row) if row else absent for row in rows]
+        most = max(map(len, rows))
+        return [sum(row) + absent * (most - len(row)) for row in rows]
 
 
 class DenseSolverSettings(LuceneSettings):

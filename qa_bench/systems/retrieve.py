@@ -40,9 +40,14 @@ class Retrieve(Runner):
     @classmethod
     def provenance(cls, settings: RetrieveSettings) -> Provenance:
         retriever: Any = settings.retriever
+        caveats = []
         if retriever.settings.query == "answer":
-            return Provenance(caveats=("It searched for the right answer, which no system knows.",))
-        return Provenance()
+            caveats.append("It searched for the right answer, which no system knows.")
+        if settings.hits < 10:
+            caveats.append(
+                f"With hits={settings.hits}, measures at 10 see only that many passages."
+            )
+        return Provenance(caveats=tuple(caveats))
 
     def score(self, questions: Sequence[Question]) -> list[Scored]:
         # The index gives the others' text again, if there is an index.

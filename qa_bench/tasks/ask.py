@@ -10,6 +10,7 @@ from qa_bench.exam import Exam, Option, Question
 from qa_bench.progress import log
 from qa_bench.run import Run
 from qa_bench.running.execution import run_aside
+from qa_bench.running.indexes import own_indexes
 from qa_bench.running.request import Request
 from qa_bench.running.resolution import request_training
 from qa_bench.systems.registry import SYSTEMS
@@ -34,8 +35,7 @@ def ask(
     specs = [SYSTEMS.read(system) for system in systems]
     takers = {k: [s for s in specs if SYSTEMS.takes(s.name, k)] for k in shared.settings}
     # With no index of the user's own, an exam called "starter" gets the starter's.
-    own = any(folder.name != STARTER for folder in workspace.finished(workspace.indexes))
-    exam = Exam("question" if own else STARTER, "", (question,))
+    exam = Exam("question" if own_indexes(workspace) else STARTER, "", (question,))
     train = request_training(shared)
     runs = []
     for text, spec in zip(systems, specs, strict=True):

@@ -16,7 +16,7 @@ from qa_bench.retrieval.lucene.searcher import LuceneRetriever
 from qa_bench.retrieval.lucene.tokens import TermSets
 from qa_bench.retrieval.retriever import Hits
 from qa_bench.running.execution import run_aside
-from qa_bench.running.indexes import resolve_index
+from qa_bench.running.indexes import default_index, resolve_index
 from qa_bench.running.request import Request
 from qa_bench.workspace.audits import Audit, Finding, Flag, Shortcut, save_audit
 from qa_bench.workspace.hashing import exam_hash
@@ -39,7 +39,11 @@ def audit_exam(
     """Run every check that the inputs allow, say which they do not, and save the result."""
     exam = load_exam(dataset, split, reading)
     notes: list[str] = []
-    opened = _index(workspace, exam, index, language and check_language(language), notes)
+    opened, language = None, language and check_language(language)
+    if index := index or default_index(workspace, exam.name == STARTER, dataset):
+        opened = resolve_index(workspace, index, starter=False, language=language)
+    else:
+        notes.append("No corpus was searched for copies or coverage. Name one with --index.")
     given = [load_train_argument(name, reading) for name in train]
     splits = [
         load_exam(dataset, s, reading) for s in splits_of(dataset, reading) if s != exam.split
@@ -81,17 +85,6 @@ def audit_exam(
     )
     save_audit(workspace, audit)
     return audit
-
-
-def _index(
-    workspace: Workspace, exam: Exam, name: str | None, language: str | None, notes: list[str]
-) -> Index | None:
-    """The index that a run would use. Where a run would have to be told, the audit goes without."""
-    own = [folder for folder in workspace.finished(workspace.indexes) if folder.name != STARTER]
-    if name is None and exam.name != STARTER and len(own) != 1:
-        notes.append("No corpus was searched for copies or coverage. Name one with --index.")
-        return None
-    return resolve_index(workspace, name, starter=exam.name == STARTER, language=language)
 
 
 def _options_only(

@@ -9,7 +9,7 @@ from time import time
 
 from filelock import Timeout
 
-from qa_bench.models.language.kept import REPLIES
+from qa_bench.models.language.reply_cache import REPLIES
 from qa_bench.report.table import Cell, Table, make_table
 from qa_bench.report.tables.figures import counted
 from qa_bench.running.scoring import UNFINISHED

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,6 @@ import numpy as np
 
 from qa_bench.data.answers.answers import Answers, are_sets
 from qa_bench.data.answers.files import read_answers
-from qa_bench.data.answers.keys import read_key_file
 from qa_bench.data.answers.log_answers import log_answers
 from qa_bench.data.answers.logs import read_logs
 from qa_bench.data.datasets import STARTER, load_exam
@@ -86,7 +84,7 @@ def import_runs(
         "--label": label,
     }
     words = [word for flag, value in flags.items() if value for word in (flag, value)]
-    command = _command(["import", str(file), *words, *options.flags()], name)
+    command = named_command(["import", str(file), *words, *options.flags()], name)
     runs = list(_runs(answers, name, label, command))
     for run in () if force else runs:
         check_name(workspace, run.name, run.manifest.identity)
@@ -111,7 +109,7 @@ def _runs(answers: Answers, name: str | None, label: str | None, command: str) -
         {q.id: _all_scores(q, listed[q.id]) for q in exam.questions if q.id in listed}
         for listed in answers.epochs
     ]
-    hashes = [_scores_hash(scores, answers.ranked) for scores in epochs]
+    hashes = [scores_hash(scores, answers.ranked) for scores in epochs]
     several = len(epochs) > 1
     sets = not answers.ranked and _are_sets(exam, epochs)
     for epoch, scores in enumerate(epochs, 1):
@@ -144,37 +142,6 @@ def _runs(answers: Answers, name: str | None, label: str | None, command: str) -
         yield Run(default_name(manifest) if name is None else name + suffix, manifest, exam, scores)
 
 
-def attach_key(
-    workspace: Workspace,
-    run: Run,
-    key_file: str | Path,
-    options: ReadOptions = NO_OPTIONS,
-    name: str | None = None,
-    force: bool = False,
-) -> Run:
-    """Save a new run with the same scores and this key. The first run stays as it is."""
-    exam = replace(run.exam, key=read_key_file(Path(key_file), run.exam, options))
-    changes = {"exam": exam_contents(exam), "scores": _scores_hash(run.scores, run.manifest.ranked)}
-    inputs = run.manifest.inputs.model_copy(update=changes)
-    bare = run.manifest.inputs.system == "import" and not run.manifest.ranked
-    words = ["evaluate", run.name, "--key", str(key_file), *options.flags()]
-    manifest = run.manifest.model_copy(
-        update={
-            "identity": digest(inputs.model_dump()),
-            "inputs": inputs,
-            "exam_hash": exam_hash(exam),
-            "named": name is not None,
-            "sets": run.manifest.sets or (bare and are_sets(exam, [])),
-            "created": datetime.now(UTC),
-            "commands": [*run.manifest.commands, _command(words, name)],
-        }
-    )
-    keyed = Run(
-        default_name(manifest) if name is None else name, manifest, exam, run.scores, run.evidence
-    )
-    return save_run(workspace, keyed, force=force)
-
-
 def _all_scores(question: Question, listed: Mapping[str, float | Decimal]) -> Scores:
     """32-bit scores in the listed order. Options that the file leaves out tie, below the rest."""
     stored: dict[float | Decimal, np.float32] = {}
@@ -197,9 +164,9 @@ def _are_sets(exam: Exam, epochs: Sequence[Mapping[str, Scores]]) -> bool:
     return are_sets(exam, [int((row == row.max()).sum()) for row in rows])
 
 
-def _scores_hash(scores: Mapping[str, Scores], ranked: bool) -> str:
+def scores_hash(scores: Mapping[str, Scores], ranked: bool) -> str:
     return digest_all([ranked, *((id_, scores[id_].tolist()) for id_ in sorted(scores))])
 
 
-def _command(words: list[str], name: str | None) -> str:
+def named_command(words: list[str], name: str | None) -> str:
     return shlex.join(["qa-bench", *words, *(["--name", name] if name else [])])

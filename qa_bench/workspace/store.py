@@ -24,7 +24,7 @@ from qa_bench.workspace.run_folder import (
     write_run,
 )
 
-Reading = Callable[[Path], Run]
+RunReader = Callable[[Path], Run]
 """How a run's folder is read."""
 
 
@@ -101,7 +101,7 @@ def stored_manifests(workspace: Workspace) -> Iterator[tuple[Path, Manifest]]:
 
 
 def find_runs(
-    workspace: Workspace, selectors: Sequence[str] = (), read: Reading = read_run
+    workspace: Workspace, selectors: Sequence[str] = (), read: RunReader = read_run
 ) -> list[Run]:
     """The runs that names, globs, folders or systems' names pick out; all, if there are none.
 

@@ -12,6 +12,8 @@ from qa_bench.flat import flat
 from qa_bench.run import Run
 
 _UNSAFE = re.compile(r"[\s%\x00-\x1f\ufeff]|^#")  # trec_eval 10 takes a leading "#" for a comment
+GOLD_TAG, KEY_TAG = "+gold-evidence", "+right-answer"
+"""A ranking's tag ends in what it was given, so that a copy of the file still says so."""
 
 
 def trec_word(text: str) -> str:
@@ -50,6 +52,7 @@ def option_topic(question: Question, label: str) -> str:
 def ranking_lines(run: Run) -> Iterator[str]:
     """A retrieval's passages for every question, best first."""
     tag = trec_word(Path(run.manifest.settings["retriever"]).name)
+    tag += GOLD_TAG if run.manifest.ceiling else KEY_TAG * run.manifest.used_key
     for question in run.exam.questions:
         id_ = trec_word(question.id)
         for rank, (passage, score) in enumerate(run.evidence[question.id]["ranking"], 1):

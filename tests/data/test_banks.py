@@ -315,3 +315,39 @@ PIECES += [
 def test_any_text_is_read_or_refused(draft, text):
     with suppress(QABenchError):
         assert all(stem and len(options) > 1 for stem, options, _ in parsed(draft, text))
+
+
+@pytest.mark.parametrize("heading", ["Justification", "Why", "Solution"])
+def test_an_explanation_before_the_answer_is_no_part_of_an_option(write, heading):
+    text = f"1. Which is a gas?\nA. iron\nB. helium\n{heading}: helium is noble.\nAnswer: B\n"
+    exam = load_exam(write(text, "bank.txt"))
+    assert [option.text for option in exam.right(exam.questions[0])] == ["helium"]
+
+
+def test_a_list_of_answers_may_be_in_parts(write):
+    part = "1. One{0}?\nA. x\nB. y\n2. Two{0}?\nA. x\nB. y\n"
+    key = "Answer key\nPart I\n1. A\n2. B\nPart II\n1. B\n2. A\n"
+    text = f"Part I\n{part.format(1)}Part II\n{part.format(2)}\n{key}"
+    assert ["".join(key) for key in load_exam(write(text, "bank.txt")).key.values()] == list("ABBA")
+
+
+def test_a_gift_bank_that_always_begins_with_the_right_option_is_shuffled(write):
+    exam = load_exam(write("".join(f"Q{n}? {{=yes ~no ~maybe}}\n\n" for n in range(24)), "b.gift"))
+    assert {exam.right(question)[0].text for question in exam.questions} == {"yes"}
+    assert len(set(exam.key.values())) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        (
+            "Ann has a dog. It is Rex. He runs.\n\n1. Who?\nA. Rex\nB. Max\nAnswer: A\n",
+            "Left out 1",
+        ),
+        ("Ann has a dog. " * 9 + "\nquestion,A,B,answer\nWho?,Rex,Max,A\n", "above the header"),
+        ("question,A,B,answer,gold\nWho?,Rex,Max,A,B\n", '"gold" differs'),
+        ("question,A,B,answer\n" + "".join(f"{n}?,x,y,A\n" for n in range(10)), "always the first"),
+    ],
+)
+def test_what_may_be_misread_gets_a_note(cli, write, text, note):
+    assert note in cli("convert", write(text, "exam.txt")).stderr

@@ -26,7 +26,7 @@ def test_counts_and_pmi_are_those_of_the_formula(lines, window, block):
     ratio = expected / np.outer(totals, totals**0.75 / (totals**0.75).sum())
     pmi = svd.positive_pmi(counts)
     assert pmi.toarray() == pytest.approx(np.log(np.maximum(ratio, 1)), abs=1e-4)
-    words, contexts = svd.factorise(pmi, 8, 0)
+    words, contexts = svd.factorise(pmi, np.arange(1, 6), 8, 0)
     assert words @ contexts.T == pytest.approx(pmi.toarray(), abs=1e-4)
 
 

@@ -46,3 +46,19 @@ def test_the_grid_the_pool_and_the_published_table(cli):
         assert BY_PASSAGE in file.read_text()
         if name != "published":
             assert json.loads(file.with_suffix(".json").read_text())[1]["p"] == 2 / 2**4
+
+
+def test_a_pool_judges_every_row_by_one_metric(cli):
+    rows = "".join(f"{n},Which {n}?,x,y,z,AC\n" for n in range(8))
+    Path("sets.csv").write_text("id,question,A,B,C,answer\n" + rows)
+    Path("sets.py").write_text(
+        "import qa_bench as qb\n"
+        "class Sets(qb.Runner):\n"
+        "    needs = classmethod(lambda cls, settings: qb.Needs(sets=True))\n"
+        "    def score(self, questions): return [[1, 0, 0] for _ in questions]\n"
+    )
+    systems = '[[systems]]\nsystem = "first"\n[[systems]]\nsystem = "sets.py:Sets"\n'
+    Path("study.toml").write_text('pool = "sets.csv"\n[exams."sets.csv"]\n' + systems)
+    cli("experiment", "study.toml")
+    pooled = json.loads(Path("reports/study/pooled.json").read_text())
+    assert [row["Exact (95% CI)"] for row in pooled] == [0, 0]

@@ -167,3 +167,40 @@ PIECES = ["answer is ", "</think>", "tin", "答案", " or ", *"ABEab (*).:\n"]
 def test_an_answers_place_holds_its_letter(reply):
     if (found := find_answer(reply, "AB", OPTIONS[:2])) and found.place is not None:
         assert {"AB".index(reply[found.place].upper())} == found.chosen
+
+
+ASIDES = [
+    "The answer is B. The second best answer is C.",
+    "The best answer is B; the worst answer is D.",
+    "The answer is B. The most tempting option is A.",
+    "The answer is B. If the question asked about solids, the answer is A.",
+    "The answer is B. I'd say A is too hard to melt.",
+    "Answer: B\n\nQuestion: Which is a gas?\nA. x\nB. y\nC. z\nD. w\nAnswer: D",
+    "Answer: A\nOops, I meant B.",
+    "One could argue the answer is A, but B is correct.",
+    "A) is tempting, but B) is right.",
+    "The answer is A. Checking the melting points again, that means the answer is B.",
+    *("答案是B。很多学生会选A。", "答案：B。不宜选C。", "答案：B。若问固体，选A。"),
+    *("答案是A，更正：B。", "答案不是A，是B。", "答案：B。错误答案是A。"),
+]
+DOUBTS = [
+    *("I doubt the answer is A.", "I cannot confirm that the answer is A.", "Answer: A B C D"),
+    *("The answer is A, although B is equally right.", "The answer is B. A sneaky answer is C."),
+    *("我不认为答案是A。", "A不一定正确。", "答案是A，也可能是B。", "选A还是选B，我无法确定。"),
+]
+
+
+@pytest.mark.parametrize("reply", ASIDES + DOUBTS)
+def test_an_aside_is_no_answer_and_a_doubt_gives_none(reply):
+    assert read(reply) == ("B" if reply in ASIDES else None)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *(r"\boxed{A}, \boxed{C}", "<answer>A</answer><answer>C</answer>", "答案是A还有C"),
+        *("The answers are A as well as C.", "The answer is A. C is also correct."),
+    ],
+)
+def test_a_set_loses_no_member(reply):
+    assert read(reply, sets=True) == "AC"

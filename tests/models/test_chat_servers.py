@@ -256,3 +256,31 @@ def test_an_endpoint_loads_no_pytorch(reader, faulty):
     code = "import sys; sys.modules['torch'] = None; from qa_bench.cli.app import main; main()"
     subprocess.run([sys.executable, "-c", code, *reader.words()], check=True, capture_output=True)
     assert len(faulty.requests) == COUNT
+
+
+def test_a_longer_limit_sends_only_the_replies_that_were_cut_off(reader, faulty):
+    def short(request):
+        cut = request["max_tokens"] < 200 and "Which is 5?" in str(request["messages"])
+        return says("Well", finish_reason="length") if cut else right(request)
+
+    faulty.script = [short]
+    assert reader("scoring=reply", "reply_tokens=100")["unanswered"] == 1
+    assert reader("scoring=reply", "reply_tokens=200", "--reuse")["accuracy"] == 1
+    assert len(faulty.requests) == COUNT + 1
+
+
+def test_a_fusion_costs_what_its_members_do_and_a_price_stays(cli, reader, faulty):
+    faulty.script = [right]
+    alone = reader("scoring=reply", "price=1,2")
+    assert reader("scoring=reply", "--reuse")["cost"] == alone["cost"] > 0
+    member = f"reader endpoint={faulty.address} model=m scoring=reply"
+    settings = {"members": [member, "first"], "method": "sum"}
+    fused = qb.evaluate(qb.run_system("fusion", "exam.csv", settings=settings, reuse=True))
+    assert (fused["tokens"], fused["cost"]) == (alone["tokens"], alone["cost"])
+
+
+def test_ask_shows_a_reply_with_no_answer(cli, faulty):
+    faulty.script = [says("Who knows?")]
+    system = f"reader endpoint={faulty.address} model=m scoring=reply unanswered=wrong"
+    shown = cli("ask", "Why?", "-o", "x", "-o", "y", "--system", system).stdout
+    assert "no answer" in shown and "Who knows?" in shown

@@ -133,7 +133,8 @@ def test_a_trec_file_is_a_retriever_in_trec_evals_order(files):
     run = qb.retrieve("theirs.run", "exam")
     assert ranked(run) == {"q 1": [], "q2": ["m 1", "w", "c"]}
     assert run.evidence["q2"]["passages"][0]["text"] == FACTS["m 1"]
-    assert run.manifest.caveats == ["theirs.run has no passage for 1 of the questions."]
+    lacking, order = run.manifest.caveats
+    assert lacking == "theirs.run has no passage for 1 of the questions." and "do not fall" in order
     Path("theirs.run").write_text("q2#A Q0 w 1 1 x\nq2#B Q0 c 1 5 x\n")
     solved = qb.run_system("lucene", "exam", settings={"retriever": "theirs.run"})
     assert solved.scores["q2"].tolist() == [1, 5]

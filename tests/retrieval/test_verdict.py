@@ -133,3 +133,29 @@ def test_retrievals_are_ranked_and_compared_apart_from_systems(cli, words):
     Path("other.qrels").write_text("q1 0 p2 1\n")
     other = qb.retrieve("none", "exam", evidence="other.qrels")
     assert "gold passages" in cli("compare", other.name, "gold", status=2).stderr
+
+
+def test_a_file_for_other_questions_is_refused_before_any_request(cli, words, faulty):
+    Path("other.run").write_text("x1 Q0 p1 1 1 x\n")
+    assert "none of these" in cli("run", *words, "--set", "retriever=other.run", status=2).stderr
+    assert not faulty.requests
+
+
+def test_a_copied_file_still_says_what_it_was_given(cli, words):
+    for name, given in (("key", {"query": "answer"}), ("gold", {})):
+        run = qb.retrieve("gold" if name == "gold" else "lucene", "exam", settings=given)
+        Path(f"{name}.run").write_bytes((run.path / "run.trec").read_bytes())
+    assert "no system may" in cli("run", *words, "--set", "retriever=key.run", status=2).stderr
+    assert json.loads(cli("run", *words, "--set", "retriever=gold.run", "--json").stdout)["ceiling"]
+
+
+def test_an_outside_files_scores_may_be_negative_close_or_upside_down(cli, words):
+    Path("logs.run").write_text("".join(f"q{n}#B Q0 p{n} 1 -2 x\n" for n in range(40)))
+    logs = qb.run_system("lucene", "exam", settings={"retriever": "logs.run"})
+    assert qb.evaluate(logs)["accuracy"] == 1
+    lines = (f"q{n}#A Q0 p{n + 1000} 1 0.99996 x\nq{n}#B Q0 p{n} 1 0.99999 x\n" for n in range(40))
+    Path("close.run").write_text("".join(lines))
+    close = json.loads(cli("run", *words, "--set", "retriever=close.run", "--json").stdout)
+    assert close["retrieval"]["recall"] == 1
+    Path("far.run").write_text("".join(f"q1 Q0 p{n} {n} {n} x\n" for n in (1, 2, 3)))
+    assert "do not fall" in " ".join(qb.retrieve("far.run", "exam").manifest.caveats)

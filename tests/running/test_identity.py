@@ -65,7 +65,7 @@ def test_code_changes_the_runs_that_use_it_and_no_other(
     tmp_path, monkeypatch, file, addition, changed
 ):
     before = {text: part_code(SYSTEMS.part(text)) for text in PARTS}
-    skipped = shutil.ignore_patterns("__pycache__", "data", "report")
+    skipped = shutil.ignore_patterns("__pycache__", "starter", "report")
     shutil.copytree(Path(qb.__file__).parent, tmp_path / "qa_bench", ignore=skipped)
     with (tmp_path / "qa_bench" / file).open("a") as stream:
         stream.write(f"{addition}\n")
@@ -235,3 +235,13 @@ def test_an_exams_hashes_are_those_of_its_json(rows, keyed):
     )
     lines = "".join(json.dumps(row) + "\n" for row in sorted_rows)
     assert exam_hash(exam) == sha256(lines.encode()).hexdigest()
+
+
+def test_two_plug_ins_may_each_have_a_folder_of_one_name(workspace):
+    source = MINE.replace("from util import", "from lib.util import")
+    for folder, sign in (("a", 1), ("b", -1)):
+        Path(folder, "lib").mkdir(parents=True)
+        Path(folder, "lib/util.py").write_text(f"SIGN = {sign}\n")
+        Path(folder, "mine.py").write_text(source.replace("import util", "from lib import util"))
+    runs = [qb.run_system(f"{folder}/mine.py:Mine") for folder in "aba"]
+    assert list(map(second_score, runs)) == [1, -1, 1]

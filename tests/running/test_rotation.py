@@ -82,3 +82,30 @@ def test_retrieval_is_not_repeated(workspace, make_exam):
     run = qb.run_system("lucene", make_exam(ROWS), settings={"retriever": Counts}, rotate=True)
     assert run.manifest.rotation.all_right == 1
     assert len(asked) == 11
+
+
+def test_a_member_keeps_its_training_exam_in_every_order(workspace):
+    settings = {"members": ["options-only"], "method": "sum"}
+    assert (
+        qb.run_system("fusion", settings=settings, rotate=True).manifest.rotation.same_choice == 1
+    )
+
+
+@pytest.mark.parametrize("member", [False, True])
+def test_a_file_of_each_options_passages_follows_the_options(workspace, make_exam, member):
+    exam = make_exam(ROWS[:2])
+    Path("a.txt").write_text("Ice floats.\n")
+    qb.build_index("a.txt")
+    Path("mine.trec").write_text("q1#A Q0 #1 1 5 x\nq2#B Q0 #1 1 5 x\n")
+    fusion = "fusion", {"members": ["lucene retriever=mine.trec"], "method": "sum"}
+    system, settings = fusion if member else ("lucene", {"retriever": "mine.trec"})
+    qb.run_system(system, exam, settings=settings)
+    rotation = qb.run_system(system, exam, settings=settings, rotate=True).manifest.rotation
+    assert (rotation.mean, rotation.same_choice) == (1, 1)
+
+
+def test_a_later_key_marks_the_rotations_too(cli, make_exam):
+    qb.run_system(Knows, make_exam(ROWS), rotate=True, name="knows")
+    Path("key.csv").write_text("id,answer\nq1,B\nq2,B\nq3,A\n")
+    figures = json.loads(cli("evaluate", "knows", "--key", "key.csv", "--json").stdout)
+    assert figures["rotation"]["mean"] == figures["accuracy"] == pytest.approx(1 / 3)

@@ -14,7 +14,8 @@ from qa_bench.data.exams.json_records import canonical_lines
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Option, Question
-from qa_bench.tasks.imports import attach_key, import_run
+from qa_bench.tasks.imports import import_run
+from qa_bench.tasks.key import attach_key
 from qa_bench.workspace.hashing import exam_hash
 from qa_bench.workspace.run_folder import read_run
 from qa_bench.workspace.store import save_run
@@ -387,3 +388,13 @@ def test_an_answer_in_words_is_not_taken_for_a_header(workspace, make_exam, file
     exam = make_exam([("Why?", ["no", "immune response", "predator"], "A")] * 3)
     run = import_run(workspace, file("q1,no\nq2,immune response\nq3,predator\n"), exam)
     assert listed(run) == {"q1": [1, 0, 0], "q2": [0, 1, 0], "q3": [0, 0, 1]}
+
+
+@pytest.mark.parametrize("header", ["id,output,gpt4", "id,answer,gpt-4"])
+def test_a_key_from_before_a_correction_is_not_taken_for_the_answers(workspace, make_exam, header):
+    exam = make_exam([(f"Why {n}?", ["x", "y"], "AB"[n % 2]) for n in range(20)])
+    other = "A" if "output" in header else "I think so"
+    rows = (f"q{n + 1},{'AB'[n % 2 or not n]},{other}" for n in range(20))
+    (file := workspace.root / "answers.csv").write_text("\n".join([header, *rows]))
+    with pytest.raises(QABenchError, match="--take"):
+        import_run(workspace, file, exam)

@@ -1,6 +1,7 @@
 """Which column holds a system's answers. The table may hold the key too, which would score 100%."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
@@ -21,6 +22,8 @@ _READINGS = (
     *(ReadOptions(answer_as="label", answer_base=base) for base in (0, 1)),
     ReadOptions(answer_as="text"),
 )
+_NEAR_KEY = 0.9
+"""A column that agrees this well may be the key as it was before a correction."""
 _TRIED = 50
 """How many cells show whether a column holds answers at all."""
 
@@ -65,7 +68,12 @@ class _Column:
     role: _Role
     readable: bool
     numeric: bool
-    is_key: bool
+    agreement: float
+    """The share of its cells that give the key."""
+
+    @property
+    def is_key(self) -> bool:
+        return self.agreement == 1
 
 
 def answers_column(sheet: Sheet, path: Path, exam: Exam, take: str | None) -> int:
@@ -90,6 +98,12 @@ def answers_column(sheet: Sheet, path: Path, exam: Exam, take: str | None) -> in
     if len(others) > 1:
         name = quoted(chosen.name)
         log.info("Taking the answers in %s from %s. If that is wrong, add --take.", path, name)
+    if chosen.agreement and (chosen.role is _Role.KEY or (chosen.is_key and not others[1:])):
+        log.warning(
+            "Warning: the answers in %s equal the key on %.0f%% of its rows. Check that it holds "
+            "a system's answers, and not the key.",
+            *(path, 100 * chosen.agreement),
+        )
     return chosen.position
 
 
@@ -109,6 +123,10 @@ def _chosen(columns: list[_Column], keyed: bool) -> _Column | None:
     best = [column for column in best if column.readable] or best
     if len(best) != 1:
         return None
+    if not keys and best[0].agreement and role is not _Role.PREDICTION:
+        others = (c for c in columns if c is not best[0] and c.role < _Role.KEY)
+        if any(column.readable or role is _Role.UNKNOWN for column in others):
+            return None
     if role is _Role.UNKNOWN:
         # Digits beside a key of letters may count anything, and with no key "answer" may be it.
         odd = best[0].numeric and any(not key.numeric for key in keys)
@@ -132,12 +150,19 @@ def _column(sheet: Sheet, position: int, drafts: list[Draft], exam: Exam) -> _Co
         role = _Role.UNKNOWN
     if _OPTION.fullmatch(word(name)) and tried and all(as_text for *_, as_text in meanings):
         role = _Role.OTHER
-    is_key = bool(filled) and any(
-        all(_read(draft, reading) == key[draft.id or ""] for draft in filled)
-        for reading in _READINGS
-        if (key := exam.key)
-    )
-    return _Column(position, name, role, readable, numeric, is_key)
+    key = exam.key or {}
+    agreement = max(_agreement(filled, key, reading) for reading in _READINGS)
+    return _Column(position, name, role, readable, numeric, agreement)
+
+
+def _agreement(filled: list[Draft], key: Mapping[str, frozenset[str]], how: ReadOptions) -> float:
+    """0 as soon as it is far from the key."""
+    wrong = 0
+    for draft in filled if key else ():
+        wrong += _read(draft, how) != key[draft.id or ""]
+        if 1 - wrong / len(filled) < _NEAR_KEY:
+            return 0
+    return 1 - wrong / len(filled) if filled and key else 0
 
 
 def _read(draft: Draft, reading: ReadOptions) -> frozenset[str] | None:

@@ -40,7 +40,7 @@ def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) ->
     for note in dict.fromkeys(note for draft in drafts for note in draft.notes):
         log.info("%s", note)
     keyed = _is_keyed(drafts, path)
-    return Exam(
+    exam = Exam(
         "",
         "",
         tuple(
@@ -51,6 +51,8 @@ def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) ->
         {id_: draft.metadata for id_, draft in by_id.items() if draft.metadata},
         evidence={id_: draft.evidence for id_, draft in by_id.items() if draft.evidence},
     )
+    tidying.note_first_always_right(exam)
+    return exam
 
 
 def _check(draft: Draft, id_: str, earlier: Draft | None) -> None:

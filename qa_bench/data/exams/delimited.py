@@ -16,7 +16,10 @@ NumberedRow = tuple[int, list[str]]
 
 
 def read_rows(
-    lines: Sequence[str], path: Path, first_row: Callable[[list[Row]], int | None]
+    lines: Sequence[str],
+    path: Path,
+    first_row: Callable[[list[Row]], int | None],
+    on_titles: Callable[[list[Row]], object] = len,
 ) -> Iterator[Row]:
     """The rows below any titles, split by the separator with which `first_row` finds a table."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
@@ -25,6 +28,7 @@ def read_rows(
     separator = max(heads, key=lambda mark: (starts[mark] is not None, _usual_width(heads[mark])))
     # Titles are free text, which need not keep to the rules of quoting.
     if row := starts[separator]:
+        on_titles(list(_placed(heads[separator][:row])))
         titles = heads[separator][row][0] - 1
         lines = ["\n"] * titles + list(lines[titles:])
     rows = _split(lines, path, separator, strict=True)

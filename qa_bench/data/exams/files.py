@@ -14,7 +14,7 @@ from qa_bench.data.exams.delimited import read_rows
 from qa_bench.data.exams.draft import Draft, LayoutError
 from qa_bench.data.exams.json_records import read_records
 from qa_bench.data.exams.records import draft_records
-from qa_bench.data.exams.table import HEAD, Row, draft_table, find_start
+from qa_bench.data.exams.table import HEAD, Row, draft_table, find_start, note_long_titles
 from qa_bench.data.kinds import ARROW, DAMAGED_ZIP, INSPECT, TAR, WORD, WORKBOOK, ZIP
 from qa_bench.data.limits import MAX_EXAM
 from qa_bench.data.options import ReadOptions
@@ -103,7 +103,8 @@ def draft_lines(text: list[str], path: Path, options: ReadOptions) -> Iterator[D
         return draft_records(read_records("".join(text), path), path, options)
     if draft_bank := bank_reader(text, path, options):
         return iter(draft_bank(text, path))
-    return draft_table(_rows(text, path, options), path, options)
+    rows = _rows(text, path, options, lambda titles: note_long_titles(titles, path))
+    return draft_table(rows, path, options)
 
 
 def bank_reader(
@@ -131,10 +132,13 @@ def bank_reader(
     return None if named or is_table else reader
 
 
-def _rows(text: list[str], path: Path, options: ReadOptions) -> Iterator[Row]:
-    return read_rows(
-        text, path, lambda head: start.row if (start := find_start(head, options)) else None
-    )
+def _rows(
+    text: list[str], path: Path, options: ReadOptions, titles: Callable[[list[Row]], object] = len
+) -> Iterator[Row]:
+    def first_row(head: list[Row]) -> int | None:
+        return start.row if (start := find_start(head, options)) else None
+
+    return read_rows(text, path, first_row, titles)
 
 
 def _too_large(path: Path) -> QABenchError:

@@ -10,19 +10,8 @@ from qa_bench.data.exams.files import SAVED_DATASET
 from qa_bench.data.exams.recognition import holds_exam
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError, unknown
+from qa_bench.exam import SPLITS
 
-SPLITS = {
-    "train": "train",
-    "training": "train",
-    "dev": "dev",
-    "devel": "dev",
-    "development": "dev",
-    "val": "dev",
-    "valid": "dev",
-    "validation": "dev",
-    "test": "test",
-    "testing": "test",
-}
 # Of files that differ only in extension, the earliest here is read.
 _EXTENSIONS = [
     ".jsonl",

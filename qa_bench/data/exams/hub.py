@@ -1,12 +1,11 @@
 """Datasets from the Hugging Face Hub."""
 
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
 from qa_bench.data.catalogue import PublicExam
 from qa_bench.data.exams.assembly import assemble
-from qa_bench.data.exams.merging import merge_exams, prefixed
+from qa_bench.data.exams.merging import merge_exams, prefixed, with_ids
 from qa_bench.data.exams.records import draft_records
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
@@ -57,10 +56,4 @@ def _by_subject(exam: Exam) -> Exam:
 
 
 def _renumbered(exam: Exam) -> Exam:
-    new = {question.id: str(number) for number, question in enumerate(exam.questions, 1)}
-    return replace(
-        exam,
-        questions=tuple(replace(question, id=new[question.id]) for question in exam.questions),
-        key=exam.key and {new[id_]: labels for id_, labels in exam.key.items()},
-        metadata={new[id_]: fields for id_, fields in exam.metadata.items()},
-    )
+    return with_ids(exam, {q.id: str(number) for number, q in enumerate(exam.questions, 1)})

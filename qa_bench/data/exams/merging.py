@@ -1,6 +1,6 @@
 """Several exams as one."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from logging import LogRecord
@@ -92,10 +92,14 @@ def as_subject(exam: Exam, subject: str) -> Exam:
 
 
 def prefixed(exam: Exam, prefix: str) -> Exam:
+    return with_ids(exam, {q.id: f"{prefix}/{q.id}" for q in exam.questions})
+
+
+def with_ids(exam: Exam, new: Mapping[str, str]) -> Exam:
     return replace(
         exam,
-        questions=tuple(replace(q, id=f"{prefix}/{q.id}") for q in exam.questions),
-        key=exam.key and {f"{prefix}/{id_}": labels for id_, labels in exam.key.items()},
-        metadata={f"{prefix}/{id_}": fields for id_, fields in exam.metadata.items()},
-        evidence={f"{prefix}/{id_}": gold for id_, gold in exam.evidence.items()},
+        questions=tuple(replace(q, id=new[q.id]) for q in exam.questions),
+        key=exam.key and {new[id_]: labels for id_, labels in exam.key.items()},
+        metadata={new[id_]: fields for id_, fields in exam.metadata.items()},
+        evidence={new[id_]: gold for id_, gold in exam.evidence.items()},
     )

@@ -17,8 +17,7 @@ from qa_bench.data.exams.inline import split_stem
 from qa_bench.data.exams.values import LONG, as_passage, trimmed, word_count
 from qa_bench.data.limits import MAX_COLUMNS
 from qa_bench.data.options import OPTIONAL_ROLES, ReadOptions
-
-_SPLITS = {"train", "training", "dev", "val", "valid", "validation", "test"}
+from qa_bench.exam import SPLITS
 
 
 @dataclass(frozen=True)
@@ -153,7 +152,7 @@ class Finder:
         found = self._with_passage(found, rest)
         if len(held) == 1 and not self._is_question(*held.values()):
             return [replace(found, value=member) for member in held.values()]
-        if splits := [name for name in held if word(name) in _SPLITS]:
+        if splits := [name for name in held if word(name) in SPLITS]:
             raise FlawError(
                 f"there are questions under {quoted(splits[0])} and under other keys. Save each "
                 "split as a file in one folder."

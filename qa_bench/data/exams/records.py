@@ -48,6 +48,11 @@ def draft_records(
             raise flaw.at(path, place) from None
 
 
+def _other_letter(draft: Draft, other: object) -> bool:
+    labels = [option.label for option in draft.options]
+    return draft.answer != other and draft.answer in labels and other in labels
+
+
 def draft_row(place: str, values: Sequence[Any], layout: Layout) -> Draft:
     """`values` has one entry for each header of the layout."""
     used: int | None = layout.answer
@@ -60,6 +65,11 @@ def draft_row(place: str, values: Sequence[Any], layout: Layout) -> Draft:
             notes += (f"Where {blank} is blank, taking the key from {name}.",)
             draft, used = keyed, column
             break
+    for column in layout.answers[1:] if used is not None and used == layout.answer else ():
+        other = None if isinstance(values[column], dict) else _answer(values[column])
+        if _other_letter(draft, other):
+            own, name = (quoted(layout.headers[i]) for i in (layout.answers[0], column))
+            notes += (f"The key is {own}, though {name} differs. Or add --columns answer=HEADER.",)
     passage = None
     for column in layout.contexts:
         if text := as_passage(values[column]):

@@ -63,11 +63,21 @@ def find_start(head: Sequence[Row], options: ReadOptions) -> Start | None:
     return None if any(options.headers().values()) else _find_headless(head, options)
 
 
+def note_long_titles(titles: Iterable[Row], path: Path) -> None:
+    if long := [place for place, cells in titles if word_count(" ".join(cells)) >= 2 * LONG]:
+        log.warning(
+            "No system sees the long text above the header of %s, on %s. If it is a reading "
+            "passage, put it in a column headed context.",
+            *(path, long[0]),
+        )
+
+
 def draft_table(rows: Iterator[Row], path: Path, options: ReadOptions) -> Iterator[Draft]:
     head = list(islice(rows, HEAD))
     start = find_start(head, options)
     if start is None:
         raise not_a_table(head, path, options)
+    note_long_titles(head[: start.row], path)
     header = head[start.row][1]
     body = chain(head[start.row + (start.layout is not None) :], rows)
     for place, cells in body:

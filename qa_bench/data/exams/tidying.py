@@ -14,7 +14,7 @@ from qa_bench.data.exams.headers import names_evidence
 from qa_bench.data.exams.keys import has_digit
 from qa_bench.data.exams.values import LONG, unused_note, word_count
 from qa_bench.data.options import ReadOptions
-from qa_bench.exam import Option
+from qa_bench.exam import Exam, Option
 from qa_bench.progress import log
 
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|([A-Za-z][A-Za-z\d]*));")
@@ -23,6 +23,8 @@ _MARKED = re.compile(r"[(（\[]?([A-Za-z]) ?[.:)）\]．、。：]\s*(\S.*)", re
 _SPACED = re.compile(r"([A-Z])\s+(\S.*)", re.DOTALL)
 _BRACKETED = re.compile(r"[(（][A-Z][)）]")
 _REORDERED = "Some options stand out of order. The key is taken to mean the letters that they bear."
+TOO_MANY_FOR_CHANCE = 10
+"""Questions whose right option is always the first."""
 
 
 def with_passages(drafts: Sequence[Draft], options: ReadOptions) -> list[Draft]:
@@ -121,6 +123,14 @@ def without_marks(drafts: Sequence[Draft]) -> Sequence[Draft]:
     if bare != list(drafts):
         log.info('Dropping the letters that options begin with, as in "A." or "(A)".')
     return bare
+
+
+def note_first_always_right(exam: Exam) -> None:
+    """Where the file fixes the labels, the options stay as they are."""
+    key = exam.key or {}
+    first = (key.get(question.id) == frozenset(question.labels[:1]) for question in exam.questions)
+    if len(exam) >= TOO_MANY_FOR_CHANCE and all(first):
+        log.warning("Warning: the right option is always the first. Check scores with --rotate.")
 
 
 def in_fair_order(drafts: Sequence[Draft]) -> Sequence[Draft]:

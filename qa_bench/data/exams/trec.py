@@ -53,7 +53,7 @@ def run_entries(text: Sequence[str], path: Path) -> Iterator[Entry]:
         if not fits:
             raise QABenchError(
                 f"{path}, {place}: the score {quoted(written)} is not a finite 32-bit number. "
-                "Correct it, or delete the line to rank that option last."
+                "Correct it, or delete the line."
             )
         label, system = (fields[1], "") if semeval else (fields[2], fields[5])
         yield Entry(place, fields[0], label, score, system)

@@ -5,13 +5,12 @@ from pathlib import Path
 
 from qa_bench.data.exams.assembly import assemble
 from qa_bench.data.exams.draft import quoted
-from qa_bench.data.exams.folders import SPLITS
 from qa_bench.data.exams.merging import as_subject, merge_exams, read_parts
 from qa_bench.data.exams.table import HEAD, draft_table, find_start, not_a_table
 from qa_bench.data.exams.workbook import read_sheets
 from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
-from qa_bench.exam import Exam
+from qa_bench.exam import SPLITS, Exam
 from qa_bench.progress import log
 
 

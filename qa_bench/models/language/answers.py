@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 _THOUGHT = re.compile(r"<(?:think|thinking|thought|reasoning)>|\[THINK\]")
@@ -24,7 +24,7 @@ def _any(pattern: str) -> re.Pattern[str]:
 
 
 _WORD = r"A-Za-z0-9À-ɏ"
-_BEST = r"(?:correct|right|best|final|closest|most \w+|only \w+)"
+_BEST = r"(?:correct|right|best|final|closest|most (?!tempt|mislead|common|popular)\w+|only \w+)"
 _IS = r"(?:is|are|(?:would|should|must|will|has to|seems to|appears to) be)\b"
 _SURELY = r"(?:[ ,]+(?:\w+ly|therefore|thus|then|still|indeed|most)\b,?){0,2}"
 _DECLARES = _any(
@@ -37,41 +37,69 @@ _DECLARES = _any(
     r"(?:应该|应当|应|就)?(?:[是为為:)]|$)|答案|答:|[选選][择擇]?"
 )
 _CONCLUDES = _any(
-    r"\b(?:it is|it's|it must be|so|therefore|thus|hence|that leaves)\b,?|所以是?|应该?是"
+    r"\b(?:it is|it's|it must be|so|therefore|thus|hence|that leaves|I meant?|scratch that"
+    r"|correction)\b[,:]?|\.\.\. ?no,|所以是?|应该?是|[而,]是|认为是|更正:?"
 )
 _DISOWNS = _any(
-    r"(?:\b(?:wrong|incorrect|tempting|common|popular|not the|previous|first|other) (?:\w+ )?"
-    r"|(?:错误|不|别|没|误|其他|初步)[的应能该]*)\Z"
-    r"|(?:\b(?:if|whether|unless|suppose|initially|at first|(?:not|n't|cannot) (?:think|believe|say"
-    r"|sure)|(?:might|may|some|many|people|students) (?:think|say|assume|believe))\b|n't think"
-    r"|如果|假如|有人|乍一?看)(?:(?!\b(?:so|but)\b)[^.,;:!?\n])*\Z"
+    r"(?:\b(?:wrong|incorrect|tempting|common|popular|not the|previous|first|(?:an)?other|second"
+    r"|next|worst|least|your|naive|obvious)[ -](?:\w+ )?"
+    r"|(?:错误?|不(?:要|可|宜|正确)?|别|没|误|其他|初步|次佳?)[的应能该]*|(?:format|example),? )\Z"
+    r"|(?:\b(?:if|whether|unless|suppose|initially|at first|first thought|doubt|unlikely|no way"
+    r"|(?:not|n't|cannot) (?:think|believe|say|sure|true|confirm)"
+    r"|(?:might|may|could|some|many|people|students) (?:think|say|assume|believe|argue|guess))\b"
+    r"|n't think|如果|假如|有人|很多|乍一?看|不认为|无法)(?:(?!\b(?:so|but)\b)[^.,;:!?\n])*\Z"
 )
 _SUPPOSES = _any(
     r"(?:\b(?:if|had)\b(?! I\b)|如果|假如)[^.!?\n]*(?:would be|那么|就是|则)[^.!?\n]*\Z"
 )
+_IF = _any(r"(?:^|[.!?]) ?(?:if\b(?! [Iw]e?\b)|如果|假如|若)[^.!?\n]*\Z")
+_TALKED_OF = _any(r" (?:is|only)\b(?! (?:the|correct|right))|的")
+_PLAINLY = _any(
+    r"(?:^|[^\w ]|\b(?:so|thus|therefore|hence|then|but|and|that|means|think|believe|\w+ly)"
+    r"|所以|因此|故|本题|即|我|最终|综上)[ ,]*(?:(?:the|my|our|an?) )?"
+    rf"(?:(?:{_BEST}|better|actual|real|true|revised|corrected|updated) )*[应该]*\Z"
+)
 _RETHINKS = _any(
-    r"\b(?:wait|actually|however|on second thought|on reflection|correction)\b|等等|其实"
+    r"\b(?:wait|actually|however|but|on second thought|on reflection)\b|等等|其实|(?=correction\b)"
 )
 _RETRACTS = _any(
-    r"\b(?:that|this)(?: is|'s| was) (?:wrong|incorrect|not right|not correct|a mistake)"
-    r"|\bwait,? no\b|\bno,? wait\b|\bI was wrong\b|\breconsider\b|(?:^|[.,!])不对"
+    r"\b(?:that|this)(?: is|'s| was) (?:wrong|incorrect|not right|not correct|not it|a mistake)"
+    r"|\b(?:wait|hmm),? no\b|\bno,? wait\b|\bI was wrong\b|\breconsider\b|(?:^|[.,!])不对"
+    r"|(?=\.\.\. ?no,|\b(?:oops|sorry),? I mean|\bscratch that|更正|哦不)"
 )
+_ALSO = re.compile(r"\b([A-Z]) is (?:also|equally) (?:correct|right)(?:[.!]|$)")
+_NEXT_QUESTION = _any(r"\n ?(?:question|q|问题|题目) ?\d* ?:")
 _LEAD = _any(r"[\s:(]*(?:(?:options?|choices?|letters?|answer)\b|选项)?[ :(]*")
-_LETTERS = re.compile(rf"(?:[A-Z]+|[a-z])(?![{_WORD}'+]|-[{_WORD}]|\.[A-Za-z]\.)")
+_LETTERS = re.compile(rf"(?:[A-Z]+|[a-z])(?![{_WORD}'+]|-(?![A-Z]\b)[{_WORD}]|\.[A-Za-z]\.)")
 _AFTER_LETTER = _any(r" ?(?:选项|项)?[ .):,–—-]*\(?")
-_JOINS = _any(r"[ ).]*(?:[,;&+\n]\s*(?:and\b)?|and\b|以及|[和与及]| )")
-_HEDGES = _any(r"[ ),(]*(?:\?|(?:(?:and/)?or\b(?: \w+ly| maybe| perhaps)?|/|或者?|还是))")
-_ENDS = _any(r"[ )]*(?:$|[.,;!(<&]|[和与及都均]|以及|(?:and|or|because|since|as|are|only)\b)")
+_JOINS = _any(
+    r"[ ).]*(?:(?:[,;&+|\n]\s*(?:and\b)?|and\b)(?: also\b)?|as well as\b|plus\b"
+    r"|以及|还有|[和与及跟]| )(?: ?\\boxed)?|</answer>\s*<answer>"
+)
+_HEDGES = _any(
+    r"[ ),(]*(?:吗?\?|(?:and/)?or\b(?: \w+ly| maybe| perhaps)?|/|或者?|还是选?|也可能是)"
+)
+_RANGE = _any(r" ?(?:[-–~至到]|to\b|through\b) ?(?=[A-Z]\b)")
+_ENDS = _any(
+    r"[ )]*(?:$|[.,;!(<&]|[和与及都均]|以及|(?:and|or|because|since|as|are|only)\b"
+    r"|(?-i:[A-Z] [A-Z]\b|[A-Z]$))"
+)
 _ENDS_TEXT = _any(r"[ )]*(?:$|[.,;:!?(<–—]|- |[或和]|(?:is|are|and|or|because|since|as)\b)")
-_NO_ARTICLE = _any(r" (?:because|since|as|is|and|or|for|which|but|given|due|based|seems|with)\b")
-_WRONG = _any(r"\b(?:incorrect|wrong|false|not|no)\b|n't\b|错|不正确|不对|不符|不是|排除|[✗✘❌]")
+_NO_ARTICLE = _any(
+    r" (?:because|since|as|is|and|or|for|which|but|given|due|based|seems|with"
+    r"|plus|to [A-Z]\b|through)\b"
+)
+_WRONG = _any(
+    r"\b(?:incorrect|wrong|false|not|no)\b|n't\b|错|不正确|不对|不符|不是|不一定|是否|排除|[✗✘❌]"
+)
 _RIGHT = _any(
     rf"(?:\b{_IS}{_SURELY}(?: both| all| also)? (?:the |my )?|[-–—:(,.] ?)"
     rf"(?:{_BEST}|answers?\b)(?: (?:answer|option|choice|one)s?)?(?: here)?"
-    r"[ )]*(?:$|[.,;:!]|(?:because|since|as|and|while)\b)|正确|符合题意|[✓✔✅]"
+    r"[ )]*(?:$|[.,;:!]|(?:because|since|as|and|while)\b)|正确(?!吗)|符合题意|[✓✔✅]"
 )
 _DISMISSED = _any(
-    r"[ ).,:–—-]*(?:(?:is|are) |是)?(?:incorrect|wrong|not (?:correct|right)|错|不正确|不对)"
+    r"[ ).,:–—-]*(?:(?:is|are) |是)?(?:incorrect|wrong|not (?:correct|right)"
+    r"|(?:错|不正确|不对)(?!误?的?[答选]))"
 )
 _SENTENCE = _any(
     r"^|(?<=[.!;,])(?<!\.\w\.) ?(?:(?:so|thus|therefore|hence|but|and|only)\b,? "
@@ -105,7 +133,11 @@ def find_answer(
     if _THOUGHT.search(reply, start):
         return None
     text, places = _plain(reply[start:])
-    found = _Reading(text, letters, [_plain(option)[0] for option in options], sets).final()
+    texts = [_plain(option)[0] for option in options]
+    # After worked examples, a model may go on to a question of its own.
+    ends = (question.start() for question in _NEXT_QUESTION.finditer(text))
+    readings = (_Reading(text[:end], letters, texts, sets) for end in (*islice(ends, 2), None))
+    found = next(filter(None, (reading.final() for reading in readings)), None)
     if not found or not found.chosen or (len(found.chosen) > 1 and not sets):
         return None
     return Answer(found.chosen, None if found.place is None else start + places[found.place])
@@ -131,6 +163,9 @@ class _Reading:
         found = self._declared() or self._opening()
         if found is None:
             return self._concluded(0) or self._judged_right(0) or self._only_one_named()
+        more = {m[1] for m in _ALSO.finditer(self.text, found.end)}.intersection(self.letters)
+        if found.chosen and more:
+            found = found._replace(chosen=found.chosen.union(map(self.letters.index, more)))
         turn = _RETRACTS.search(self.text, found.end)
         if again := _RETHINKS.search(self.text, found.end) or turn:
             later = self._concluded(again.end()) or self._judged_right(again.end())
@@ -141,13 +176,26 @@ class _Reading:
 
     def _declared(self) -> _Mention | None:
         """As in "the answer is B", "B is the answer", or a last line of just the answer."""
-        found = [m for cue in _DECLARES.finditer(self.text) if (m := self._after(cue))]
+        found: list[_Mention] = []
+        for cue in _DECLARES.finditer(self.text):
+            if mention := self._after(cue):
+                found += self._beside(found[-1], cue, mention) if found else [mention]
         last = self.text.rfind("\n") + 1
         closing = self._mention(last)
         if closing and not self._rest(closing).strip(" ).!") and not self._ends_a_list(last):
             # An option's text under its explanation is no second answer.
             found += [closing] * (closing.place is not None or not found)
         return max(found, key=lambda mention: (mention.end, len(mention.chosen)), default=None)
+
+    def _beside(self, earlier: _Mention, cue: re.Match[str], found: _Mention) -> list[_Mention]:
+        """Another answer than an earlier one counts if it is plainly given. An aside does not."""
+        if found.chosen == earlier.chosen or found.end <= earlier.end:
+            return [found]
+        before = self.text[max(0, cue.start() - 200) : cue.start()]
+        if _IF.search(before) or _TALKED_OF.match(self.text, found.end):
+            return []
+        plain = cue[0][0] in "\\<" or _PLAINLY.search(before.rpartition("\n")[2])
+        return [found if plain else _Mention(frozenset(), found.end)]
 
     def _ends_a_list(self, line: int) -> bool:
         """Whether the last line follows on from the item or the answer before it."""
@@ -213,7 +261,7 @@ class _Reading:
         return _Mention(chosen, right[-1].end, right[-1].place)
 
     def _subjects(self, start: int) -> Iterator[_Mention]:
-        starts = [m.end() for m in _SENTENCE.finditer(self.text, start)]
+        starts = [m.end() for m in _SENTENCE.finditer(self.text) if m.end() >= start]
         starts += [m.end() for m in re.finditer(r"\bI (?:think|believe)(?: that)? ", self.text)]
         for place in sorted(n for n in starts if n >= start):
             found = self._mention(place)
@@ -242,6 +290,9 @@ class _Reading:
                 hedge[0].endswith("?") or self._one(hedge.end())
             ):
                 return _Mention(frozenset(), hedge.end())
+            if (span := _RANGE.match(self.text, end)) and (to := self._one(span.end())):
+                chosen |= frozenset(range(max(chosen, default=0), max(to.chosen, default=-1) + 1))
+                end = to.end
             aside = re.compile(r" ?\([^()\n]{2,200}\)").match(self.text, end)
             join = _JOINS.match(self.text, aside.end() if aside else end)
             more = join and self._one(join.end())

@@ -9,11 +9,11 @@ from typing import Any
 
 from qa_bench.errors import QABenchError
 from qa_bench.models.language.completions import parse_reply, question_at_fault
-from qa_bench.models.language.fields import Fields, adapted_fields, wanted_fields
-from qa_bench.models.language.kept import Kept
+from qa_bench.models.language.fields import Fields, adapted_fields, deciding_fields, wanted_fields
 from qa_bench.models.language.model import LanguageModel
 from qa_bench.models.language.prompts import Prompt
 from qa_bench.models.language.replies import Reply
+from qa_bench.models.language.reply_cache import ReplyCache
 from qa_bench.models.language.server import GO_ON, REJECTIONS, Server, said
 from qa_bench.models.language.settings import EndpointSettings
 from qa_bench.parts.context import Context
@@ -25,13 +25,24 @@ class Endpoint(LanguageModel):
         self, model: str, settings: EndpointSettings, context: Context, *, logprobs: bool
     ) -> None:
         self._settings, self._server = settings, Server(model, settings)
-        self._kept = Kept(context, settings.endpoint, model)
+        self._kept = ReplyCache(context, settings.endpoint, model)
         self._wanted = wanted_fields(settings, logprobs)
+        self._deciding = deciding_fields(settings)
         self._logprobs = logprobs
         self._warned = False
 
     def is_kept(self, prompt: Prompt) -> bool:
-        return self._kept.get([prompt.messages(), self._wanted]) is not None
+        return self._stored(prompt) is not None
+
+    def _stored(self, prompt: Prompt) -> dict[str, Any] | None:
+        """A whole reply serves under any limit that it fits, and with no log-probabilities too."""
+        record = self._kept.get([prompt.messages(), self._deciding])
+        if record is None or record["wanted"] == self._wanted:
+            return record
+        reply, limit = parse_reply(record["status"], record["body"]), self._wanted.get("max_tokens")
+        length = reply.counts.get("output tokens", record["wanted"].get("max_tokens", 0))
+        enough = "logprobs" in record["wanted"] or "logprobs" not in self._wanted
+        return record if enough and not reply.fault and length <= (limit or length) else None
 
     def generate(self, prompts: Sequence[Prompt]) -> Iterator[Reply]:
         failures: list[Exception] = []
@@ -50,13 +61,13 @@ class Endpoint(LanguageModel):
             yield from pool.map(reply, prompts)
 
     def _reply(self, prompt: Prompt) -> Reply:
-        asked = [prompt.messages(), self._wanted]
+        asked = [prompt.messages(), self._deciding]
         counts: Counter[str] = Counter()
         with self._kept.lock(asked):
-            record = kept = self._kept.get(asked)
+            record = kept = self._stored(prompt)
             if record is None:
                 self._check_budget()
-                self._kept.put(asked, record := self._buy(prompt, counts))
+                self._kept.put(asked, record := self._request(prompt, counts))
         reply = parse_reply(record["status"], record["body"])
         if not kept and record["status"] == 200:
             self._charge(prompt, reply)
@@ -68,7 +79,7 @@ class Endpoint(LanguageModel):
         steps = reply.steps if self._logprobs else ()
         return replace(reply, steps=steps, evidence=evidence, counts={**reply.counts, **+counts})
 
-    def _buy(self, prompt: Prompt, counts: Counter[str]) -> dict[str, Any]:
+    def _request(self, prompt: Prompt, counts: Counter[str]) -> dict[str, Any]:
         """Ask, in the form that the server is known to take, or else find that form."""
         known = self._kept.get(self._wanted)
         sent: Fields = known["sent"] if known else self._wanted
@@ -89,7 +100,7 @@ class Endpoint(LanguageModel):
             self._kept.put(self._wanted, {"sent": sent})
             because = " ".join(f'"{reason}"' for reason in reasons)
             log.warning("The server said %s So it is sent %s.", because, json.dumps(sent))
-        return {"sent": sent, "status": status, "body": body}
+        return {"wanted": self._wanted, "sent": sent, "status": status, "body": body}
 
     def _do_without_logprobs(self, reply: Reply, sent: Fields) -> None:
         """Reasoning models give none, and they think aloud or reject what other models take."""

@@ -23,6 +23,11 @@ def wanted_fields(settings: EndpointSettings, logprobs: bool) -> Fields:
     return {k: v for k, v in (fields | settings.request).items() if v is not None}
 
 
+def deciding_fields(settings: EndpointSettings) -> Fields:
+    """Those that decide what a whole reply says."""
+    return {"temperature": 0} | settings.request
+
+
 def adapted_fields(settings: EndpointSettings, sent: Fields, body: str) -> Fields | None:
     """What to send after this rejection. What the user asked for is never given up."""
     error = error_in(body)

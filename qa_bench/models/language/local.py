@@ -165,9 +165,9 @@ class LocalModel(LanguageModel):
         if batch:
             yield batch
 
-    def padded(self, rows: Sequence[Sequence[int]], fill: int = 0) -> Any:
+    def padded(self, rows: Sequence[Sequence[int]]) -> Any:
         width = max(map(len, rows))
-        return torch.tensor([[*r, *[fill] * (width - len(r))] for r in rows], device=self.device)
+        return torch.tensor([[*r, *[0] * (width - len(r))] for r in rows], device=self.device)
 
     @cached_property
     def _marks(self) -> list[str]:

@@ -54,7 +54,11 @@ def read_reply(prompt: Prompt, reply: Reply, sets: bool) -> Scored:
         return Scored(None, {**evidence, UNANSWERED: why}, counts)
     chances = None if found.place is None else _letter_chances(reply, found.place, prompt.answers)
     chosen = [float(n in found.chosen) for n in range(len(prompt.answers))]
-    return Scored(chosen if sets or not chances else chances, evidence, reply.counts)
+    if sets or not chances:
+        return Scored(chosen, evidence, reply.counts)
+    unlikely = chances[min(found.chosen)] < max(chances)  # as at a temperature above 0
+    counts = {**reply.counts, **({"replies scored as a likelier letter": 1} if unlikely else {})}
+    return Scored(chances, evidence, counts)
 
 
 def _letter_chances(reply: Reply, place: int, letters: Sequence[str]) -> list[float] | None:

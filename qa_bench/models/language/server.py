@@ -41,7 +41,7 @@ class Server:
         self._traffic = threading.local()
         hooks = {
             "request": [lambda _: self._traffic.counts.update(["retries"])],
-            "response": [self._put_right],
+            "response": [self._correct_status],
         }
         self._client = openai.OpenAI(
             base_url=settings.endpoint,
@@ -68,7 +68,8 @@ class Server:
             response = error.response
         except openai.APITimeoutError:
             raise QABenchError(
-                f"{address} did not answer within {self._settings.timeout:g} s. Raise `timeout`. "
+                f"{address} did not answer within {self._settings.timeout:g} s, in "
+                f"{counts['retries'] + 1} tries, which it may still charge for. Raise `timeout`. "
                 + GO_ON
             ) from None
         except openai.APIError:
@@ -84,7 +85,7 @@ class Server:
             + fix.format(key=self._settings.key_variable)
         )
 
-    def _put_right(self, response: Any) -> None:
+    def _correct_status(self, response: Any) -> None:
         """The client decides by a response's status whether to retry, and some statuses mislead."""
         body = response.read().decode(errors="replace")
         if response.status_code == 200 and (error := error_in(body)):

@@ -45,7 +45,7 @@ class EndpointSettings(ModelSettings):
     concurrency: Annotated[int, Settings.NEUTRAL] = Field(4, ge=1, le=256)
     """How many requests may be open at once."""
     retries: Annotated[int, Settings.NEUTRAL] = Field(6, ge=0, le=100)
-    """How often to try again after a rate limit, a server error or a lost connection."""
+    """How often to try again after a rate limit, a server error, a timeout or a dropped link."""
     timeout: Annotated[float, Settings.NEUTRAL] = Field(120, gt=0, le=86_400)
     """The seconds to wait for each reply."""
 

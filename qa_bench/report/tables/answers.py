@@ -14,23 +14,32 @@ _WORDS = {"dropped": "Words dropped", "unknown": "Words with no vector"}
 
 def answer_tables(question: Question, runs: Sequence[Run]) -> list[Table]:
     """The systems' scores side by side, then each system's evidence."""
-    columns = [run.scores[question.id].tolist() for run in runs]
+    columns = [_scores(question, run) for run in runs]
     rows: list[list[Cell | str]] = [
-        [f"{option.label}. {option.text}", *(_score(scores[i], max(scores)) for scores in columns)]
-        for i, option in enumerate(question.options)
+        [f"{option.label}. {option.text}", *(_score(scores, option.label) for scores in columns)]
+        for option in question.options
     ]
     headers = ["Option", *(run.name for run in runs)]
     tables = [make_table(question.stem, headers, rows, ["* The system's answer."])]
     for run, scores in zip(runs, columns, strict=True):
-        chosen = question.labels[scores.index(max(scores))]
+        chosen = max(scores, key=scores.__getitem__, default="")
         if evidence := list(_evidence(question, chosen, run.evidence.get(question.id, {}))):
             index = f' over the index "{run.manifest.index}"' if run.manifest.index else ""
             tables.append(make_table(f"{run.name}{index}", ["Evidence", "Detail"], evidence))
     return tables
 
 
-def _score(score: float, best: float) -> Cell:
-    return Cell(score, f"{score:.3f}", "*" if score == best else "", strong=score == best)
+def _scores(question: Question, run: Run) -> dict[str, float]:
+    """By label; none if the system gave no answer."""
+    row = run.scores.get(question.id)
+    return {} if row is None else dict(zip(question.labels, row.tolist(), strict=True))
+
+
+def _score(scores: Mapping[str, float], label: str) -> Cell:
+    if not scores:
+        return Cell(None, "no answer")
+    best = scores[label] == max(scores.values())
+    return Cell(scores[label], f"{scores[label]:.3f}", "*" * best, strong=best)
 
 
 def _evidence(
@@ -60,7 +69,7 @@ def answer_records(question: Question, runs: Sequence[Run]) -> list[dict[str, An
     """For each system: the labels that it puts first, every score, and the evidence."""
     records = []
     for run in runs:
-        scores = dict(zip(question.labels, run.scores[question.id].tolist(), strict=True))
+        scores = _scores(question, run)
         answers = [label for label, score in scores.items() if score == max(scores.values())]
         evidence = run.evidence.get(question.id, {})
         records.append(

@@ -6,6 +6,7 @@ from typing import Any
 
 from qa_bench.evaluation.clusters import count
 from qa_bench.evaluation.comparison import Comparison, Side, question_records
+from qa_bench.evaluation.entries import is_ceiling
 from qa_bench.evaluation.intervals import ALPHA, score_interval
 from qa_bench.evaluation.metrics import METRIC_NAMES, SHARES
 from qa_bench.evaluation.significance import differences
@@ -47,7 +48,7 @@ def comparison_record(comparison: Comparison) -> dict[str, Any]:
             "ci": list(score_interval(of.values, metric, comparison.clusters)),
             "missing": of.entry.missing,
             "tuned": of.entry.tuned,
-            "ceiling": of.entry.manifest.ceiling,
+            "ceiling": _is_ceiling(of, comparison),
             "caveats": of.entry.caveats,
         }
 
@@ -181,11 +182,17 @@ def _cautions(comparison: Comparison) -> Iterator[str]:
         yield PARTIAL_WINS
 
 
+def _is_ceiling(side: Side, comparison: Comparison) -> bool:
+    return is_ceiling(side.entry.manifest, (s.entry.manifest for s in (comparison.a, comparison.b)))
+
+
 def _verdict(comparison: Comparison) -> str:
     test = comparison.test
     p = f"p = {test.p:.3g}" if test.p > 1e-300 else "p < 1e-300"
     name, ahead = ("A", comparison.a) if test.delta > 0 else ("B", comparison.b)
-    better = f"{name} is {'higher, but is a ceiling' if ahead.entry.manifest.ceiling else 'better'}"
+    better = (
+        f"{name} is {'higher, but is a ceiling' if _is_ceiling(ahead, comparison) else 'better'}"
+    )
     verdict = better if test.p <= ALPHA else "They cannot be told apart"
     return f"{verdict}: {p}, by the paired sign-flip test."
 

@@ -1,6 +1,7 @@
 """The `learnt` retriever: MappSent's QQAA idea, applied to evidence."""
 
 from collections.abc import Iterator, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,6 @@ from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.retriever import Hit, Hits, Query, Retriever, by_option
 from qa_bench.workspace.hashing import digest_all, digest_path
 
-FORMAT = 1
 ROUNDS = 2
 """Each round's ranker hops from the passages that the round before found best."""
 MOST_EXAMPLES = 2500
@@ -48,7 +48,8 @@ class Learnt(Retriever):
         self._lenders = Lenders(train, self._corpus)
         self._query: Query = self.settings.model_dump()["query"]
         made_from = [index.identity, digest_all(train.records()), self._query, self.context.seed]
-        key = [*made_from, digest_path(Path(__file__).with_name("features.py")), FORMAT]
+        code = map(digest_path, sorted(Path(__file__).parent.glob("*.py")))
+        key = [*made_from, *code, version("scikit-learn")]
         folder = cache.folder("learnt", key, lambda folder: self._fit(train, folder))
         self._rankers = [Ranker.load(folder / f"{n}.npz") for n in range(ROUNDS)]
 

@@ -34,7 +34,7 @@ def tokenise(analyzer_name: str, texts: Sequence[str]) -> list[list[str]]:
 
 def reads_word_by_word(analyzer_name: str) -> bool:
     """Whether the terms of `a + " " + b` are always those of `a`, then those of `b`."""
-    return analyzer_name not in ("ja", "th")  # these choose where words end by the whole sentence
+    return analyzer_name != "ja"  # which chooses where words end by the whole sentence
 
 
 class TermSets:

@@ -76,7 +76,8 @@ class Reader(Runner):
             return [[] for _ in questions]
         count = self.settings.passages
         found = self._retriever.search_options(questions, count)
-        return [best_passages(q, hits, count) for q, hits in zip(questions, found, strict=True)]
+        pairs, exact = zip(questions, found, strict=True), self._retriever.is_outside
+        return [best_passages(question, hits, count, exact) for question, hits in pairs]
 
     def prompt(self, question: Question, passages: Sequence[str], dropped: int = 0) -> Prompt:
         """Less the first `dropped` examples."""

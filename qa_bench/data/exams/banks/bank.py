@@ -7,6 +7,7 @@ from pathlib import Path
 
 from qa_bench.data.exams.draft import Draft, letter, quoted
 from qa_bench.data.exams.keys import MARKED_TEXT
+from qa_bench.data.exams.tidying import TOO_MANY_FOR_CHANCE
 from qa_bench.data.limits import MAX_CELL
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Option
@@ -60,7 +61,7 @@ class Bank:
         options = tuple(Option(x, text) for x, (text, _) in zip(labels, choices, strict=True))
         earns = (weight >= 100 if full else weight > 0 for _, weight in choices)
         if right := tuple(x for x, earned in zip(labels, earns, strict=True) if earned):
-            self.add(Draft(place, name, stem, options, right))
+            self.add(Draft(place, name, stem, options, right, flagged=True))
         else:
             self.skip(place, "with no right option")
 
@@ -90,6 +91,8 @@ class Bank:
                 self.path,
                 _some(pictured),
             )
+        if len(self._drafts) < TOO_MANY_FOR_CHANCE:
+            self._drafts = [replace(draft, flagged=False) for draft in self._drafts]
         names = {draft.id for draft in self._drafts if draft.id and len(draft.id.split()) == 1}
         if len(names) == len(self._drafts):
             return self._drafts

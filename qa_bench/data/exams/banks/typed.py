@@ -40,6 +40,8 @@ _PASSAGE = re.compile(
 )
 _RANGE = re.compile(r"\bquestions ([0-9]{1,5}) ?(?:-|–|to|and|through) ?([0-9]{1,5})", re.I)
 _LONG = 200
+_SENTENCES = re.compile(r"(?:\w{2}[.!?]\s|[。！？]).*(?:\w{2}[.!?]\s|[。！？])", re.DOTALL)
+_REMARK = re.compile(r"[A-Z][^\W\d]+(?: [^\W\d]+){0,2} ?: \S")
 
 
 @dataclass
@@ -122,7 +124,7 @@ def draft_typed(text: Sequence[str], path: Path) -> list[Draft]:
             context, last = above, int(span[2]) if (span := _RANGE.search(above)) else None
         elif above or (last and item.number and item.number > last):
             context = ""
-            if len(above) > _LONG:
+            if len(above) > _LONG or _PASSAGE.search(above) or _SENTENCES.search(above):
                 unused.append(next(index for index, line in item.above if line))
         try:
             if item.stem or item.options:
@@ -132,7 +134,8 @@ def draft_typed(text: Sequence[str], path: Path) -> list[Draft]:
     if unused:
         log.warning(
             "Left out %d long text(s) in %s that belong to no question; the first is at line %d. "
-            'If it is a reading passage, put the line "Read the passage." above it.',
+            'If it is a reading passage, put the line "Read the passage." above it, and do not '
+            "number its paragraphs.",
             len(unused),
             path,
             unused[0] + 1,
@@ -142,7 +145,7 @@ def draft_typed(text: Sequence[str], path: Path) -> list[Draft]:
 
 def _blocks(lines: list[str]) -> Iterator[_Item]:
     """Each run of options or answer line, with all the text before it as its stem."""
-    block, below = _Item([]), _Text()
+    block, below, explained = _Item([]), _Text(), False
     for index, line in ((n, part) for n, whole in enumerate(lines) for part in parts(whole)):
         option, answer = option_in(line), answer_in(line)
         is_open = (block.awaits_answer or block.answer_first) and not (
@@ -165,7 +168,9 @@ def _blocks(lines: list[str]) -> Iterator[_Item]:
                 block = _Item(below.lines, [option], [(index, line)])
         elif answer is not None and block.awaits_answer and not below.numbered:
             _extend_option(block, below.lines)
-            block.answer = answer
+            block.answer, explained = answer, bool(NOTE.match(line))
+        elif answer and explained and block.answer and not below.filled:
+            block.answer, explained = answer, False  # "Solution: …" was its explanation
         elif answer is not None and below.asks:
             yield _closed(block, below.lines)
             block = _Item(below.lines, answer=answer)
@@ -196,7 +201,7 @@ def _extend_option(block: _Item, lines: list[_Line]) -> None:
     """Add lines to the last option, up to a note or a blank line."""
     words = [block.options[-1].text]
     for _, line in lines:
-        if NOTE.match(line) or (not line and any(words)):
+        if NOTE.match(line) or (any(words) and (not line or _REMARK.match(line))):
             break
         words.append(line)
     block.options[-1] = block.options[-1]._replace(text=" ".join(filter(None, words)))

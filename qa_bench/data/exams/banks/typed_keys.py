@@ -18,6 +18,7 @@ _LETTERS = re.compile(
     rf"({_LIST})(?:$|(?<=[)\]）])|[.:,．。，、：]|\s*+[-–—(（]|\t|\s\s"
     r"| [A-Z]{3}:| (?:is (?:the )?(?:correct|right)|because)\b)"
 )
+_PART = re.compile(r"(part|section|unit|chapter) \w{1,5}\b", re.IGNORECASE)
 _FIRST = re.compile(rf"({_ONE})[\s.:–—-]++(.+)")
 _FURTHER = re.compile(r"(?:[,;]| and) \(?([a-z])[.)] ")
 _PAIR = re.compile(rf"[Qq]?([0-9]{{1,5}})[\s.):：．、=–-]*+({_LIST}|[A-H]{{2,8}}\b)[\s.,;|，；]*+")
@@ -63,15 +64,19 @@ def take_lists(lines: list[str]) -> list[Entry]:
         if not heading:
             continue
         entries, end = _entries(lines[start][heading.end() :], start, 0, strict=True), start + 1
-        while end < len(lines) and (entries or not lines[start][heading.end() :]):
-            if lines[end] and not NOTE.match(lines[end]):
-                last = entries[-1].number if entries else 0
-                if not (more := _entries(lines[end], end, last, strict=not entries)):
+        at, last = end, entries[-1].number if entries else 0
+        while at < len(lines) and (entries or not lines[start][heading.end() :]):
+            line, at = lines[at], at + 1
+            if _PART.match(line):
+                last = 0
+            elif line and not NOTE.match(line):
+                if not (more := _entries(line, at - 1, last, strict=not last)):
                     break
-                entries += more
-            elif not entries and lines[end]:
+                entries, end, last = entries + more, at, more[-1].number
+            elif line and not entries:
                 break
-            end += 1
+            elif last:
+                end = at
         if entries:
             lines[start:end] = [""] * (end - start)
             found += entries

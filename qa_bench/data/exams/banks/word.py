@@ -92,6 +92,9 @@ def _text(element: Any) -> str:
         return str(element.text or "").replace("\n", " ")
     if tag in _CHARACTERS:
         return _CHARACTERS[tag]
+    struck = element.find("{*}rPr/{*}strike") if tag == "r" else None
+    if struck is not None and attribute(struck) not in ("0", "false", "off"):
+        return ""
     text = "".join(map(_text, element))
     if tag == "d":
         ends = [element.find(f"{{*}}dPr/{{*}}{end}Chr") for end in ("beg", "end")]

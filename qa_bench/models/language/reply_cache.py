@@ -17,7 +17,7 @@ from qa_bench.workspace.hashing import digest
 REPLIES = "replies"
 
 
-class Kept:
+class ReplyCache:
     """Records by what was asked. Another command's are used only on request."""
 
     def __init__(self, context: Context, endpoint: str, model: str) -> None:
