@@ -1,5 +1,6 @@
 """Each BM25 engine in turn in one process, from question text to scores. Prints JSON."""
 
+import gc
 import json
 import sys
 from collections.abc import Callable, Sequence
@@ -79,11 +80,14 @@ def compare(index: Index, workspace: Workspace, questions: Sequence[Question], r
         "shared, known words": solver(shared),
         "bm25s": bm25s_engine(texts),
     }
+    gc.set_threshold(100_000)  # as the command does
     # An untimed round lets Java and Numba compile, and gives the answers.
     scores = {name: np.array(engine(questions), float) for name, engine in engines.items()}
     seconds: dict[str, list[float]] = {name: [] for name in engines}
     for _ in range(rounds):
         for name, engine in engines.items():
+            # Or a full collection, of every engine's objects, falls on the same one each round.
+            gc.collect()
             start = perf_counter()
             engine(questions)
             seconds[name].append(perf_counter() - start)

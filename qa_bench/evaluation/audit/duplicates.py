@@ -1,6 +1,7 @@
 """Questions that come twice, within an exam or across splits, and options that do."""
 
 from collections.abc import Iterator, Sequence
+from sys import intern
 from typing import NamedTuple
 
 from qa_bench.evaluation.audit.similar import earlier_matches
@@ -75,8 +76,8 @@ def _wordings(exam: Exam, keyed: bool) -> list[_Wording]:
     wordings = []
     for question in exam.questions:
         options = exam.right(question) if keyed else question.options
-        answer = frozenset(word for option in options for word in words(option.text))
-        every = answer.union(words(question.stem))
+        answer = frozenset(intern(word) for option in options for word in words(option.text))
+        every = answer.union(map(intern, words(question.stem)))
         numbers = frozenset(word for word in every if word[0].isdigit())
         passage, context = passages[question.context]
         exact = (passage, plain(question.stem), *sorted(plain(o.text) for o in question.options))

@@ -22,6 +22,8 @@ _HITS_A_SEARCH = 100_000
 _HIT = np.dtype([("number", "<i4"), ("score", "<f4")])
 _T = TypeVar("_T")
 _GET = "java.util.Map.get(java.lang.Object)"
+_COLLECT_EVERY = 50_000
+"""Hits. Left alone, Java grows its heap sooner than free those that outlived a collection."""
 
 
 class LuceneRetriever(Retriever):
@@ -35,7 +37,7 @@ class LuceneRetriever(Retriever):
         self._searcher = java("io.anserini.search.SimpleSearcher")(java_name(index.path))
         self._searcher.set_analyzer(index.analyzer)
         self._searcher.set_bm25(k1, b)
-        self._results = _Results()
+        self._results, self._uncollected = _Results(), 0
 
     def search(self, queries: Sequence[str], k: int) -> list[Hits]:
         distinct, step = list(dict.fromkeys(queries)), max(cores(), _HITS_A_SEARCH // k)
@@ -67,6 +69,10 @@ class LuceneRetriever(Retriever):
         return found
 
     def _search(self, queries: list[str], k: int) -> tuple[NDArray[Any], list[int]]:
+        self._uncollected += k * len(queries)
+        if self._uncollected > _COLLECT_EVERY:
+            self._uncollected = 0
+            java("java.lang.System").gc()
         texts = java_list(queries)
         return self._results.read(self._searcher.batch_search(texts, texts, k, cores()), texts)
 
