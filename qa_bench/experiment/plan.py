@@ -88,7 +88,7 @@ def make_plan(config: Config, data: Path | None = None, runs: Path = Path("runs"
         pool = tuple(dict.fromkeys(s for name in config.values.pool for s in planner.final(name)))
     exam_splits = planner.exam_splits([])
     if config.values.audit:
-        exam_splits = [replace(s, request=planner.indexed(s.request)) for s in exam_splits]
+        exam_splits = list(map(planner.audited, exam_splits))
     return Plan(config, planner.indexes, tuple(exam_splits), tuple(sweeps), pool)
 
 
@@ -133,6 +133,10 @@ class _Planner:
         return sorted(self.exam_splits([exam]), key=lambda s: order.get(s.request.split or "", 2))[
             :1
         ]
+
+    def audited(self, exam_split: ExamSplit) -> ExamSplit:
+        request = replace(exam_split.request, index=exam_split.request.index or self._only_corpus())
+        return replace(exam_split, request=self.indexed(request))
 
     def indexed(self, request: Request) -> Request:
         """The request with its index's final name. That index becomes part of the plan."""

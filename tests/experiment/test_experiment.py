@@ -303,3 +303,13 @@ def test_a_pool_that_cannot_be_made_costs_no_other_table(experiment):
         "study.toml, line 1"
         in experiment(dial(head='pool = "qiuz"\n[exams.quiz]'), status=2).stderr
     )
+
+
+def test_the_audit_searches_the_configs_corpus_whatever_else_the_workspace_holds(cli, experiment):
+    Path("notes.txt").write_text("Ice floats.\n")
+    cli("index", "notes.txt", "--name", "other")
+    corpus = '[corpora.notes]\npaths = "notes.txt"\nsettings.words = 50\n'
+    Path("more.txt").write_text("Steam rises.\n")
+    cli("index", "more.txt")
+    experiment(f'audit = true\n{corpus}[exams.quiz]\n[[systems]]\nsystem = "lucene"\n')
+    assert [row["Word for word in the corpus"] for row in output("audit")] == [0, 0]
