@@ -32,8 +32,8 @@ settings.load_profile("seeded")
 def pytest_terminal_summary(terminalreporter):
     """CI runs what the light install skipped again, with the extras."""
     if file := os.environ.get("QA_BENCH_SKIPPED"):
-        skipped = {report.nodeid for report in terminalreporter.stats.get("skipped", ())}
-        functions = sorted({name.partition("[")[0] for name in skipped})
+        skipped = terminalreporter.stats.get("skipped", ())
+        functions = dict.fromkeys(report.nodeid.partition("[")[0] for report in skipped)
         Path(file).write_text("".join(f"{name}\n" for name in functions), encoding="utf-8")
 
 

@@ -92,10 +92,8 @@ class Differs(Spread):
 """
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def running_cluster(folder):
     """The scheduler's address, and its and two workers' processes, in a folder of their own."""
-    folder = tmp_path_factory.mktemp("cluster")
     file = folder / "scheduler.json"
 
     def start(kind, *words):
@@ -116,6 +114,17 @@ def cluster(tmp_path_factory):
         for process in processes:
             process.kill()
             process.wait()
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    yield from running_cluster(tmp_path_factory.mktemp("cluster"))
+
+
+@pytest.fixture
+def own_cluster(tmp_path_factory):
+    """For a test that leaves it unfit for others."""
+    yield from running_cluster(tmp_path_factory.mktemp("cluster"))
 
 
 @pytest.fixture
@@ -259,8 +268,8 @@ def test_ctrl_c_ends_spawned_workers_quietly(study, busy):
 
 
 @needs_dask
-def test_a_worker_killed_in_mid_run_changes_no_score(cli, cluster, study):
-    address, processes = cluster
+def test_a_worker_killed_in_mid_run_changes_no_score(cli, own_cluster, study):
+    address, processes = own_cluster
     words = study('"mine.py:Dies"')
     cli(*words, "--workspace", "near")
     Path("doom").touch()
