@@ -14,7 +14,7 @@ from scipy.sparse import coo_array, csr_array, diags_array
 
 _SMOOTHING = 0.75
 """As in word2vec's negative samples: it keeps rare contexts from looking informative."""
-_WEIGHTING = 0.2
+_WEIGHTING = 0.25
 """An error on a common word costs more, as in Skip-Gram. Chosen on ARC's train and dev."""
 _BLOCK = 2_000_000
 """Words counted at once, which bounds the memory beside that of the counts."""
@@ -41,11 +41,12 @@ def cooccurrences(lines: Iterable[list[str]], rows: Mapping[str, int], window: i
 
 
 def positive_pmi(counts: Any) -> Any:
+    """Discounted for rare pairs, whose PMI is mostly chance (Pantel and Lin 2002)."""
     totals = np.maximum(counts.sum(axis=1, dtype=np.float64), 1e-9)
     contexts = totals**_SMOOTHING / (totals**_SMOOTHING).sum()
     expected = np.repeat(totals, np.diff(counts.indptr)) * contexts[counts.indices]
     pmi = counts.copy()
-    pmi.data = np.log(np.maximum(counts.data / expected, 1)).astype(np.float32)
+    pmi.data *= np.log(np.maximum(counts.data / expected, 1)) / (counts.data + 1)
     pmi.eliminate_zeros()
     return pmi
 
@@ -53,7 +54,10 @@ def positive_pmi(counts: Any) -> Any:
 def factorise(
     matrix: Any, counts: NDArray[Any], dims: int, seed: int
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Word and context vectors, each `(words, ≤ dims)`, whose products are near to `matrix`."""
+    """Word and context vectors, each `(words, ≤ dims)`, whose products are near to `matrix`.
+
+    The contexts take the singular values, so that no few directions decide two words' cosine.
+    """
     from sklearn.utils.extmath import randomized_svd
     from threadpoolctl import threadpool_limits
 
@@ -61,7 +65,7 @@ def factorise(
     weighted = (diags_array(weights[:, 0]) @ matrix @ diags_array(weights[:, 0])).tocsr()
     with threadpool_limits(1):  # the number of threads would move the last digits
         left, values, right = randomized_svd(weighted, dims, n_iter=3, random_state=seed)
-    return left * np.sqrt(values) / weights, right.T * np.sqrt(values) / weights
+    return left / weights, right.T * values / weights
 
 
 def _blocks(

@@ -68,7 +68,7 @@ class Registry:
         model = self.settings_model(kind)
         if isinstance(own := getattr(instance, "settings", None), Settings):
             model = _with_common(type(own), self.common)
-            given = {**own.model_dump(exclude_defaults=True), **given}
+            given = {**own.model_dump(include=set(own.changed())), **given}
         holders, deeper = _holders(model), where._replace(depth=where.depth + 1)
         given, short = self._nested(name, model, given, where)
         for key, setting in given.items():

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import qa_bench as qb
 from qa_bench.embedding import svd
+from qa_bench.systems.registry import SYSTEMS
 
 LINES = st.lists(st.lists(st.sampled_from("abcdef"), max_size=12), min_size=1, max_size=8)
 
@@ -25,7 +26,8 @@ def test_counts_and_pmi_are_those_of_the_formula(lines, window, block):
     totals = expected.sum(axis=1) + 1e-30
     ratio = expected / np.outer(totals, totals**0.75 / (totals**0.75).sum())
     pmi = svd.positive_pmi(counts)
-    assert pmi.toarray() == pytest.approx(np.log(np.maximum(ratio, 1)), abs=1e-4)
+    discounted = np.log(np.maximum(ratio, 1)) * expected / (expected + 1)
+    assert pmi.toarray() == pytest.approx(discounted, abs=1e-4)
     words, contexts = svd.factorise(pmi, np.arange(1, 6), 8, 0)
     assert words @ contexts.T == pytest.approx(pmi.toarray(), abs=1e-4)
 
@@ -37,3 +39,12 @@ def test_it_is_repeatable_and_beats_chance_on_the_starter(tmp_path):
     )
     assert all(np.array_equal(row, two.scores[id_]) for id_, row in one.scores.items())
     assert qb.evaluate(one)["ci"][0] > 0.25
+
+
+@pytest.mark.parametrize(("given", "size"), [({}, 300), ({"dimensions": 192}, 192)])
+def test_its_size_is_300_unless_given_and_survives_being_written_down(given, size):
+    part = SYSTEMS.part({"name": "mappsent-plus", "architecture": "svd", **given})
+    again = [part, SYSTEMS.part(str(part)), SYSTEMS.part(part.portable())]
+    again.append(SYSTEMS.part(part.build(None)))
+    assert [each.settings.dimensions for each in again] == [size] * 4
+    assert SYSTEMS.part("mappsent-plus").settings.dimensions == 192

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from qa_bench.embedding.association import FEATURES, Association
 from qa_bench.embedding.mapping import Vectors, cosines, nearest
@@ -30,11 +31,12 @@ _NAMES = (*FEATURES, "neighbours' right answers", "neighbours' wrong answers")
 _PRIOR = np.array([3.0, 0, 3.0, 1.0, 0, 0, 0, 0, 0, 0, 0, 0])
 _PENALTY = 10.0
 _SHARPNESS = 10.0
+_SVD_DIMENSIONS = 300
 
 
 class MappSentPlusSettings(Word2VecSettings):
     dimensions: int = Field(192, ge=2, le=4096)
-    """The size of a trained word vector."""
+    """The size of a trained word vector. With `architecture=svd`, the default is 300."""
     window: int = Field(10, ge=1, le=1000)
     """How many words on each side are a word's context."""
     min_count: int = Field(2, ge=1)
@@ -45,6 +47,17 @@ class MappSentPlusSettings(Word2VecSettings):
     """Words with a larger share of the text are thinned out."""
     neighbours: int = Field(10, ge=1, le=100)
     """How many similar training questions lend their answers."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _size_for_architecture(cls, given: Any) -> Any:
+        svd = isinstance(given, dict) and given.get("architecture") == "svd"
+        return {"dimensions": _SVD_DIMENSIONS, **given} if svd else given
+
+    def changed(self) -> dict[str, Any]:
+        """With `svd` the size is always said, since the declared default is not its own."""
+        size = {"dimensions": self.dimensions} if self.architecture == "svd" else {}
+        return super().changed() | size
 
 
 class MappSentPlus(Runner):
