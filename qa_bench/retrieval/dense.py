@@ -41,7 +41,7 @@ class DenseSettings(Settings):
     """Put before each passage, such as `passage:` for E5."""
     search: Literal["exact", "approximate"] = "exact"
     """`approximate` reads only a query's nearest clusters of passages, for a large corpus."""
-    probes: int = Field(64, ge=1)
+    probes: int = Field(32, ge=1)
     """How many clusters that is. More find more of what exact search finds, in more time."""
 
     def _idle(self) -> dict[str, str]:
