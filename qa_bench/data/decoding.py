@@ -135,7 +135,9 @@ def lines(stream: TextIO, path: Path) -> Iterator[tuple[int, str]]:
 
 def storable(text: str) -> str:
     """Text with U+FFFD for each NUL or lone surrogate, which JSON and PDF can spell."""
-    return text if text.isascii() and "\0" not in text else _NOT_TEXT.sub("\ufffd", text)
+    # Encoding drops just the surrogates, and finds them far sooner than the pattern does.
+    whole = text.isascii() or len(text.encode(errors="ignore").decode()) == len(text)
+    return text if whole and "\0" not in text else _NOT_TEXT.sub("\ufffd", text)
 
 
 def raised(text: str) -> str:
