@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import Cost, python, show
-from qa_bench.data.datasets import load_exam
+from qa_bench.exams.datasets import load_exam
 
 
 @dataclass

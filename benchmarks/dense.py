@@ -8,14 +8,14 @@ import numpy as np
 
 from benchmarks.bench import Bench
 from benchmarks.measure import show, show_ratio, spread
-from qa_bench.data.datasets import load_exam
+from qa_bench.exams.datasets import load_exam
 from qa_bench.models.encoder import Encoder
 from qa_bench.models.pretrained import find_model
 from qa_bench.retrieval.approximate import ClusterIndex
 from qa_bench.retrieval.dense import ENCODER, SHARD, DenseSettings, nearest
 from qa_bench.retrieval.kept_vectors import KeptVectors
 from qa_bench.retrieval.retriever import option_queries
-from qa_bench.workspace.layout import Workspace
+from qa_bench.runs.workspace import Workspace
 
 
 def approximate(bench: Bench) -> None:

@@ -13,8 +13,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from qa_bench.data.datasets import load_exam, splits_of
 from qa_bench.exam import Exam, Option, Question
+from qa_bench.exams.datasets import load_exam, splits_of
 from qa_bench.special import referents
 
 _PAIR = re.compile(r"(\w+(?: \w+)?) and (\w+(?: \w+)?)\.?")

@@ -13,14 +13,14 @@ import Stemmer
 from numpy.typing import NDArray
 
 from benchmarks.pyserini_peer import TOP, Searcher, option_queries
-from qa_bench.data.datasets import load_exam
 from qa_bench.exam import Question
+from qa_bench.exams.datasets import load_exam
 from qa_bench.retrieval.lucene.index import Index, open_index
 from qa_bench.retrieval.lucene.searcher import LuceneRetriever
 from qa_bench.retrieval.postings.bm25 import SharedBM25
 from qa_bench.retrieval.postings.terms import Vocabulary
 from qa_bench.retrieval.retriever import Retriever, cores
-from qa_bench.workspace.layout import Workspace
+from qa_bench.runs.workspace import Workspace
 
 Engine = Callable[[Sequence[Question]], Sequence[float]]
 

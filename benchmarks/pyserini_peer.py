@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from qa_bench.data.datasets import load_exam
 from qa_bench.exam import Exam, Question
+from qa_bench.exams.datasets import load_exam
 from qa_bench.retrieval.lucene.jvm import java, java_list
 from qa_bench.retrieval.retriever import cores
 

@@ -15,10 +15,10 @@ from time import perf_counter, process_time
 import numpy as np
 
 from qa_bench import run_system
-from qa_bench.data.datasets import load_exam
-from qa_bench.parts.context import Context
+from qa_bench.exams.datasets import load_exam
+from qa_bench.files.cache import Cache
+from qa_bench.parts.declaration import Context
 from qa_bench.systems.reader.system import Reader, ReaderSettings
-from qa_bench.workspace.cache import Cache
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -18,10 +18,10 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from qa_bench.exam import Exam, Option, Question
+from qa_bench.files.hashing import digest, exam_contents, exam_hash
 from qa_bench.run import Inputs, Manifest, Run
-from qa_bench.workspace.hashing import digest, exam_contents, exam_hash
-from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.store import save_run
+from qa_bench.runs.store import save_run
+from qa_bench.runs.workspace import Workspace
 
 QUESTIONS, SYSTEMS, RETRIEVERS, PASSAGES, WORDS = 2376, 8, 4, 57_468, 40_000
 LABELS = "ABCD"

@@ -9,9 +9,9 @@ from pydantic.fields import FieldInfo
 from typer.testing import CliRunner
 
 from qa_bench.cli.app import COMMANDS, app
-from qa_bench.data import limits
-from qa_bench.data.corpus.reading import CorpusSettings
+from qa_bench.corpus.reading import CorpusSettings
 from qa_bench.experiment.config import SECTIONS
+from qa_bench.files import limits
 from qa_bench.report.table import Table
 from qa_bench.retrieval.registry import RETRIEVERS
 from qa_bench.systems.registry import SYSTEMS

@@ -20,11 +20,10 @@ if TYPE_CHECKING:
         retrieve,
         run_system,
     )
-    from qa_bench.data.options import ReadOptions
     from qa_bench.errors import QABenchError
     from qa_bench.exam import Exam, Option, Question
-    from qa_bench.parts.context import Context
-    from qa_bench.parts.declaration import Needs
+    from qa_bench.files.options import ReadOptions
+    from qa_bench.parts.declaration import Context, Needs
     from qa_bench.retrieval.retriever import Hit, Retriever
     from qa_bench.run import Run, Scored
     from qa_bench.settings import Settings
@@ -58,7 +57,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "ReadOptions": "data.options",
+    "ReadOptions": "files.options",
     "QABenchError": "errors",
     "Exam": "exam",
     "Option": "exam",
@@ -68,7 +67,7 @@ _HOMES = {
     "Run": "run",
     "Scored": "run",
     "Settings": "settings",
-    "Context": "parts.context",
+    "Context": "parts.declaration",
     "Needs": "parts.declaration",
     "Runner": "systems.runner",
 }

@@ -5,9 +5,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from qa_bench.data import datasets
-from qa_bench.data.datasets import STARTER
-from qa_bench.data.options import NO_OPTIONS, ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation import comparison
 from qa_bench.evaluation.leaderboard import Leaderboard, LeaderboardOptions, build_leaderboard
@@ -15,21 +12,24 @@ from qa_bench.evaluation.retrieval import read_figures
 from qa_bench.evaluation.selection import no_runs
 from qa_bench.evaluation.summary import summarise
 from qa_bench.exam import Exam
+from qa_bench.exams import datasets
+from qa_bench.exams.datasets import STARTER
+from qa_bench.files.options import NO_OPTIONS, ReadOptions
+from qa_bench.imports import saving as imports
 from qa_bench.report.tables.layout import Layout
 from qa_bench.report.tables.leaderboard import render_leaderboard
 from qa_bench.report.tables.leaderboard_records import flat_table
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.run import Run
-from qa_bench.running import indexes
-from qa_bench.running.execution import run_request, run_with_controls
-from qa_bench.running.request import Request, retrieval_settings
+from qa_bench.runs import indexes
+from qa_bench.runs.conformance import check_conformance
+from qa_bench.runs.execution import run_request, run_with_controls
+from qa_bench.runs.folder import read_run
+from qa_bench.runs.request import Request, retrieval_settings
+from qa_bench.runs.store import RunReader, find_run, find_runs
+from qa_bench.runs.workspace import Workspace
 from qa_bench.systems.registry import RETRIEVE
 from qa_bench.systems.runner import Runner
-from qa_bench.tasks import imports
-from qa_bench.tasks.conformance import check_conformance
-from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.run_folder import read_run
-from qa_bench.workspace.store import RunReader, find_run, find_runs
 
 if TYPE_CHECKING:
     from pandas import DataFrame

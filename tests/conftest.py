@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 
 from qa_bench.cli.app import app
 from qa_bench.exam import Exam, Option, Question
+from qa_bench.files.hashing import digest, exam_contents, exam_hash
 from qa_bench.run import Inputs, Manifest, Run
-from qa_bench.workspace.hashing import digest, exam_contents, exam_hash
-from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.store import default_name
+from qa_bench.runs.store import default_name
+from qa_bench.runs.workspace import Workspace
 from tests.mock_server import serve
 
 settings.register_profile(

@@ -10,7 +10,7 @@ from typer.main import get_command
 
 import qa_bench as qb
 from qa_bench.cli.app import app
-from qa_bench.data.corpus.settings import CorpusSettings
+from qa_bench.corpus.settings import CorpusSettings
 from qa_bench.parts.part import Spec
 from qa_bench.retrieval.registry import RETRIEVERS
 from qa_bench.settings import setting_text

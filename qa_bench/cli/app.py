@@ -21,8 +21,8 @@ import typer
 
 from qa_bench.cli.flag_groups import declare, with_groups
 from qa_bench.errors import QABenchError
+from qa_bench.files.writing import explain
 from qa_bench.progress import log
-from qa_bench.workspace.atomic import explain
 
 # Each is the function `command` in the module of that name.
 COMMANDS = (

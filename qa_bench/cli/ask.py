@@ -39,10 +39,10 @@ def command(
     """
     from qa_bench.cli.printing import print_json, print_tables
     from qa_bench.report.tables.answers import answer_records, answer_tables
-    from qa_bench.running.request import Request
+    from qa_bench.runs.ask import ask, typed_question
+    from qa_bench.runs.request import Request
+    from qa_bench.runs.workspace import Workspace
     from qa_bench.settings import parse_assignments
-    from qa_bench.tasks.ask import ask, typed_question
-    from qa_bench.workspace.layout import Workspace
 
     question = typed_question(stem, options)
     shared = Request(

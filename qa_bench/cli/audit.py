@@ -39,13 +39,13 @@ def command(
     """
     from qa_bench.cli.printing import print_json, print_tables
     from qa_bench.errors import QABenchError
+    from qa_bench.evaluation.audit.findings import audited_runs
     from qa_bench.progress import log
     from qa_bench.report.render import format_name
     from qa_bench.report.tables.audit import audit_record, export_flags, tables_for
-    from qa_bench.running.request import dataset_or_starter
+    from qa_bench.runs.request import dataset_or_starter
+    from qa_bench.runs.workspace import Workspace
     from qa_bench.tasks.audit import audit_exam
-    from qa_bench.workspace.audits import audited_runs
-    from qa_bench.workspace.layout import Workspace
 
     format = "json" if as_json else format_name(format)
     if output is not None and output.suffix.lower() not in (".csv", ".jsonl"):

@@ -21,8 +21,8 @@ def command(
       qa-bench clean --remove
     """
     from qa_bench.cli.printing import print_tables
-    from qa_bench.tasks.clean import clean, leftover_table
-    from qa_bench.workspace.layout import Workspace
+    from qa_bench.runs.clean import clean, leftover_table
+    from qa_bench.runs.workspace import Workspace
 
     root = Workspace(workspace)
     if found := clean(root, remove=remove):

@@ -36,7 +36,7 @@ def command(
     from qa_bench.progress import log
     from qa_bench.report.export import export_records
     from qa_bench.report.tables.comparison import render_comparison
-    from qa_bench.workspace.layout import Workspace
+    from qa_bench.runs.workspace import Workspace
 
     filters = Filters(datasets=datasets or (), splits=splits or ())
     first, second = load_sides(Workspace(workspace), (a, b), filters)

@@ -22,7 +22,7 @@ def command(
     """
     import sys
 
-    from qa_bench.data.datasets import load_exam
-    from qa_bench.data.exams.json_records import canonical_lines
+    from qa_bench.exams.datasets import load_exam
+    from qa_bench.exams.json_records import canonical_lines
 
     sys.stdout.writelines(canonical_lines(load_exam(dataset, split, reading.options)))

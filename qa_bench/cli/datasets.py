@@ -12,6 +12,6 @@ def command(as_json: Json = False) -> None:
     """
     import json
 
-    from qa_bench.data.catalogue import catalogue_records, catalogue_text
+    from qa_bench.exams.catalogue import catalogue_records, catalogue_text
 
     print(json.dumps(catalogue_records(), indent=2) if as_json else catalogue_text())

@@ -18,8 +18,8 @@ def command(workspace: flag.WorkspaceFlag = Path()) -> None:
     """
     from qa_bench.cli.printing import print_tables
     from qa_bench.report.table import make_table
+    from qa_bench.runs.workspace import Workspace
     from qa_bench.tasks.doctor import examine
-    from qa_bench.workspace.layout import Workspace
 
     findings = list(examine(Workspace(workspace)))
     print_tables([make_table("", ["Part", "State", "Detail"], findings)])

@@ -34,12 +34,12 @@ def command(
     """
     from qa_bench.cli.printing import print_run
     from qa_bench.errors import QABenchError
-    from qa_bench.workspace.layout import Workspace
-    from qa_bench.workspace.store import find_run
+    from qa_bench.runs.store import find_run
+    from qa_bench.runs.workspace import Workspace
 
     found = find_run(Workspace(workspace), run)
     if key is not None:
-        from qa_bench.tasks.key import attach_key
+        from qa_bench.imports.saving import attach_key
 
         found = attach_key(Workspace(workspace), found, key, reading.options, name, force)
     elif name or force or reading != ReadFlags():

@@ -62,12 +62,12 @@ def command(
     from qa_bench.cli.printing import print_tables
     from qa_bench.experiment.config import read_config
     from qa_bench.experiment.executors.choice import open_executor
+    from qa_bench.experiment.outputs import write_outputs
     from qa_bench.experiment.plan import make_plan
     from qa_bench.experiment.preview import preview_tables
     from qa_bench.experiment.results import run_plan
     from qa_bench.report.table import one_line
-    from qa_bench.tasks.outputs import write_outputs
-    from qa_bench.workspace.layout import Workspace
+    from qa_bench.runs.workspace import Workspace
 
     root = Workspace(workspace)
     opening = open_executor(root, executor, scheduler)

@@ -50,8 +50,8 @@ def command(
       qa-bench import answers.csv --dataset arc-easy --split dev --name my-model
     """
     from qa_bench.cli.printing import print_run
-    from qa_bench.tasks.imports import epoch_figures, import_runs
-    from qa_bench.workspace.layout import Workspace
+    from qa_bench.imports.saving import epoch_figures, import_runs
+    from qa_bench.runs.workspace import Workspace
 
     runs = import_runs(
         Workspace(workspace),

@@ -29,9 +29,9 @@ def command(
     Example:
       qa-bench index textbooks/ --name textbooks
     """
-    from qa_bench.running.indexes import IndexRequest, build_index
+    from qa_bench.runs.indexes import IndexRequest, build_index
+    from qa_bench.runs.workspace import Workspace
     from qa_bench.settings import parse_assignments
-    from qa_bench.workspace.layout import Workspace
 
     request = IndexRequest(
         paths=paths or (),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from qa_bench.data.options import ReadOptions
+    from qa_bench.files.options import ReadOptions
 
 WorkspaceFlag = Annotated[
     Path, Option("--workspace", metavar="FOLDER", help="The folder that holds runs/ and indexes/.")
@@ -134,7 +134,7 @@ class ReadFlags:
 
     @property
     def options(self) -> "ReadOptions":
-        from qa_bench.data.options import ReadOptions
+        from qa_bench.files.options import ReadOptions
 
         columns = tuple(self.columns or ())
         return ReadOptions(columns, self.encoding, self.answer_base, self.answer_as)

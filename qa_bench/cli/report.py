@@ -41,8 +41,8 @@ def command(
     """
     from qa_bench.progress import log
     from qa_bench.report.plots import export_plots
+    from qa_bench.runs.workspace import Workspace
     from qa_bench.tasks.report import write_report
-    from qa_bench.workspace.layout import Workspace
 
     workspace, leaderboard = Workspace(ranking.workspace), ranking.load()
     print(write_report(workspace, leaderboard, output or workspace.root / "report.html", title))

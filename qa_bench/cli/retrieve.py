@@ -45,7 +45,7 @@ def command(
     """
     from qa_bench import api
     from qa_bench.cli.printing import print_run
-    from qa_bench.running.request import dataset_or_starter
+    from qa_bench.runs.request import dataset_or_starter
     from qa_bench.settings import parse_assignments
 
     run = api.retrieve(

@@ -17,7 +17,7 @@ def command(format: Format = "table", workspace: WorkspaceFlag = Path()) -> None
     from qa_bench.evaluation.selection import no_runs
     from qa_bench.progress import log
     from qa_bench.report.tables.run_list import run_list
-    from qa_bench.workspace.layout import Workspace
+    from qa_bench.runs.workspace import Workspace
 
     table = run_list(Workspace(workspace))
     if not table.rows:

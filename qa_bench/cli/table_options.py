@@ -67,7 +67,7 @@ class Ranking:
     def load(self) -> "Leaderboard":
         from qa_bench.evaluation.leaderboard import LeaderboardOptions, load_leaderboard
         from qa_bench.evaluation.selection import Filters
-        from qa_bench.workspace.layout import Workspace
+        from qa_bench.runs.workspace import Workspace
 
         filters = Filters(self.systems or (), self.datasets or (), self.splits or ())
         options = LeaderboardOptions(self.baseline, self.by or (), self.common)

@@ -9,7 +9,6 @@ from typing import Any
 from urllib.parse import unquote
 
 from qa_bench.errors import QABenchError
-from qa_bench.evaluation.clusters import Clusters
 from qa_bench.evaluation.entries import Entry, gather
 from qa_bench.evaluation.labels import called, choices_text, fitting, label_entries
 from qa_bench.evaluation.metrics import (
@@ -23,12 +22,12 @@ from qa_bench.evaluation.metrics import (
 )
 from qa_bench.evaluation.retrieval import gold_ranks, recalls
 from qa_bench.evaluation.selection import Filters, RunGroup, load_runs, run_groups
-from qa_bench.evaluation.significance import Paired, differences, paired
+from qa_bench.evaluation.statistics import Clusters, Paired, differences, paired
 from qa_bench.exam import Exam, Question
 from qa_bench.progress import log
 from qa_bench.run import UNANSWERED, Run
-from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.store import stored_manifests
+from qa_bench.runs.store import stored_manifests
+from qa_bench.runs.workspace import Workspace
 
 _EXCHANGE = (UNANSWERED, "prompt", "reply", "reasoning", "finish_reason", "usage", "model")
 

@@ -10,10 +10,9 @@ from statistics import fmean
 import numpy as np
 
 from qa_bench.evaluation.metrics import Metric, Outcomes, Values, measure
-from qa_bench.evaluation.recipes import group_key, recipe
 from qa_bench.evaluation.retrieval import gold_ranks, ranking_measures, recalls
-from qa_bench.evaluation.usage import Tokens, cost, tokens
 from qa_bench.run import UNANSWERED, Manifest, Rotation, Run
+from qa_bench.runs.recipes import Tokens, cost, group_key, recipe, tokens
 
 
 @dataclass(frozen=True, eq=False)

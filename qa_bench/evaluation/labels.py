@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import Literal
 
 from qa_bench.evaluation.entries import Entry
-from qa_bench.evaluation.recipes import group_key, recipe
+from qa_bench.files.hashing import digest
 from qa_bench.run import Manifest
+from qa_bench.runs.recipes import group_key, recipe
 from qa_bench.settings import setting_text
-from qa_bench.workspace.hashing import digest
 
 
 @dataclass(frozen=True)

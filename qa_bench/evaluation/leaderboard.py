@@ -7,21 +7,19 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from qa_bench.errors import QABenchError, unknown
-from qa_bench.evaluation.clusters import Clusters
 from qa_bench.evaluation.entries import Entry, gather, is_ceiling
-from qa_bench.evaluation.intervals import Interval, score_interval
 from qa_bench.evaluation.labels import Label, called, choices_text, label_entries
 from qa_bench.evaluation.metrics import Metric, Values, chance, is_scored
 from qa_bench.evaluation.pairs import Pairs
 from qa_bench.evaluation.retrieval import read_figures
 from qa_bench.evaluation.selection import Filters, RunGroup, comparable, load_runs, run_groups
-from qa_bench.evaluation.significance import Paired, holm
 from qa_bench.evaluation.slices import Slice, slice_by, slice_fields
+from qa_bench.evaluation.statistics import Clusters, Interval, Paired, holm, score_interval
 from qa_bench.evaluation.verdict import Verdict, verdicts
 from qa_bench.exam import Exam
 from qa_bench.run import Run
-from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.store import find_runs
+from qa_bench.runs.store import find_runs
+from qa_bench.runs.workspace import Workspace
 
 DEFAULT_BASELINE = "lucene"
 

@@ -6,10 +6,18 @@ from itertools import combinations
 
 import numpy as np
 
-from qa_bench.evaluation.clusters import Clusters, totals
-from qa_bench.evaluation.intervals import ALPHA
 from qa_bench.evaluation.metrics import Values
-from qa_bench.evaluation.significance import Paired, differences, holm, p_bounds, paired, sign_flip
+from qa_bench.evaluation.statistics import (
+    ALPHA,
+    Clusters,
+    Paired,
+    differences,
+    holm,
+    p_bounds,
+    paired,
+    sign_flip,
+    totals,
+)
 
 _AT_ONCE = 200
 """So many pairs are tested in about a second."""

@@ -13,8 +13,7 @@ import numpy as np
 
 from qa_bench.passage import Passage
 from qa_bench.run import Run
-from qa_bench.workspace.run_folder import read_run
-from qa_bench.workspace.trec import trec_word
+from qa_bench.runs.folder import read_run, trec_word
 
 MEASURES = ("MAP", "MRR", "nDCG@10", "R@1", "R@5", "R@10")
 

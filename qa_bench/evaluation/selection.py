@@ -9,14 +9,14 @@ from itertools import compress
 from urllib.parse import unquote
 
 from qa_bench.errors import QABenchError, unknown
-from qa_bench.evaluation.clusters import Clusters, clusters
 from qa_bench.evaluation.metrics import Metric, has_metric, lead_metric, scored_exam
+from qa_bench.evaluation.statistics import Clusters, clusters
 from qa_bench.exam import SPLITS, Exam, Question
+from qa_bench.files.hashing import digest
 from qa_bench.run import Manifest, Run
-from qa_bench.workspace.hashing import digest
-from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.run_folder import read_run
-from qa_bench.workspace.store import RunReader, find_runs, stored_manifests
+from qa_bench.runs.folder import read_run
+from qa_bench.runs.store import RunReader, find_runs, stored_manifests
+from qa_bench.runs.workspace import Workspace
 
 _SPLITS = ("train", "dev", "test")
 

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qa_bench.evaluation.clusters import clusters, count
 from qa_bench.evaluation.failures import by_evidence
-from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.metrics import (
     Metric,
     Values,
@@ -22,11 +20,11 @@ from qa_bench.evaluation.metrics import (
 )
 from qa_bench.evaluation.retrieval import judged, ranking_measures, recalls
 from qa_bench.evaluation.rotation import favoured, unanswered_orders
-from qa_bench.evaluation.usage import Tokens, cost, tokens
+from qa_bench.evaluation.statistics import clusters, count, score_interval
 from qa_bench.flat import flat
 from qa_bench.run import UNANSWERED, Manifest, Rotation, Run
-from qa_bench.workspace.run_folder import PREDICTIONS, QRELS, RUN
-from qa_bench.workspace.trec import trec_word
+from qa_bench.runs.folder import PREDICTIONS, QRELS, RUN, trec_word
+from qa_bench.runs.recipes import Tokens, cost, tokens
 
 
 def summarise(run: Run) -> dict[str, Any]:

@@ -6,11 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from qa_bench.evaluation.clusters import clusters
 from qa_bench.evaluation.entries import Entry
-from qa_bench.evaluation.intervals import Interval, score_interval
 from qa_bench.evaluation.selection import RunGroup
-from qa_bench.evaluation.significance import holm, paired
+from qa_bench.evaluation.statistics import Interval, clusters, holm, paired, score_interval
 from qa_bench.run import CONTROLS
 
 Step = Literal["over_none", "over_random", "lost_to_retrieval", "lost_in_reading"]

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from qa_bench.data.decoding import open_text, storable
-from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError, unknown
+from qa_bench.files.options import ReadOptions
+from qa_bench.files.text import open_text, storable
 from qa_bench.report.tables.layout import Layout
 
 MAX_CONFIG = 100_000

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from qa_bench.exam import Question
-from qa_bench.models.language.prompts import Prompt
-from qa_bench.parts.context import Context
+from qa_bench.models.prompts import Prompt
+from qa_bench.parts.declaration import Context
 from qa_bench.report.table import Cell, Table, Value, make_table
-from qa_bench.running.members import member_request
-from qa_bench.running.request import Request, all_parts
-from qa_bench.running.resolution import request_exam, request_training
+from qa_bench.runs.members import member_request
+from qa_bench.runs.request import Request, all_parts
+from qa_bench.runs.resolution import request_exam, request_training
+from qa_bench.runs.workspace import Workspace
 from qa_bench.special import rotations
 from qa_bench.systems.reader.system import Reader
-from qa_bench.workspace.layout import Workspace
 
 _PASSAGE = "word " * 80
 _LETTER_TOKENS, _REASON_TOKENS = 2, 300

@@ -14,12 +14,11 @@ from qa_bench.experiment.config import Config, SystemSection
 from qa_bench.experiment.sources import ExamSplit, Sources
 from qa_bench.parts.part import Part, Spec
 from qa_bench.parts.registry import Where
-from qa_bench.running.controls import control_requests
-from qa_bench.running.indexes import IndexRequest
-from qa_bench.running.request import Request, all_parts
+from qa_bench.runs.indexes import IndexRequest
+from qa_bench.runs.request import Request, all_parts, control_requests
+from qa_bench.runs.workspace import folder_name
 from qa_bench.settings import setting_text
 from qa_bench.systems.registry import SYSTEMS
-from qa_bench.workspace.layout import folder_name
 
 MAX_POINTS = 10_000
 _CONTROL_LABELS = {"none": "No passages", "random": "Random passages", "gold": "Gold evidence"}

@@ -11,11 +11,11 @@ from qa_bench.experiment.plan import Plan, Sweep
 from qa_bench.experiment.sources import ExamSplit
 from qa_bench.progress import log
 from qa_bench.report.table import Table, Value, make_table
-from qa_bench.running.exam_cache import ExamCache
-from qa_bench.running.execution import reusable_manifest
-from qa_bench.running.indexes import built_index
-from qa_bench.running.request import Request
-from qa_bench.workspace.layout import Workspace
+from qa_bench.runs.execution import reusable_manifest
+from qa_bench.runs.indexes import built_index
+from qa_bench.runs.request import Request
+from qa_bench.runs.resolution import ExamCache
+from qa_bench.runs.workspace import Workspace
 
 
 def preview_tables(

@@ -15,11 +15,10 @@ from qa_bench.experiment.sources import ExamSplit
 from qa_bench.progress import log
 from qa_bench.report.tables.figures import score_text
 from qa_bench.run import Run
-from qa_bench.running.controls import is_possible
-from qa_bench.running.indexes import NameTakenError, build_index
-from qa_bench.running.request import Request, all_parts
-from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.store import record_tuning
+from qa_bench.runs.indexes import NameTakenError, build_index
+from qa_bench.runs.request import Request, all_parts, is_possible
+from qa_bench.runs.store import record_tuning
+from qa_bench.runs.workspace import Workspace
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,20 +5,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from qa_bench.data.archives import unpacked
-from qa_bench.data.catalogue import HUB, public_exam
-from qa_bench.data.corpus.named import names_corpus
-from qa_bench.data.corpus.settings import CorpusSettings
-from qa_bench.data.datasets import STARTER, load_exam, splits_of
-from qa_bench.data.exams.folders import split_named
+from qa_bench.corpus.named import names_corpus
+from qa_bench.corpus.settings import CorpusSettings
 from qa_bench.errors import QABenchError, unknown
+from qa_bench.exams.catalogue import HUB, public_exam
+from qa_bench.exams.datasets import STARTER, load_exam, splits_of
+from qa_bench.exams.folders import split_named
 from qa_bench.experiment.config import Config, ExamSection
+from qa_bench.files.archives import unpacked
 from qa_bench.language import check_language
 from qa_bench.plugins import class_file
 from qa_bench.progress import log
-from qa_bench.running.indexes import IndexRequest
-from qa_bench.running.request import Request
-from qa_bench.workspace.layout import folder_name
+from qa_bench.runs.indexes import IndexRequest
+from qa_bench.runs.request import Request
+from qa_bench.runs.workspace import folder_name
 
 DATA = "{data}"
 

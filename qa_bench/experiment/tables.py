@@ -7,9 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from qa_bench.errors import QABenchError
-from qa_bench.evaluation.clusters import Clusters, clusters
 from qa_bench.evaluation.entries import is_ceiling
-from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.leaderboard import Leaderboard
 from qa_bench.evaluation.metrics import (
     METRIC_NAMES,
@@ -19,7 +17,7 @@ from qa_bench.evaluation.metrics import (
     measure,
     scored_exam,
 )
-from qa_bench.evaluation.significance import Paired, holm, paired
+from qa_bench.evaluation.statistics import Clusters, Paired, clusters, holm, paired, score_interval
 from qa_bench.experiment.config import Publication
 from qa_bench.experiment.plan import Point
 from qa_bench.experiment.results import Result, Results, mean_score

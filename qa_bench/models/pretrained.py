@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from qa_bench.errors import QABenchError, require_extra
+from qa_bench.files.hashing import digest_path
 from qa_bench.parts.declaration import Provenance
 from qa_bench.progress import log
-from qa_bench.workspace.hashing import digest_path
 
 _ROOT_FILES = ("config.json", "modules.json")
 """A model has one of these. One of static vectors has only the second."""

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from qa_bench.exam import Question
+from qa_bench.exam import Exam, Question
+from qa_bench.files.cache import Cache
+from qa_bench.run import GoldPassages, Scores
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,3 +100,49 @@ class Declared:
     def check_exam(cls, settings: Any, questions: Sequence[Question]) -> list[str]:
         """Refuse an exam that its files were not made for, or give caveats about it."""
         return []
+
+
+if TYPE_CHECKING:
+    from qa_bench.retrieval.lucene.index import Index
+
+
+@dataclass(frozen=True)
+class Member:
+    """Another system's scores, by question id."""
+
+    name: str
+    scores: Mapping[str, Scores]
+    training_scores: Mapping[str, Scores] | None = None
+    """On training questions that it was not fitted to; None where there can be no such scores."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    cache: Cache
+    seed: int = 0
+    language: str = "en"
+    members: tuple[Member, ...] = ()
+    opened_index: "Index | None" = None
+    train: Exam | None = None
+    """For a retriever that learns. Its evidence is by the ids of passages that the index holds."""
+    gold: GoldPassages = field(default_factory=dict)
+    key: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """This and `gold` are empty unless a part declares that it needs them."""
+    sets: bool = False
+    """Whether the exam asks for all the options that apply."""
+    command: str = ""
+    """Equal within one command, during which inputs that we cannot see are taken to hold still."""
+    reuse: bool = False
+    force: bool = False
+    retrieval: str = ""
+    """The identity of its retriever, under which rankings are kept."""
+    passages: int = 0
+    """The most passages that any run of this command asks of a retriever."""
+    repeated: bool = False
+    """Whether the same questions will come again, with their options in other orders."""
+
+    @property
+    def index(self) -> "Index":
+        if self.opened_index is None:
+            raise LookupError("To use the index, return Needs(index=True) from `needs`.")
+        return self.opened_index

@@ -9,8 +9,7 @@ from operator import or_
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qa_bench.parts.context import Context
-from qa_bench.parts.declaration import Declared, Needs, Provenance
+from qa_bench.parts.declaration import Context, Declared, Needs, Provenance
 from qa_bench.plugins import class_file, enter_folder
 from qa_bench.settings import Settings, setting_text
 

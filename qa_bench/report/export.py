@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from qa_bench.errors import QABenchError
+from qa_bench.files.writing import write_file
 from qa_bench.report.formats.csv import render_csv
 from qa_bench.report.formats.json import json_text
 from qa_bench.report.table import Value, record_table
-from qa_bench.workspace.atomic import write_file
 
 
 def export_records(

@@ -10,15 +10,15 @@ from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
-from qa_bench.evaluation.intervals import ALPHA
 from qa_bench.evaluation.leaderboard import Board, Row
 from qa_bench.evaluation.slices import WEAK_POINTS, Slice, standard_slices
+from qa_bench.evaluation.statistics import ALPHA
+from qa_bench.files.writing import write_file
 from qa_bench.progress import log
 from qa_bench.report.scatter import Scatter, scatters
 from qa_bench.report.table import NOTHING, one_line
 from qa_bench.report.tables.figures import counted, metric_title, p_cell, score_text
 from qa_bench.report.tables.marks import MEANINGS, marks
-from qa_bench.workspace.atomic import write_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qa_bench.files.cache import Cache
 from qa_bench.models.encoder import Vectors
 from qa_bench.progress import progress
-from qa_bench.workspace.cache import Cache
 
 FORMAT = 1
 _POINTS_A_CLUSTER = 40

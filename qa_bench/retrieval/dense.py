@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
 
 from qa_bench.errors import QABenchError, require_extra
+from qa_bench.files.writing import write_file
 from qa_bench.models.encoder import Encoder, Vectors
 from qa_bench.models.pretrained import find_model, model_provenance
 from qa_bench.parts.declaration import Provenance
@@ -20,7 +21,6 @@ from qa_bench.retrieval.kept_vectors import KeptVectors
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
 from qa_bench.settings import Settings
-from qa_bench.workspace.atomic import write_file
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SHARD = 1024

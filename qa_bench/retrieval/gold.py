@@ -8,12 +8,12 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from qa_bench.exam import Exam, Gold
+from qa_bench.files.cache import Cache
+from qa_bench.files.hashing import digest, digest_path
 from qa_bench.passage import Passage
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.lucene.searcher import LuceneRetriever
 from qa_bench.run import GoldCounts, GoldPassages
-from qa_bench.workspace.cache import Cache
-from qa_bench.workspace.hashing import digest, digest_path
 
 _CANDIDATES = 30
 """Text is sought among the passages that BM25 finds for it, so a corpus may be of any size."""

@@ -6,10 +6,9 @@ from hashlib import sha256
 
 import numpy as np
 
+from qa_bench.files.cache import AMONG, Cache, open_database
 from qa_bench.models.encoder import Encoder, Vectors
 from qa_bench.progress import progress
-from qa_bench.workspace.cache import Cache
-from qa_bench.workspace.database import AMONG, open_database
 
 _TABLE = "CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB)"
 _STEP = 512

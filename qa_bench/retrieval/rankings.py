@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qa_bench.exam import Question
+from qa_bench.files.cache import AMONG, Cache, open_database
+from qa_bench.files.hashing import digest
 from qa_bench.retrieval.retriever import Hit, Hits
-from qa_bench.workspace.cache import Cache
-from qa_bench.workspace.database import AMONG, open_database
-from qa_bench.workspace.hashing import digest
 
 Rows = dict[str, dict[str, Hits]]
 """By each question's key, and then by each option's text."""

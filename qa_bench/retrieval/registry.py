@@ -11,8 +11,8 @@ from qa_bench.parts.declaration import Declared
 from qa_bench.parts.part import Part
 from qa_bench.parts.registry import Holds, Registry, default
 from qa_bench.retrieval.retriever import Query, Retriever
+from qa_bench.runs.folder import RUN
 from qa_bench.settings import Settings
-from qa_bench.workspace.run_folder import RUN
 
 BUILT_IN = {
     "lucene": "retrieval.bm25:BM25",

@@ -9,8 +9,7 @@ import numpy as np
 from qa_bench.errors import QABenchError
 from qa_bench.models.encoder import Encoder
 from qa_bench.models.pretrained import find_model, loading, model_provenance, scores_pairs
-from qa_bench.parts.context import Context
-from qa_bench.parts.declaration import Declared, Provenance
+from qa_bench.parts.declaration import Context, Declared, Provenance
 from qa_bench.retrieval.kept_vectors import KeptVectors
 from qa_bench.retrieval.retriever import Hits
 from qa_bench.settings import Settings

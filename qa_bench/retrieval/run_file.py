@@ -7,19 +7,26 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from qa_bench.data.exams.draft import quoted
-from qa_bench.data.exams.files import read_lines
-from qa_bench.data.exams.trec import run_entries
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
+from qa_bench.exams.draft import quoted
+from qa_bench.exams.files import read_lines
+from qa_bench.exams.trec import run_entries
+from qa_bench.files.manifests import MANIFEST
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.passage import Passage
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
 from qa_bench.run import Manifest
+from qa_bench.runs.folder import (
+    GOLD_TAG,
+    KEY_TAG,
+    RUN,
+    option_topic,
+    read_run,
+    read_run_manifest,
+    trec_word,
+)
 from qa_bench.settings import Settings
-from qa_bench.workspace.manifests import MANIFEST
-from qa_bench.workspace.run_folder import RUN, read_run, read_run_manifest
-from qa_bench.workspace.trec import GOLD_TAG, KEY_TAG, option_topic, trec_word
 
 ScoredIds = list[tuple[str, float]]
 

@@ -7,10 +7,9 @@ from typing import Any, cast
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
-from qa_bench.parts.context import Context
+from qa_bench.parts.declaration import Context
 from qa_bench.parts.part import Part
 from qa_bench.plugins import enter_folder
-from qa_bench.retrieval.evidence import ranking
 from qa_bench.retrieval.rankings import Rankings
 from qa_bench.retrieval.registry import RetrieverSettings
 from qa_bench.retrieval.retriever import (
@@ -21,6 +20,7 @@ from qa_bench.retrieval.retriever import (
     as_searched,
     by_option,
     option_queries,
+    ranking,
 )
 
 _SAMPLE = 100

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from math import log
 from typing import Any
 
-from qa_bench.data.corpus.splitting import sentences, unwrap
+from qa_bench.corpus.splitting import sentences, unwrap
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
+from qa_bench.files.hashing import digest
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.retrieval.lucene.analysis import analyzer_name
 from qa_bench.retrieval.lucene.tokens import tokenise
 from qa_bench.retrieval.parameters import BM25Parameters
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever, option_queries
-from qa_bench.workspace.hashing import digest
 
 _LINE_END = re.compile(r"(?<![\w,])\n|\n(?![a-z])")
 """A turn of a dialogue or a heading ends with its line. A line wrapped in mid-sentence runs on."""

@@ -9,9 +9,8 @@ from pydantic import Field
 from qa_bench.exam import Question
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.parts.registry import default
-from qa_bench.retrieval.evidence import passage_evidence
 from qa_bench.retrieval.registry import RetrieverPart
-from qa_bench.retrieval.retriever import Ranking
+from qa_bench.retrieval.retriever import Ranking, passage_evidence
 from qa_bench.retrieval.search import Search
 from qa_bench.run import Evidence, Scored
 from qa_bench.settings import Settings

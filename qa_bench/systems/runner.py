@@ -6,8 +6,7 @@ from typing import Any, ClassVar
 from numpy.typing import NDArray
 
 from qa_bench.exam import Exam, Question
-from qa_bench.parts.context import Context
-from qa_bench.parts.declaration import Declared, Needs, Provenance
+from qa_bench.parts.declaration import Context, Declared, Needs, Provenance
 from qa_bench.run import Scored
 from qa_bench.settings import Settings
 

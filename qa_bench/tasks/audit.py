@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from qa_bench.data.datasets import STARTER, load_exam, load_train_argument, merge_exams, splits_of
-from qa_bench.data.options import NO_OPTIONS, ReadOptions
 from qa_bench.evaluation.audit import corpus, duplicates, shortcuts
+from qa_bench.evaluation.audit.findings import Audit, Finding, Flag, Shortcut, save_audit
 from qa_bench.evaluation.audit.text import answer_text
 from qa_bench.exam import Exam, Question
+from qa_bench.exams.datasets import STARTER, load_exam, load_train_argument, merge_exams, splits_of
+from qa_bench.files.hashing import exam_hash
+from qa_bench.files.options import NO_OPTIONS, ReadOptions
 from qa_bench.language import check_language, warn_of_script
 from qa_bench.passage import Passage
 from qa_bench.progress import progress
@@ -15,12 +17,10 @@ from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.lucene.searcher import LuceneRetriever
 from qa_bench.retrieval.lucene.tokens import TermSets
 from qa_bench.retrieval.retriever import Hits
-from qa_bench.running.execution import run_aside
-from qa_bench.running.indexes import default_index, resolve_index
-from qa_bench.running.request import Request
-from qa_bench.workspace.audits import Audit, Finding, Flag, Shortcut, save_audit
-from qa_bench.workspace.hashing import exam_hash
-from qa_bench.workspace.layout import Workspace
+from qa_bench.runs.execution import run_aside
+from qa_bench.runs.indexes import default_index, resolve_index
+from qa_bench.runs.request import Request
+from qa_bench.runs.workspace import Workspace
 
 _FEWEST_TO_HALVE = 20
 _BATCH = 200

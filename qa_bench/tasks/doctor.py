@@ -10,17 +10,17 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
-from qa_bench.embedding.preprocess import LOOKUP, open_pipeline
 from qa_bench.errors import QABenchError, require_extra
 from qa_bench.passage import Passage
 from qa_bench.retrieval.lucene.index import open_index
 from qa_bench.retrieval.lucene.indexer import write_index
-from qa_bench.retrieval.lucene.installation import anserini_jar
+from qa_bench.retrieval.lucene.jvm import anserini_jar
 from qa_bench.retrieval.lucene.searcher import LuceneRetriever
 from qa_bench.retrieval.lucene.trial import try_java
-from qa_bench.running.indexes import resolve_index
-from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.run_folder import read_run
+from qa_bench.runs.folder import read_run
+from qa_bench.runs.indexes import resolve_index
+from qa_bench.runs.workspace import Workspace
+from qa_bench.systems.mappsent.lemmas import LOOKUP, open_pipeline
 
 _EXTRAS = {
     "zh": ("MappSent in Chinese", "rjieba"),

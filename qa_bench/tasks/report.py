@@ -19,7 +19,7 @@ from qa_bench.retrieval.lucene.analysis import analyzer_name
 from qa_bench.retrieval.lucene.index import open_index
 from qa_bench.retrieval.lucene.tokens import tokenise
 from qa_bench.run import Run
-from qa_bench.workspace.layout import Workspace
+from qa_bench.runs.workspace import Workspace
 
 _TOKENISE_FILE = """
 import json, pathlib, sys

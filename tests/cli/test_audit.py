@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from qa_bench.evaluation.audit.findings import Audit
 from qa_bench.report.tables.audit import audit_record, audit_tables
-from qa_bench.workspace.audits import Audit
-from qa_bench.workspace.store import find_runs
+from qa_bench.runs.store import find_runs
 
 
 def questions(count, seed):

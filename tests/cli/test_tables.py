@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from qa_bench.workspace.store import save_run
+from qa_bench.runs.store import save_run
 
 NAME = "=[red]a|b_%"
 FIELDS = {"name", "system", "dataset", "split", "questions", "accuracy", "ties", "mrr", "map"}

@@ -7,10 +7,10 @@ import zipfile
 
 import pytest
 
-from qa_bench.data.corpus.reading import CorpusSettings, read_corpus
-from qa_bench.data.datasets import load_exam, load_training
-from qa_bench.data.options import NO_OPTIONS
+from qa_bench.corpus.reading import CorpusSettings, read_corpus
 from qa_bench.errors import QABenchError
+from qa_bench.exams.datasets import load_exam, load_training
+from qa_bench.files.options import NO_OPTIONS
 
 KINDS = ["zip", "tar", "tar.gz", "tar.bz2", "tar.xz"]
 
@@ -110,8 +110,8 @@ def test_links_and_inner_archives_are_not_followed(pack, write, caplog):
 
 @pytest.mark.parametrize("kind", ["zip", "tar.gz"])
 def test_limits_and_damage_are_named(kind, pack, monkeypatch):
-    monkeypatch.setattr("qa_bench.data.decoding.FREE_EXPANSION", 10**6)
-    monkeypatch.setattr("qa_bench.data.archives.MAX_MEMBERS", 2)
+    monkeypatch.setattr("qa_bench.files.text.FREE_EXPANSION", 10**6)
+    monkeypatch.setattr("qa_bench.files.archives.MAX_MEMBERS", 2)
     for message, files in {
         "100 times its size": {"a.txt": "a" * 2 * 10**6},
         "over 2 files": dict.fromkeys("abc", "x"),

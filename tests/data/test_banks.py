@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qa_bench.data.datasets import holds_exam, load_exam
-from qa_bench.data.exams.assembly import assemble
-from qa_bench.data.exams.banks.gift import draft_gift
-from qa_bench.data.exams.banks.typed import draft_typed
-from qa_bench.data.options import NO_OPTIONS
 from qa_bench.errors import QABenchError
+from qa_bench.exams.assembly import assemble
+from qa_bench.exams.banks.gift import draft_gift
+from qa_bench.exams.banks.typed import draft_typed
+from qa_bench.exams.datasets import holds_exam, load_exam
+from qa_bench.files.options import NO_OPTIONS
 
 GAS = ("Which is a gas?", ["iron", "helium", "salt"], ["helium"])
 RINGS = ("Which planet has rings?", ["Mars", "Venus", "Saturn"], ["Saturn"])

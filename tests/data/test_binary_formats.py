@@ -10,10 +10,10 @@ from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from pyarrow.parquet import write_table
 
-from qa_bench.data.catalogue import PublicExam
-from qa_bench.data.datasets import holds_exam, load_exam, load_training
-from qa_bench.data.exams.hub import load_public
 from qa_bench.errors import QABenchError
+from qa_bench.exams.catalogue import PublicExam
+from qa_bench.exams.datasets import holds_exam, load_exam, load_training
+from qa_bench.exams.hub import load_public
 
 HEADER = ["Question", "A", "B", "Answer"]
 

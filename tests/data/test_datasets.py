@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from qa_bench.data.datasets import (
+from qa_bench.errors import QABenchError
+from qa_bench.exams.datasets import (
     load_exam,
     load_train_argument,
     load_training,
@@ -13,8 +14,7 @@ from qa_bench.data.datasets import (
     split_of,
     splits_of,
 )
-from qa_bench.data.options import ReadOptions
-from qa_bench.errors import QABenchError
+from qa_bench.files.options import ReadOptions
 
 
 def quiz(*stems):

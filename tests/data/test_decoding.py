@@ -7,10 +7,10 @@ import tracemalloc
 
 import pytest
 
-from qa_bench.data.datasets import load_exam
-from qa_bench.data.exams.files import read_lines
-from qa_bench.data.limits import MAX_CELL, MAX_LINE
 from qa_bench.errors import QABenchError
+from qa_bench.exams.datasets import load_exam
+from qa_bench.exams.files import read_lines
+from qa_bench.files.limits import MAX_CELL, MAX_LINE
 
 
 def read_text(path, encoding=None):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from qa_bench.data.datasets import load_exam
+from qa_bench.exams.datasets import load_exam
 
 TESTS = Path(__file__).parents[1]
 PAGE = (TESTS.parent / "docs/exams.md").read_text(encoding="utf-8")

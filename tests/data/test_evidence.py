@@ -9,15 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import qa_bench.data
-from qa_bench.data.datasets import load_exam, load_training, merge_exams
-from qa_bench.data.evidence import with_evidence
-from qa_bench.data.exams.json_records import canonical_lines
-from qa_bench.data.options import ReadOptions
+import qa_bench
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Gold
-from qa_bench.workspace.hashing import exam_contents, exam_hash
-from qa_bench.workspace.trec import trec_word
+from qa_bench.exams.datasets import load_exam, load_training, merge_exams
+from qa_bench.exams.json_records import canonical_lines
+from qa_bench.exams.qrels import with_evidence
+from qa_bench.files.hashing import exam_contents, exam_hash
+from qa_bench.files.options import ReadOptions
+from qa_bench.runs.folder import trec_word
 
 QUIZ = "id,question,A,B,answer\nq1,Why?,x,y,A\nq2,How?,x,y,B\nq3,When?,x,y,B\n"
 TREC = "q1 0 d1 1\nq1 0 d2 2\nq1 0 d3 0\nq2 0 d4 1\nq3 0 d1 0\nother 0 d9 1\n"
@@ -130,7 +130,7 @@ def test_the_canonical_form_reads_back_with_evidence(exam, write):
 
 @pytest.mark.parametrize(("split", "size"), [("train", 240), ("dev", 80), ("test", 80)])
 def test_the_starter_s_evidence_is_in_its_corpus(split, size):
-    corpus = Path(qa_bench.data.__file__).parent / "starter" / "corpus"
+    corpus = Path(qa_bench.__file__).parent / "starter" / "corpus"
     lines = (line for file in corpus.iterdir() for line in file.read_bytes().splitlines())
     ids = {json.loads(line)["id"] for line in lines}
     evidence = load_exam("starter", split).evidence

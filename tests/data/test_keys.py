@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from qa_bench.data.datasets import load_exam
-from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
+from qa_bench.exams.datasets import load_exam
+from qa_bench.files.options import ReadOptions
 
 OWN = "question,A,B,C,D,answer"
 IJCNLP = "question,answerA,answerB,answerC,answerD,correctAnswer"

@@ -4,7 +4,7 @@ import pytest
 
 from qa_bench.errors import QABenchError
 from qa_bench.language import check_language, warn_of_script
-from qa_bench.running.indexes import IndexRequest, build_index
+from qa_bench.runs.indexes import IndexRequest, build_index
 
 
 @pytest.mark.parametrize(("typed", "code"), [("ZH", "zh"), ("zh-CN", "zh"), ("el_GR", "el")])

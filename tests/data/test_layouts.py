@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from qa_bench.data.datasets import holds_exam, load_exam
-from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
+from qa_bench.exams.datasets import holds_exam, load_exam
+from qa_bench.files.options import ReadOptions
 
 STEMS = ["Which is a gas at 25°C?", "What do bees collect, mostly?"]
 TEXTS = [["helium", "iron", "salt", "café ice"], ["sand", "glass", "nectar", "coal"]]

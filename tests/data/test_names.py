@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 import qa_bench as qb
-from qa_bench.data import downloads
-from qa_bench.data.catalogue import CATALOGUE, OPENBOOKQA
-from qa_bench.data.corpus.reading import CorpusSettings, read_corpus
-from qa_bench.data.downloads import Download, fetch_file
-from qa_bench.data.options import NO_OPTIONS
+from qa_bench.corpus.reading import CorpusSettings, read_corpus
+from qa_bench.exams.catalogue import CATALOGUE, OPENBOOKQA
+from qa_bench.files import downloads
+from qa_bench.files.downloads import Download, fetch_file
+from qa_bench.files.options import NO_OPTIONS
 
 GASES = ["iron", "helium", "salt", "sand"]
 ASKS = {"question": "Which is a gas?"}

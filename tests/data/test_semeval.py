@@ -1,7 +1,7 @@
 import pytest
 
-from qa_bench.data.datasets import load_exam, load_training
 from qa_bench.errors import QABenchError
+from qa_bench.exams.datasets import load_exam, load_training
 
 
 def xml(*grades, doctype="<!DOCTYPE xml [<!ELEMENT xml ANY>]>", body="Which?"):

@@ -5,8 +5,15 @@ from hypothesis import strategies as st
 from scipy.linalg import orthogonal_procrustes
 from scipy.stats import ortho_group
 
-from qa_bench.embedding import mapping
-from qa_bench.embedding.mapping import Centring, Projection, cosines, nearest, procrustes, unit
+from qa_bench.systems.mappsent import mapping
+from qa_bench.systems.mappsent.mapping import (
+    Centring,
+    Projection,
+    cosines,
+    nearest,
+    procrustes,
+    unit,
+)
 
 seeds = st.integers(0, 10_000)
 

@@ -4,9 +4,17 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from qa_bench.evaluation.clusters import clusters, totals
-from qa_bench.evaluation.intervals import design_effect, difference_interval, score_interval
-from qa_bench.evaluation.significance import detectable_gap, paired, questions_needed, sign_flip
+from qa_bench.evaluation.statistics import (
+    clusters,
+    design_effect,
+    detectable_gap,
+    difference_interval,
+    paired,
+    questions_needed,
+    score_interval,
+    sign_flip,
+    totals,
+)
 from qa_bench.exam import Question
 
 TRIALS = 1000
@@ -87,7 +95,7 @@ def rates(sizes, shared, units):
 
 @pytest.mark.parametrize("exam", EXAMS)
 def test_the_rates_hold_by_passage_and_not_by_question(exam, monkeypatch):
-    monkeypatch.setattr("qa_bench.evaluation.significance.DRAWS", 400)
+    monkeypatch.setattr("qa_bench.evaluation.statistics.DRAWS", 400)
     sizes = EXAMS[exam]
     for shared in (0.2, 0.6):
         errors = rates(sizes, shared, of_sizes(sizes))
@@ -103,14 +111,14 @@ def power(sizes, gap):
 
 @pytest.mark.parametrize("sizes", [[10] * 20, [2, 4, 6, 20] * 15])
 def test_the_detectable_gap_is_found_four_times_in_five(sizes, monkeypatch):
-    monkeypatch.setattr("qa_bench.evaluation.significance.DRAWS", 400)
+    monkeypatch.setattr("qa_bench.evaluation.statistics.DRAWS", 400)
     pairs = list(zip(*simulate(sizes, 0.4, 0.5, 0.5), strict=True))[:100]
     gap = np.median([detectable_gap(*pair, of_sizes(sizes)) for pair in pairs])
     assert power(sizes, gap) == pytest.approx(0.8, abs=0.05)
 
 
 def test_the_questions_needed_show_the_gap_four_times_in_five(monkeypatch):
-    monkeypatch.setattr("qa_bench.evaluation.significance.DRAWS", 400)
+    monkeypatch.setattr("qa_bench.evaluation.statistics.DRAWS", 400)
     first, second = (trials.ravel() for trials in simulate([5] * 10, 0.4, 0.56, 0.44))
     needed = questions_needed(first, second, of_sizes([5] * 10 * TRIALS))
     assert power([5] * round(needed / 5), (first - second).mean()) == pytest.approx(0.8, abs=0.05)

@@ -8,9 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from qa_bench.evaluation.intervals import difference_interval, score_interval
 from qa_bench.evaluation.pairs import Pairs
-from qa_bench.evaluation.significance import detectable_gap, holm, p_bounds, paired, sign_flip
+from qa_bench.evaluation.statistics import (
+    detectable_gap,
+    difference_interval,
+    holm,
+    p_bounds,
+    paired,
+    score_interval,
+    sign_flip,
+)
 
 TRIALS = 2000
 THREE_ERRORS = 3 * (0.05 * 0.95 / TRIALS) ** 0.5
@@ -131,7 +138,7 @@ def test_difference_intervals_cover(kind, questions):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_equal_systems_are_told_apart_at_most_one_time_in_twenty(kind, monkeypatch):
-    monkeypatch.setattr("qa_bench.evaluation.significance.DRAWS", 400)
+    monkeypatch.setattr("qa_bench.evaluation.statistics.DRAWS", 400)
     first, second = simulate(kind, 30 if kind is precision else 200, 0.5, 0.5)
     errors = np.mean([paired(a, b).p <= 0.05 for a, b in zip(first, second, strict=True)])
     assert 0.025 < errors < 0.05 + THREE_ERRORS

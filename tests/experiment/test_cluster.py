@@ -15,9 +15,9 @@ import pytest
 
 from qa_bench.experiment.executors.choice import open_executor
 from qa_bench.experiment.executors.worker import environment, worker_fault
-from qa_bench.running.request import Request
-from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.store import find_runs
+from qa_bench.runs.request import Request
+from qa_bench.runs.store import find_runs
+from qa_bench.runs.workspace import Workspace
 
 needs_dask = pytest.mark.skipif(not find_spec("distributed"), reason='needs the "dask" extra')
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]

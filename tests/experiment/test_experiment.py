@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from qa_bench.data import datasets
-from qa_bench.workspace.store import find_runs
+from qa_bench.exams import datasets
+from qa_bench.runs.store import find_runs
 
 DIAL = """
 from qa_bench.settings import Settings
@@ -244,7 +244,7 @@ def test_published_figures_are_marked_unless_the_data_is_theirs(experiment, exam
 
 
 def test_paper_on_files_in_the_tasks_layout(cli):
-    shutil.copytree(Path(datasets.__file__).parent / "starter" / "exam", "data/ijcnlp")
+    shutil.copytree(Path(datasets.__file__).parents[1] / "starter" / "exam", "data/ijcnlp")
     result = cli("experiment", "paper", "--data", "data")
     with Path("reports/paper/published.csv").open() as stream:
         rows = [(r["System"], r["Published dev"]) for r in csv.DictReader(stream)]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qa_bench.models.language.answers import find_answer
+from qa_bench.models.answers import find_answer
 
 OPTIONS = ("tin", "mercury", "zinc", "a noble gas")
 

@@ -14,8 +14,8 @@ from scipy.special import log_softmax
 pytest.importorskip("openai", reason="needs the endpoint extra")
 
 from qa_bench.errors import QABenchError
-from qa_bench.running.execution import run_request
-from qa_bench.running.request import Request
+from qa_bench.runs.execution import run_request
+from qa_bench.runs.request import Request
 from tests.mock_server import DROP, HANG
 
 KEY = "sk-test-0123456789"

@@ -4,7 +4,7 @@ import pytest
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Option, Question
-from qa_bench.models.language.prompts import PromptWriter, letters
+from qa_bench.models.prompts import PromptWriter, letters
 
 QUESTION = Question("q", "What melts?", (Option("1", "ice"), Option("2", "rock")))
 

@@ -13,9 +13,9 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from qa_bench.errors import QABenchError
+from qa_bench.files.writing import unguard
 from qa_bench.report.render import FORMATS, render
 from qa_bench.report.table import Cell, make_table
-from qa_bench.workspace.spreadsheet import unguard
 
 AWKWARD = [
     *["</script>", "<img onerror=x>", "[red]", "[/red]", "a|b", "50%", "_a_b_", r"\input{x}"],

@@ -13,7 +13,7 @@ import pytest
 from lxml import html
 from scipy.stats import binomtest
 
-from qa_bench.data.corpus.reading import STARTER_CORPUS
+from qa_bench.corpus.reading import STARTER_CORPUS
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.leaderboard import build_leaderboard
 from qa_bench.evaluation.slices import WEAK_POINTS, slice_by
@@ -24,7 +24,7 @@ from qa_bench.report.table import make_table
 from qa_bench.retrieval.lucene.analysis import analyzer
 from qa_bench.retrieval.lucene.jvm import java
 from qa_bench.retrieval.lucene.tokens import tokenise
-from qa_bench.workspace.store import save_run
+from qa_bench.runs.store import save_run
 
 RIGHT, WRONG = [1, 0], [0, 1]
 

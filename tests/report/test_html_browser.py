@@ -9,15 +9,15 @@ from playwright.sync_api import expect, sync_playwright
 
 import qa_bench as qb
 from qa_bench.evaluation.audit.duplicates import duplicates_within
+from qa_bench.evaluation.audit.findings import Audit, Flag, save_audit
 from qa_bench.evaluation.leaderboard import build_leaderboard
 from qa_bench.evaluation.retrieval import read_figures
 from qa_bench.exam import Exam, Option, Question
 from qa_bench.report.table import make_table
 from qa_bench.retrieval.lucene.jvm import java
+from qa_bench.runs.store import find_runs, save_run
+from qa_bench.runs.workspace import Workspace
 from qa_bench.tasks.report import write_report
-from qa_bench.workspace.audits import Audit, Flag, save_audit
-from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.store import find_runs, save_run
 from tests.mock_server import says
 
 CHROMIUM = shutil.which("chromium")

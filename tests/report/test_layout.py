@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qa_bench.report.tables.figures import about_cell, percent, score_text
-from qa_bench.workspace.store import save_run
+from qa_bench.runs.store import save_run
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ from qa_bench.errors import QABenchError
 from qa_bench.evaluation.comparison import compare, load_side, question_records
 from qa_bench.evaluation.leaderboard import LeaderboardOptions, build_leaderboard
 from qa_bench.evaluation.selection import Filters, load_runs
+from qa_bench.files.hashing import digest
 from qa_bench.report.tables.comparison import comparison_record, render_comparison
 from qa_bench.report.tables.leaderboard import leaderboard_tables, render_leaderboard
 from qa_bench.report.tables.leaderboard_records import leaderboard_records
-from qa_bench.workspace.hashing import digest
-from qa_bench.workspace.store import save_run
+from qa_bench.runs.store import save_run
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 from qa_bench.errors import QABenchError
+from qa_bench.evaluation.audit.findings import Audit
 from qa_bench.evaluation.comparison import compare, question_records
 from qa_bench.evaluation.leaderboard import LeaderboardOptions, build_leaderboard
 from qa_bench.evaluation.summary import summarise
@@ -16,7 +17,6 @@ from qa_bench.report.tables.comparison import comparison_record, render_comparis
 from qa_bench.report.tables.leaderboard import render_leaderboard
 from qa_bench.report.tables.leaderboard_records import leaderboard_records
 from qa_bench.report.tables.scorecard import scorecard
-from qa_bench.workspace.audits import Audit
 
 
 def wilson(right, questions):

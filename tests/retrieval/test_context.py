@@ -8,7 +8,7 @@ import pytest
 
 import qa_bench as qb
 from qa_bench.exam import Exam, Option, Question
-from qa_bench.parts.context import Context
+from qa_bench.parts.declaration import Context
 from qa_bench.retrieval.lucene.searcher import LuceneRetriever
 from qa_bench.retrieval.registry import RETRIEVERS
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 from qa_bench.errors import QABenchError
+from qa_bench.files.writing import atomic_folder
 from qa_bench.parts.declaration import Needs
-from qa_bench.running.execution import run_aside, run_request
-from qa_bench.running.indexes import IndexRequest, build_index
-from qa_bench.running.request import Request
+from qa_bench.runs.clean import clean
+from qa_bench.runs.execution import run_aside, run_request
+from qa_bench.runs.indexes import IndexRequest, build_index
+from qa_bench.runs.request import Request
 from qa_bench.systems.runner import Runner
-from qa_bench.tasks.clean import clean
-from qa_bench.workspace.atomic import atomic_folder
 
 
 def flip(file):

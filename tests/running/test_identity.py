@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qa_bench as qb
-from qa_bench.running import code_hash
-from qa_bench.running.identity import part_code, settings_by_content
+from qa_bench.files.hashing import digest, digest_all, digest_path, exam_contents, exam_hash
+from qa_bench.runs import identity as code_hash
+from qa_bench.runs.identity import part_code, settings_by_content
 from qa_bench.systems.registry import SYSTEMS
-from qa_bench.workspace.hashing import digest, digest_all, digest_path, exam_contents, exam_hash
 
 PARTS = ("first", "lucene", "reader", "reader retriever=dense", "hybrid", "lucene reranker=a/b")
 MINE = """
@@ -54,7 +54,7 @@ def second_score(run):
         ("retrieval/dense.py", "SHARD = 2", {"reader retriever=dense", "hybrid"}),
         ("retrieval/hybrid.py", "X = 1", {"hybrid"}),
         ("retrieval/rerank.py", "X = 1", {"lucene reranker=a/b"}),
-        ("models/language/causal.py", "X = 1", {"reader", "reader retriever=dense"}),
+        ("models/causal.py", "X = 1", {"reader", "reader retriever=dense"}),
         ("retrieval/lucene/jvm.py", "X = 1", set(PARTS) - {"first", "reader"}),
         ("retrieval/lucene/jvm.py", '# A comment.\n"""A docstring."""', set()),
         ("retrieval/registry.py", "BUILT_IN['new'] = 'a:B'", set()),

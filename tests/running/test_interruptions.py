@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from qa_bench.running.indexes import resolve_index
-from qa_bench.tasks.clean import clean
-from qa_bench.workspace.run_folder import read_run
+from qa_bench.runs.clean import clean
+from qa_bench.runs.folder import read_run
+from qa_bench.runs.indexes import resolve_index
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and POSIX signals")
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import qa_bench as qb
 from qa_bench.evaluation.leaderboard import build_leaderboard
-from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.store import find_runs
+from qa_bench.runs.store import find_runs
+from qa_bench.runs.workspace import Workspace
 
 PLUG_IN = """
 import random

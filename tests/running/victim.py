@@ -63,7 +63,7 @@ def serve(order):
 
 
 if __name__ == "__main__":
-    for module in ("tasks.outputs", "experiment.preview", "cli.printing", "systems.controls"):
+    for module in ("experiment.outputs", "experiment.preview", "cli.printing", "systems.controls"):
         import_module(f"qa_bench.{module}")
     for library in ("tqdm", "ir_measures", "scipy.stats"):
         import_module(library)

@@ -19,8 +19,8 @@ from qa_bench.errors import QABenchError
 from qa_bench.retrieval import dense
 from qa_bench.retrieval.dense import ENCODER
 from qa_bench.retrieval.lucene.jvm import java
-from qa_bench.running.execution import run_request
-from qa_bench.running.request import Request
+from qa_bench.runs.execution import run_request
+from qa_bench.runs.request import Request
 
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 PASSAGES = [

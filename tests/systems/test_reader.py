@@ -7,10 +7,10 @@ import pytest
 
 pytest.importorskip("sentence_transformers", reason="needs the neural extra")
 
-from qa_bench.data.datasets import load_exam
 from qa_bench.errors import QABenchError
-from qa_bench.running.execution import run_request
-from qa_bench.running.request import Request
+from qa_bench.exams.datasets import load_exam
+from qa_bench.runs.execution import run_request
+from qa_bench.runs.request import Request
 from qa_bench.systems.reader.system import Reader, ReaderSettings
 
 T5 = "google/flan-t5-small"

@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 from backports.zstd import zipfile
 
-from qa_bench.data.answers import inspect_log
-from qa_bench.data.datasets import load_exam
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.entries import gather
 from qa_bench.evaluation.metrics import chosen, measure
 from qa_bench.evaluation.summary import summarise
-from qa_bench.tasks.imports import import_run, import_runs
-from qa_bench.workspace.hashing import exam_hash
-from qa_bench.workspace.run_folder import read_run
+from qa_bench.exams.datasets import load_exam
+from qa_bench.files.hashing import exam_hash
+from qa_bench.imports import inspect_log
+from qa_bench.imports.saving import import_run, import_runs
+from qa_bench.runs.folder import read_run
 
 LOGS = Path(__file__).parents[1] / "fixtures" / "logs"
 QUIZ = load_exam(LOGS / "quiz.jsonl")

@@ -9,16 +9,15 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from qa_bench.data.datasets import STARTER, load_exam
-from qa_bench.data.exams.json_records import canonical_lines
-from qa_bench.data.options import ReadOptions
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Option, Question
-from qa_bench.tasks.imports import import_run
-from qa_bench.tasks.key import attach_key
-from qa_bench.workspace.hashing import exam_hash
-from qa_bench.workspace.run_folder import read_run
-from qa_bench.workspace.store import save_run
+from qa_bench.exams.datasets import STARTER, load_exam
+from qa_bench.exams.json_records import canonical_lines
+from qa_bench.files.hashing import exam_hash
+from qa_bench.files.options import ReadOptions
+from qa_bench.imports.saving import attach_key, import_run
+from qa_bench.runs.folder import read_run
+from qa_bench.runs.store import save_run
 
 ROWS = [
     ("Which is true?", ["ice", "steam", "fog"], "B"),

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from qa_bench.evaluation.audit.findings import Flag
 from qa_bench.evaluation.audit.text import flag, folded, words
 from qa_bench.exam import Exam, Question
 from qa_bench.passage import Passage
 from qa_bench.special import special_kind
-from qa_bench.workspace.audits import Flag
 
 TOP = 10
 """Passages looked at for each question."""

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from sys import intern
 from typing import NamedTuple
 
+from qa_bench.evaluation.audit.findings import Flag
 from qa_bench.evaluation.audit.similar import earlier_matches
 from qa_bench.evaluation.audit.text import flag, plain, words
 from qa_bench.exam import Exam, Question
-from qa_bench.workspace.audits import Flag
 
 NEAR = 0.75
 """The least Jaccard similarity of two questions' words, stem and right answer together."""

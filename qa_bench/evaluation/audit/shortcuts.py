@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
+from qa_bench.evaluation.audit.findings import Shortcut
 from qa_bench.exam import Exam, Question
 from qa_bench.run import Scores
-from qa_bench.workspace.audits import Shortcut
 
 LEVEL = 0.01
 """A fair exam shows each of the three shortcuts at most this often."""

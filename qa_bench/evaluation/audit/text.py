@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
+from qa_bench.evaluation.audit.findings import Finding, Flag
 from qa_bench.exam import Exam, Question
-from qa_bench.workspace.audits import Finding, Flag
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_HAN}]|\d+(?:[.,]\d+)*|[^\W\d_{_HAN}]+")

@@ -6,10 +6,10 @@ from functools import partial
 
 from qa_bench.errors import QABenchError, require_extra, unknown
 from qa_bench.experiment.executors.contract import Executor, Outcome, attempt
-from qa_bench.running.batches import LocalScorer
-from qa_bench.running.exam_cache import ExamCache
-from qa_bench.running.request import Request
-from qa_bench.workspace.layout import Workspace
+from qa_bench.runs.batches import LocalScorer
+from qa_bench.runs.request import Request
+from qa_bench.runs.resolution import ExamCache
+from qa_bench.runs.workspace import Workspace
 
 
 def open_executor(

@@ -27,11 +27,11 @@ from qa_bench.experiment.executors.worker import (
 from qa_bench.progress import log
 from qa_bench.report.tables.figures import counted
 from qa_bench.retrieval.retriever import cores
-from qa_bench.running.batches import Batch
-from qa_bench.running.exam_cache import ExamCache
-from qa_bench.running.job import Job
-from qa_bench.running.request import Request
-from qa_bench.workspace.layout import Workspace
+from qa_bench.runs.batches import Batch
+from qa_bench.runs.job import Job
+from qa_bench.runs.request import Request
+from qa_bench.runs.resolution import ExamCache
+from qa_bench.runs.workspace import Workspace
 
 _LOOPBACK = "127.0.0.1"
 _RETRIES = 2

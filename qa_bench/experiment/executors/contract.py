@@ -4,14 +4,14 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 
 from qa_bench.errors import QABenchError
+from qa_bench.files.writing import explain
 from qa_bench.progress import log
 from qa_bench.run import Run
-from qa_bench.running.batches import Scorer
-from qa_bench.running.exam_cache import ExamCache
-from qa_bench.running.execution import run_request
-from qa_bench.running.request import Request
-from qa_bench.workspace.atomic import explain
-from qa_bench.workspace.layout import Workspace
+from qa_bench.runs.batches import Scorer
+from qa_bench.runs.execution import run_request
+from qa_bench.runs.request import Request
+from qa_bench.runs.resolution import ExamCache
+from qa_bench.runs.workspace import Workspace
 
 Outcome = Run | str
 """A request's run, or why it failed."""

@@ -13,15 +13,15 @@ from filelock import FileLock, Timeout
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
-from qa_bench.parts.context import Context
+from qa_bench.files.cache import Cache
+from qa_bench.files.hashing import digest, digest_path
+from qa_bench.parts.declaration import Context
 from qa_bench.parts.part import Spec
 from qa_bench.run import Inputs, Manifest
-from qa_bench.running.batches import Batch, LocalScorer
-from qa_bench.running.job import Job
-from qa_bench.running.request import Request
+from qa_bench.runs.batches import Batch, LocalScorer
+from qa_bench.runs.job import Job
+from qa_bench.runs.request import Request
 from qa_bench.systems.registry import SYSTEMS
-from qa_bench.workspace.cache import Cache
-from qa_bench.workspace.hashing import digest, digest_path
 
 _LIBRARIES = ("numpy", "gensim", "spacy", "pyserini")
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from qa_bench.files.writing import csv_text
 from qa_bench.report.table import Table, Value, printable
-from qa_bench.workspace.spreadsheet import csv_text
 
 
 def render_csv(tables: Sequence[Table]) -> str:

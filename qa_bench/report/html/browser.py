@@ -8,6 +8,7 @@ from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from qa_bench.evaluation.audit.findings import Audit, Flag
 from qa_bench.exam import Question
 from qa_bench.report.html.blocks import ITEMS_PER_BLOCK, Block, json_block, json_blocks, text_blocks
 from qa_bench.report.html.evidence import Answer, Passages
@@ -16,7 +17,6 @@ from qa_bench.report.html.terms import JAVASCRIPT_WORD, Analysis, matching_terms
 from qa_bench.report.html.views import ExamView
 from qa_bench.report.tables.audit import FINDINGS
 from qa_bench.run import Run
-from qa_bench.workspace.audits import Audit, Flag
 
 LAYOUT = {"size": ITEMS_PER_BLOCK, "word": JAVASCRIPT_WORD}
 _SOURCES = {"in-corpus": "passage ", "uncovered": "best passage "}

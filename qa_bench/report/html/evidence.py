@@ -9,8 +9,8 @@ from typing import Any
 from qa_bench.evaluation.retrieval import gold_read
 from qa_bench.exam import Question
 from qa_bench.run import Run
+from qa_bench.runs.folder import score_text
 from qa_bench.special import rotations
-from qa_bench.workspace.trec import score_text
 
 Passages = dict[tuple[str, str, str], int]
 """A number for each (id, source, text), so that the page holds a passage once."""

@@ -7,7 +7,7 @@ from math import ceil
 from qa_bench.errors import QABenchError
 from qa_bench.report.html.views import ExamView
 from qa_bench.run import Run
-from qa_bench.workspace.run_folder import ANSWERS, read_run
+from qa_bench.runs.folder import ANSWERS, read_run
 
 MOST_QUESTIONS = 20_000
 """Of one exam."""

@@ -9,7 +9,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from qa_bench.errors import QABenchError
+from qa_bench.evaluation.audit.findings import Audit, read_audit
 from qa_bench.evaluation.leaderboard import Leaderboard
+from qa_bench.files.writing import write_file
 from qa_bench.progress import log
 from qa_bench.report import plots
 from qa_bench.report.formats.json import json_text
@@ -33,10 +35,8 @@ from qa_bench.report.tables.leaderboard import (
 )
 from qa_bench.report.tables.marks import PARTIAL_WINS, marks
 from qa_bench.run import Run
+from qa_bench.runs.workspace import Workspace
 from qa_bench.settings import setting_text
-from qa_bench.workspace.atomic import write_file
-from qa_bench.workspace.audits import Audit, read_audit
-from qa_bench.workspace.layout import Workspace
 
 TITLE = "qa-bench report"
 _HERE = Path(__file__).parent

@@ -12,20 +12,19 @@ from numpy.typing import NDArray
 
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.audit import corpus, duplicates, shortcuts
-from qa_bench.evaluation.clusters import clusters
+from qa_bench.evaluation.audit.findings import Audit, Finding, Flag, read_audit
 from qa_bench.evaluation.entries import gather
-from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.labels import label_entries
 from qa_bench.evaluation.metrics import METRIC_NAMES, Values
 from qa_bench.evaluation.selection import RunGroup, comparable, run_groups
+from qa_bench.evaluation.statistics import clusters, score_interval
 from qa_bench.progress import log
 from qa_bench.report.export import export_records
 from qa_bench.report.table import Cell, Table, Value, make_table
 from qa_bench.report.tables.figures import counted, p_cell, score_cell, score_text
 from qa_bench.report.tables.marks import entry_marks, entry_notes, passage_notes
 from qa_bench.run import Run
-from qa_bench.workspace.audits import Audit, Finding, Flag, read_audit
-from qa_bench.workspace.layout import Workspace
+from qa_bench.runs.workspace import Workspace
 
 _SHORTCUTS = {
     "position": "Skew in position",

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from qa_bench.evaluation.clusters import count
 from qa_bench.evaluation.comparison import Comparison, Side, question_records
 from qa_bench.evaluation.entries import is_ceiling
-from qa_bench.evaluation.intervals import ALPHA, score_interval
 from qa_bench.evaluation.metrics import METRIC_NAMES, SHARES
-from qa_bench.evaluation.significance import differences
+from qa_bench.evaluation.statistics import ALPHA, count, differences, score_interval
 from qa_bench.report.formats.json import json_text
 from qa_bench.report.render import format_name, render
 from qa_bench.report.table import Cell, Table, Value, make_table, record_table

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from qa_bench.evaluation.failures import AMOUNTS, Share, by_evidence
-from qa_bench.evaluation.intervals import ALPHA
 from qa_bench.evaluation.leaderboard import Board
 from qa_bench.evaluation.metrics import SHARES, Metric
+from qa_bench.evaluation.statistics import ALPHA
 from qa_bench.evaluation.verdict import Gap, Step, Verdict
 from qa_bench.report.table import Cell, Table, make_table
 from qa_bench.report.tables.figures import counted, metric_title, percent, score_cell, score_text

@@ -3,8 +3,8 @@
 from decimal import ROUND_HALF_EVEN, Decimal
 from math import floor, log10
 
-from qa_bench.evaluation.intervals import Interval
 from qa_bench.evaluation.metrics import METRIC_NAMES, SHARES, Metric
+from qa_bench.evaluation.statistics import Interval
 from qa_bench.report.table import NOTHING, Cell
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 
-from qa_bench.evaluation.intervals import ALPHA
 from qa_bench.evaluation.labels import called
 from qa_bench.evaluation.leaderboard import Board, Leaderboard, Row
 from qa_bench.evaluation.metrics import METRIC_NAMES, gives_sets, has_metric, measure, scored_exam
 from qa_bench.evaluation.retrieval import MEASURES
 from qa_bench.evaluation.slices import Slice
+from qa_bench.evaluation.statistics import ALPHA
 from qa_bench.report.formats.json import json_text
 from qa_bench.report.render import format_name, render
 from qa_bench.report.table import Cell, Table, Value, make_table, notes_once, record_table

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from qa_bench.evaluation.clusters import clusters
-from qa_bench.evaluation.intervals import score_interval
 from qa_bench.evaluation.leaderboard import Board, Leaderboard, Row
 from qa_bench.evaluation.retrieval import MEASURES
 from qa_bench.evaluation.slices import Slice
+from qa_bench.evaluation.statistics import clusters, score_interval
 from qa_bench.evaluation.summary import read_record, rotation_record, summarise
 from qa_bench.progress import log
 from qa_bench.report.table import Table, Value, record_table

@@ -3,12 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from qa_bench.evaluation.clusters import Clusters, count
 from qa_bench.evaluation.entries import Entry
-from qa_bench.evaluation.intervals import ALPHA
 from qa_bench.evaluation.leaderboard import Board, Row
 from qa_bench.evaluation.metrics import gives_sets
-from qa_bench.evaluation.significance import FEWEST_CLUSTERS
+from qa_bench.evaluation.statistics import ALPHA, FEWEST_CLUSTERS, Clusters, count
 from qa_bench.report.tables.figures import counted, score_text
 
 MEANINGS = {

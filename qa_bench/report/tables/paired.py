@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from qa_bench.evaluation.intervals import ALPHA
 from qa_bench.evaluation.metrics import Metric
-from qa_bench.evaluation.significance import POWER, Paired
+from qa_bench.evaluation.statistics import ALPHA, POWER, Paired
 from qa_bench.report.table import NOTHING, Cell
 from qa_bench.report.tables.figures import about_cell, counted, p_cell, score_cell
 from qa_bench.report.tables.layout import Columns, Layout

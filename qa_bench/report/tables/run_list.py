@@ -6,9 +6,9 @@ from qa_bench.errors import QABenchError
 from qa_bench.progress import log
 from qa_bench.report.table import Cell, Table, Value, make_table
 from qa_bench.run import Manifest
+from qa_bench.runs.folder import read_run_manifest
+from qa_bench.runs.workspace import Workspace
 from qa_bench.settings import setting_text
-from qa_bench.workspace.layout import Workspace
-from qa_bench.workspace.run_folder import read_run_manifest
 
 
 def run_list(workspace: Workspace) -> Table:

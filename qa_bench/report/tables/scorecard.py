@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from qa_bench.evaluation.entries import lacking
-from qa_bench.evaluation.intervals import Interval
 from qa_bench.evaluation.metrics import METRIC_NAMES, SHARES, Metric
 from qa_bench.evaluation.retrieval import MEASURES
+from qa_bench.evaluation.statistics import Interval
 from qa_bench.evaluation.summary import summarise
-from qa_bench.evaluation.usage import TOKEN_COUNTS
 from qa_bench.report.table import one_line
 from qa_bench.report.tables.evidence import NO_EVIDENCE, held_text
 from qa_bench.report.tables.figures import (
@@ -20,8 +19,9 @@ from qa_bench.report.tables.figures import (
     time_cell,
 )
 from qa_bench.run import UNANSWERED, Run
+from qa_bench.runs.folder import PREDICTIONS
+from qa_bench.runs.recipes import TOKEN_COUNTS
 from qa_bench.settings import setting_text
-from qa_bench.workspace.run_folder import PREDICTIONS
 
 _Figures = Mapping[str, Any]
 _Lines = Iterator[tuple[str, str]]

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from qa_bench.exam import Exam, Question
+from qa_bench.files.cache import Cache
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.lucene.tokens import tokenise
 from qa_bench.retrieval.postings.arrays import Postings
 from qa_bench.retrieval.postings.sentences import open_sentences, split_sentences
-from qa_bench.workspace.cache import Cache
 
 Floats = NDArray[np.floating[Any]]
 Numbers = NDArray[np.integer[Any]]

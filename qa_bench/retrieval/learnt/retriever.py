@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
+from qa_bench.files.hashing import digest_all, digest_path
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.progress import progress
 from qa_bench.retrieval.learnt.features import Candidates
@@ -17,7 +18,6 @@ from qa_bench.retrieval.learnt.matrices import Corpus, Lenders, answered
 from qa_bench.retrieval.learnt.ranker import Ranker
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.retriever import Hit, Hits, Query, Retriever, by_option
-from qa_bench.workspace.hashing import digest_all, digest_path
 
 ROUNDS = 2
 """Each round's ranker hops from the passages that the round before found best."""

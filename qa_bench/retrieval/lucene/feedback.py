@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from qa_bench.errors import QABenchError
+from qa_bench.files.cache import Cache
 from qa_bench.passage import Passage
 from qa_bench.progress import log
 from qa_bench.retrieval.lucene.export import FIELD
@@ -12,7 +13,6 @@ from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.lucene.indexer import lucene_version, write_passages
 from qa_bench.retrieval.lucene.jvm import java
 from qa_bench.retrieval.lucene.searcher import LuceneRetriever
-from qa_bench.workspace.cache import Cache
 
 
 class FeedbackRetriever(LuceneRetriever):

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from qa_bench.data.corpus.jsonl import raw_passage
+from qa_bench.corpus.jsonl import raw_passage
 from qa_bench.errors import QABenchError
+from qa_bench.files.hashing import digest, digest_path
+from qa_bench.files.manifests import MANIFEST, read_manifest, reading
 from qa_bench.passage import Passage
 from qa_bench.retrieval.lucene.analysis import analyzer, analyzer_name
 from qa_bench.retrieval.lucene.jvm import java, java_errors, java_path
-from qa_bench.workspace.hashing import digest, digest_path
-from qa_bench.workspace.manifests import MANIFEST, read_manifest, reading
 
 FORMAT = 1
 LUCENE = "lucene"

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from qa_bench.errors import QABenchError
+from qa_bench.files.manifests import write_manifest
 from qa_bench.passage import Passage
 from qa_bench.progress import progress
 from qa_bench.retrieval.lucene.analysis import analyzer, analyzer_name
 from qa_bench.retrieval.lucene.index import FORMAT, LUCENE
 from qa_bench.retrieval.lucene.jvm import java, java_errors, java_failure, java_name, java_path
-from qa_bench.workspace.manifests import write_manifest
 
 _BATCH = 2000
 _BUFFER_MB = 128.0

@@ -8,14 +8,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
 from qa_bench.errors import QABenchError
+from qa_bench.files.writing import NO_ROOM
 from qa_bench.progress import log
-from qa_bench.retrieval.lucene.installation import anserini_jar
-from qa_bench.workspace.atomic import NO_ROOM
 
 _OPTIONS = (
     "--enable-native-access=ALL-UNNAMED",
@@ -183,3 +183,12 @@ def _set_anserini_logging(autoclass: Any) -> None:
         configurator.setRootLevel(level.INFO)
     else:
         configurator.setRootLevel(level.OFF)
+
+
+def anserini_jar() -> Path:
+    spec = find_spec("pyserini")
+    folder = Path(spec.origin if spec and spec.origin else "").parent / "resources" / "jars"
+    jars = sorted(folder.glob("anserini-*-fatjar.jar"))
+    if not jars:
+        raise QABenchError("Pyserini's jar is missing. Run: pip install --force-reinstall pyserini")
+    return jars[-1]

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qa_bench.files.cache import Cache
 from qa_bench.passage import Passage
 from qa_bench.retrieval.lucene.export import STORED, export_index, exported_passage
 from qa_bench.retrieval.lucene.index import Index
-from qa_bench.workspace.cache import Cache
 
 FORMAT = 1
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
+from qa_bench.files.cache import Cache
 from qa_bench.passage import Passage
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.numbered import NumberedHits, Numbers, rankings
@@ -15,7 +16,6 @@ from qa_bench.retrieval.postings.arrays import Postings
 from qa_bench.retrieval.postings.kernels import Integers, Lists, as_anserini, best_passages
 from qa_bench.retrieval.postings.terms import Texts, Vocabulary
 from qa_bench.retrieval.retriever import Hit, Hits, Ranking, Retriever, cores
-from qa_bench.workspace.cache import Cache
 
 MOST_TERMS = 100_000
 """In one query. With an idf of at most 21, a score then fits in 63 bits."""

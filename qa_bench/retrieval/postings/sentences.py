@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from qa_bench.files.cache import Cache
 from qa_bench.progress import progress
 from qa_bench.retrieval.postings.arrays import Postings, mapped_array
 from qa_bench.retrieval.postings.terms import Vocabulary
-from qa_bench.workspace.cache import Cache
 
 FORMAT = 1
 

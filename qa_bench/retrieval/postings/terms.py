@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qa_bench.retrieval.lucene.installation import anserini_jar
+from qa_bench.retrieval.lucene.jvm import anserini_jar
 from qa_bench.retrieval.lucene.tokens import packed_tokens, reads_word_by_word
 from qa_bench.retrieval.postings.arrays import Postings
 from qa_bench.retrieval.postings.kernels import find_terms

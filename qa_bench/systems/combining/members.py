@@ -3,7 +3,7 @@
 import numpy as np
 
 from qa_bench.exam import Question
-from qa_bench.parts.context import Member
+from qa_bench.parts.declaration import Member
 from qa_bench.systems.ranker import Matrix
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qa_bench.exam import Question
+from qa_bench.files.cache import Cache
 from qa_bench.progress import log, progress
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.postings.arrays import Postings
@@ -24,7 +25,6 @@ from qa_bench.systems.ir_plus.question_terms import (
     make_queries,
     question_terms,
 )
-from qa_bench.workspace.cache import Cache
 
 _NEGATION = -0.25
 _QUESTIONS_A_TASK = 64

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from qa_bench.exam import Exam, Question
-from qa_bench.parts.context import Context
-from qa_bench.parts.declaration import Needs, Provenance
+from qa_bench.parts.declaration import Context, Needs, Provenance
 from qa_bench.progress import log
-from qa_bench.retrieval.evidence import passage_evidence
+from qa_bench.retrieval.retriever import passage_evidence
 from qa_bench.run import Evidence, Scored
 from qa_bench.settings import Settings
 from qa_bench.systems.ir_plus.weights import SPREADS, WITH_TRAINING, WITHOUT_TRAINING

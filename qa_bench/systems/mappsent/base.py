@@ -8,16 +8,15 @@ from typing import Literal, NamedTuple
 
 from pydantic import field_validator
 
-from qa_bench.embedding.mapping import MappingKind, Vectors
-from qa_bench.embedding.preprocess import open_pipeline, pipeline_libraries
-from qa_bench.embedding.sentences import Sentence, SentenceEncoder
-from qa_bench.embedding.vectors import Text, Word2VecSettings, read_vectors, train_vectors
 from qa_bench.exam import Exam, Question
+from qa_bench.files.hashing import digest_all
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.run import Evidence, NeighbourEvidence, Scored
+from qa_bench.systems.mappsent.lemmas import open_pipeline, pipeline_libraries
+from qa_bench.systems.mappsent.mapping import MappingKind, Sentence, SentenceEncoder, Vectors
+from qa_bench.systems.mappsent.vectors import Text, Word2VecSettings, read_vectors, train_vectors
 from qa_bench.systems.runner import Runner
-from qa_bench.workspace.hashing import digest_all
 
 
 class MappSentSettings(Word2VecSettings):

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from qa_bench.embedding.mapping import Centring, MappingKind, Projection, cosines, nearest, present
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
 from qa_bench.run import Scored
@@ -14,6 +13,14 @@ from qa_bench.systems.mappsent.base import (
     MappSentSettings,
     neighbour_evidence,
     with_words,
+)
+from qa_bench.systems.mappsent.mapping import (
+    Centring,
+    MappingKind,
+    Projection,
+    cosines,
+    nearest,
+    present,
 )
 
 

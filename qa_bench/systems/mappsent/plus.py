@@ -7,14 +7,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field, model_validator
 
-from qa_bench.embedding.association import FEATURES, Association
-from qa_bench.embedding.mapping import Vectors, cosines, nearest
-from qa_bench.embedding.preprocess import open_pipeline
-from qa_bench.embedding.sentences import Sentence, SentenceEncoder
-from qa_bench.embedding.vectors import Word2VecSettings, train_vectors
 from qa_bench.exam import Exam, Question
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.run import NeighbourEvidence, Scored
+from qa_bench.systems.mappsent.association import FEATURES, Association
 from qa_bench.systems.mappsent.base import (
     corpus_text,
     neighbour_evidence,
@@ -22,6 +18,9 @@ from qa_bench.systems.mappsent.base import (
     vectors_provenance,
     with_words,
 )
+from qa_bench.systems.mappsent.lemmas import open_pipeline
+from qa_bench.systems.mappsent.mapping import Sentence, SentenceEncoder, Vectors, cosines, nearest
+from qa_bench.systems.mappsent.vectors import Word2VecSettings, train_vectors
 from qa_bench.systems.ranker import Matrix, fit_ranker, rank_scores, right_mask
 from qa_bench.systems.runner import Runner
 

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from qa_bench.models.language.settings import EndpointSettings, LocalSettings
+from qa_bench.models.settings import EndpointSettings, LocalSettings
 from qa_bench.parts.registry import default
 from qa_bench.retrieval.registry import RetrieverPart
 

@@ -4,9 +4,9 @@ from itertools import chain, islice
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
-from qa_bench.models.language.prompts import Example
+from qa_bench.files.hashing import digest
+from qa_bench.models.prompts import Example
 from qa_bench.progress import log
-from qa_bench.workspace.hashing import digest
 
 
 class Shots:

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from qa_bench.errors import QABenchError, require_extra
 from qa_bench.exam import Exam, Question
-from qa_bench.models.language.model import LanguageModel
-from qa_bench.models.language.prompts import Prompt, PromptWriter
-from qa_bench.models.language.templates import Template
+from qa_bench.models.model import LanguageModel
 from qa_bench.models.pretrained import find_model, model_provenance
+from qa_bench.models.prompts import Prompt, PromptWriter
+from qa_bench.models.templates import Template
 from qa_bench.parts.declaration import Needs, Provenance
-from qa_bench.retrieval.evidence import best_passages
+from qa_bench.retrieval.retriever import best_passages
 from qa_bench.retrieval.search import Search
 from qa_bench.run import PassageEvidence, Scored
 from qa_bench.systems.reader.settings import ReaderSettings
@@ -139,12 +139,12 @@ class Reader(Runner):
     def model(self) -> LanguageModel:
         settings = self.settings
         if settings.endpoint:
-            from qa_bench.models.language.endpoint import Endpoint
+            from qa_bench.models.endpoint import Endpoint
 
             one_letter = settings.prompt == "letter" and not self._sets
             logprobs = one_letter and settings.scoring == "logprobs"
             return Endpoint(settings.model, settings, self.context, logprobs=logprobs)
-        from qa_bench.models.language.loading import load_model
+        from qa_bench.models.loading import load_model
 
         return load_model(find_model(settings.model), settings)
 

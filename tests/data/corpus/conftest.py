@@ -2,8 +2,8 @@ import logging
 
 import pytest
 
-from qa_bench.data.corpus.reading import CorpusSettings, read_corpus
-from qa_bench.data.options import ReadOptions
+from qa_bench.corpus.reading import CorpusSettings, read_corpus
+from qa_bench.files.options import ReadOptions
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from qa_bench.data.corpus.reading import CorpusSettings, read_corpus
-from qa_bench.data.options import NO_OPTIONS, ReadOptions
+from qa_bench.corpus.reading import CorpusSettings, read_corpus
 from qa_bench.errors import QABenchError
+from qa_bench.files.options import NO_OPTIONS, ReadOptions
 
 
 def write_exam(path, *evidence):

@@ -6,9 +6,9 @@ import tracemalloc
 
 import pytest
 
-from qa_bench.data.corpus.reading import STARTER_CORPUS, CorpusSettings, read_corpus
-from qa_bench.data.options import ReadOptions
+from qa_bench.corpus.reading import STARTER_CORPUS, CorpusSettings, read_corpus
 from qa_bench.errors import QABenchError
+from qa_bench.files.options import ReadOptions
 
 
 def records(*pairs):

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qa_bench.data.corpus.settings import CorpusSettings
-from qa_bench.data.corpus.splitting import Paragraph, sentences, split
+from qa_bench.corpus.settings import CorpusSettings
+from qa_bench.corpus.splitting import Paragraph, sentences, split
 from qa_bench.errors import QABenchError
 
 

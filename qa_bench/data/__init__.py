@@ -1,1 +1,0 @@
-"""Readers of exams, corpora and other people's runs, and the starter data."""

@@ -1,1 +1,0 @@
-"""Words, word vectors, sentence vectors and the mapping between them."""

@@ -1,0 +1,105 @@
+"""Several exams as one."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from logging import LogRecord
+from typing import TypeVar
+
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Exam
+from qa_bench.exams.keys import UnknownBaseError
+from qa_bench.files.options import ReadOptions
+from qa_bench.progress import log
+
+Part = TypeVar("Part")
+
+
+def read_parts(
+    read: Callable[[Part, ReadOptions], Exam],
+    wanted: Collection[Part],
+    parts: Collection[Part],
+    options: ReadOptions,
+) -> dict[Part, Exam]:
+    """Some of an exam's files or sheets. Their digits all count alike, so any part may show how."""
+
+    def fits(counting: ReadOptions) -> bool:
+        try:
+            for part in parts:
+                read(part, counting)
+        except QABenchError:
+            return False
+        return True
+
+    with _each_note_once():
+        try:
+            return {part: read(part, options) for part in wanted}
+        except UnknownBaseError:
+            either = [replace(options, answer_base=base) for base in (0, 1)]
+            if len(parts) == 1 or len(fitting := list(filter(fits, either))) != 1:
+                raise
+        return {part: read(part, fitting[0]) for part in wanted}
+
+
+@contextmanager
+def _each_note_once() -> Iterator[None]:
+    said = set()
+
+    def is_new(record: LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
+
+
+def merge_exams(exams: Sequence[Exam]) -> Exam:
+    """All the questions, in order. If any ids collide, each is prefixed by its exam's name."""
+    if len(exams) == 1:
+        return exams[0]
+    keyless = [exam for exam in exams if exam.key is None]
+    if keyless and len(keyless) < len(exams):
+        raise QABenchError(
+            f"{keyless[0].title} has no key, so it cannot be merged with exams that have one. Add "
+            "its answers, or leave it out."
+        )
+    ids = [question.id for exam in exams for question in exam.questions]
+    if len(set(ids)) < len(ids):
+        names = [exam.name.replace("/", "-") for exam in exams]
+        if len(set(names)) < len(names):
+            names = [f"{name}-{number}" for number, name in enumerate(names, 1)]
+        exams = [prefixed(exam, name) for exam, name in zip(exams, names, strict=True)]
+    splits = {exam.split for exam in exams}
+    return Exam(
+        "+".join(dict.fromkeys(exam.name for exam in exams)),
+        splits.pop() if len(splits) == 1 else "",
+        tuple(question for exam in exams for question in exam.questions),
+        None if keyless else {i: right for exam in exams for i, right in (exam.key or {}).items()},
+        {id_: fields for exam in exams for id_, fields in exam.metadata.items()},
+        tuple(line for exam in exams for line in exam.text),
+        {id_: gold for exam in exams for id_, gold in exam.evidence.items()},
+    )
+
+
+def as_subject(exam: Exam, subject: str) -> Exam:
+    """The exam as one subject among several. A subject column of its own stands."""
+    metadata = {q.id: {"subject": subject, **exam.metadata.get(q.id, {})} for q in exam.questions}
+    return prefixed(replace(exam, metadata=metadata), subject)
+
+
+def prefixed(exam: Exam, prefix: str) -> Exam:
+    return with_ids(exam, {q.id: f"{prefix}/{q.id}" for q in exam.questions})
+
+
+def with_ids(exam: Exam, new: Mapping[str, str]) -> Exam:
+    return replace(
+        exam,
+        questions=tuple(replace(q, id=new[q.id]) for q in exam.questions),
+        key=exam.key and {new[id_]: labels for id_, labels in exam.key.items()},
+        metadata={new[id_]: fields for id_, fields in exam.metadata.items()},
+        evidence={new[id_]: gold for id_, gold in exam.evidence.items()},
+    )

@@ -1,0 +1,89 @@
+"""SemEval Task 3's XML, read as subtask B: the related questions are a question's options."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Exam, Option
+from qa_bench.exams.assembly import assemble
+from qa_bench.exams.draft import Draft, LayoutError, quoted
+from qa_bench.exams.trec import read_judgements
+from qa_bench.exams.xml_tree import read_xml
+from qa_bench.files.options import ReadOptions
+from qa_bench.files.text import open_bytes
+from qa_bench.progress import log
+
+_RIGHT = {"perfectmatch": True, "relevant": True, "irrelevant": False}
+
+
+def holds_exam(path: Path, options: ReadOptions) -> bool:
+    with open_bytes(path) as stream:
+        return b"<OrgQuestion" in stream.read(1 << 16).replace(b"\0", b"")
+
+
+def read_exam(path: Path, options: ReadOptions) -> Exam:
+    root = read_xml(path, options.encoding)
+    groups: dict[str, list[Element]] = {}
+    for original in root.iter("OrgQuestion"):
+        groups.setdefault(original.get("ORGQ_ID", ""), []).append(original)
+    if not groups:
+        raise LayoutError(
+            f"{path} has no OrgQuestion, so it is not SemEval Task 3, nor is it Moodle XML: the "
+            "two XML forms that qa-bench reads. Save the exam as CSV or JSON Lines."
+        )
+    exam = assemble(
+        (_draft(id_, group, path) for id_, group in groups.items()), path, ReadOptions()
+    )
+    comments = dict.fromkeys(_text(comment, ".") for comment in root.iter("RelCText"))
+    return replace(
+        exam, key=exam.key or _key_beside(path, exam), text=tuple(filter(None, comments))
+    )
+
+
+def _draft(id_: str, group: list[Element], path: Path) -> Draft:
+    """The file repeats an original question once for each of its related ones."""
+    place, stem = group[0].attrib["place"], _text(group[0], "OrgQSubject", "OrgQBody")
+    related = [question for original in group for question in original.iter("RelQuestion")]
+    if all(question.get("RELQ_RANKING_ORDER", "").isdecimal() for question in related):
+        related.sort(key=lambda question: float(question.attrib["RELQ_RANKING_ORDER"]))
+    options = [Option(q.get("RELQ_ID", ""), _text(q, "RelQSubject", "RelQBody")) for q in related]
+    judged = any(question.get("RELQ_RELEVANCE2ORGQ", "?") != "?" for question in related)
+    answer = tuple(_relevant(related, path)) if judged else None
+    return Draft(place, id_, stem, tuple(options), answer, labelled=True, known=True)
+
+
+def _relevant(related: list[Element], path: Path) -> Iterator[str]:
+    for question in related:
+        grade = question.get("RELQ_RELEVANCE2ORGQ", "?")
+        if grade.lower() not in _RIGHT:
+            raise QABenchError(
+                f"{path}, {question.attrib['place']}: the relevance {quoted(grade)} is not one of "
+                "PerfectMatch, Relevant, Irrelevant. Correct it."
+            )
+        if _RIGHT[grade.lower()]:
+            yield question.get("RELQ_ID", "")
+
+
+def _text(element: Element, *children: str) -> str:
+    return " ".join(element.findtext(child, "").strip() for child in children).strip()
+
+
+def _key_beside(path: Path, exam: Exam) -> dict[str, frozenset[str]] | None:
+    """The task's folder has a key for each subtask: ours is the one that judges our options."""
+    pairs = [(question.id, label) for question in exam.questions for label in question.labels]
+    for file in sorted(path.parent.glob("[!.]*.relevancy*")):
+        if file.suffix not in (".relevancy", ".gz"):
+            continue
+        judged = {(row.id, row.label): row.value > 0 for row in read_judgements(file)}
+        if missing := [pair for pair in pairs if pair not in judged]:
+            if len(missing) == len(pairs):
+                continue
+            raise QABenchError(
+                f"{file} has no line for {quoted(missing[0][1])} of {path.name}. Complete that "
+                "key, or move it to another folder."
+            )
+        log.info("Taking the key from %s.", file)
+        return {q.id: frozenset(x for x in q.labels if judged[q.id, x]) for q in exam.questions}
+    return None

@@ -1,0 +1,1 @@
+"""Bytes to text, archives, downloads, hashes, atomic writes and the cache."""

@@ -1,0 +1,251 @@
+"""What lm-evaluation-harness writes with `--log_samples`: a file of samples for each task."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Option
+from qa_bench.exams.draft import Draft, FlawError, letter, quoted
+from qa_bench.exams.files import read_lines
+from qa_bench.exams.keys import read_key
+from qa_bench.exams.records import Record
+from qa_bench.files.limits import MAX_SCORE
+from qa_bench.files.options import NO_OPTIONS
+from qa_bench.files.text import JSON, storable
+from qa_bench.imports.harness_questions import read_question, strings
+from qa_bench.imports.log import Log, Sample, named_by, taken_first
+
+FILE_NAME = re.compile(r"(?:samples_)?(?P<task>.*?)(?P<date>_\d{4}-\d\d-\d\dT[\d.-]+)?\.jsonl?.*")
+_SAW_SUPPORT = "Its prompts held each question's support text, which gives the answer away."
+
+# An option's score, from its log-likelihood, its text and its log-likelihood with no prompt.
+_METRICS: dict[str, Callable[[float, str, float], float]] = {
+    "acc": lambda score, text, alone: score,
+    "acc_norm": lambda score, text, alone: score / len(text) if text else -math.inf,
+    "acc_bytes": lambda score, text, alone: score / len(text.encode()) if text else -math.inf,
+    "acc_mutual_info": lambda score, text, alone: score - alone,
+}
+
+
+@dataclass(frozen=True)
+class _Line:
+    """A sample, and what the key and the id are worked out from once the whole file is read."""
+
+    sample: Sample
+    number: str
+    credit: float | None
+    targets: tuple[frozenset[str], frozenset[str]]
+    """The right labels if the target is a position, and if it is an answer."""
+    draft: Draft
+    generated: bool
+    saw_support: bool
+
+
+def is_sample(record: Any) -> bool:
+    return isinstance(record, dict) and "doc" in record and bool(_responses(record))
+
+
+def read_samples(records: Iterable[Record], path: Path, take: str | None) -> Log:
+    """`take` names a metric, or one of the filters that extract a generated answer."""
+    name = FILE_NAME.fullmatch(path.name)
+    task = storable(name["task"] if name else path.stem)
+    results = _results(path, name["date"] if name else None)
+    delimiter = _within(results, "configs", task, "target_delimiter")
+    by_filter: dict[str, list[Record]] = {}
+    for place, record in records:
+        if not is_sample(record):
+            raise QABenchError(f"{path}, {place}: this is not a harness sample. Delete it.")
+        by_filter.setdefault(storable(str(record.get("filter", "none"))), []).append(
+            (place, record)
+        )
+    kept, metric, figures = _taken(by_filter, take, path)
+    lines: dict[tuple[object, ...], _Line] = {}
+    for place, record in kept:
+        try:
+            line = _line(place, record, metric, " " if delimiter is None else str(delimiter))
+            if lines.setdefault((line.number, line.sample.question), line) is not line:
+                stem = quoted(line.sample.question.stem)
+                raise FlawError(f"{stem} is answered twice. Keep one sample.")
+        except FlawError as flaw:
+            raise flaw.at(path, place) from None
+    found = list(lines.values())
+    credits = [line.credit for line in found if line.credit is not None]
+    model = storable(str(_within(results, "model_name") or ""))
+    size = str(_within(results, "n-samples", task, "original"))
+    return Log(
+        path,
+        "lm-eval",
+        task,
+        model,
+        list(_finished(found)),
+        ranked=not any(line.generated for line in found),
+        accuracy=fmean(credits) if len(credits) == len(found) else None,
+        size=int(size) if size.isdecimal() else 0,
+        figures=figures,
+        caveats=[_SAW_SUPPORT] * any(line.saw_support for line in found),
+    )
+
+
+def _results(samples: Path, date: str | None) -> Any:
+    """The summary that the harness wrote at the same moment, if it is still beside the samples."""
+    for path in samples.parent.glob(f"*{date}.json") if date else ():
+        with suppress(QABenchError, ValueError, RecursionError):
+            return JSON.decode("".join(read_lines(path, "utf-8")))
+    return None
+
+
+def _within(value: Any, *names: str) -> Any:
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def _taken(
+    by_filter: dict[str, list[Record]], take: str | None, path: Path
+) -> tuple[list[Record], str, list[str]]:
+    """One filter's samples, the field that holds their credit, and what there was to take."""
+    kept = next(iter(by_filter.values()))
+    first = kept[0][1]
+    if _is_generated(first):
+        figures = taken_first(take, list(by_filter), path)
+        metrics = [
+            name for name in ("exact_match", *strings(first.get("metrics"))) if name in first
+        ]
+        return by_filter[figures[0]], next(iter(metrics), ""), figures
+    # Only mutual information needs requests of its own.
+    offered = [m for m in _METRICS if m in first or m == take != "acc_mutual_info"]
+    figures = taken_first(take, offered or ["acc"], path)
+    return kept, figures[0], figures
+
+
+def _line(place: str, record: dict[str, Any], metric: str, delimiter: str) -> _Line:
+    prompts, continuations, likelihoods = _requests(record)
+    # For acc_mutual_info the harness asks for every option once more, with no prompt.
+    half = len(continuations) // 2
+    twice = continuations[:half] == continuations[half:] and not any(prompts[half:])
+    count = half if twice else len(continuations)
+    doc, alone = record["doc"], likelihoods[count:] or [0.0] * count
+    question, labels, draft = read_question(doc, prompts[: count or 1], continuations[:count])
+    texts = {option.label: option.text for option in question.options}
+    shown = replace(
+        question, options=tuple(Option(letter(i), texts[x]) for i, x in enumerate(labels))
+    )
+
+    def named(answer: str) -> frozenset[str]:
+        return frozenset(labels[shown.labels.index(mark)] for mark in named_by(answer, shown))
+
+    if count:
+        if count < len(labels):
+            raise FlawError(f"there are {count} scores for {len(labels)} options.")
+        sized = prompts if len(set(continuations)) == 1 else continuations
+        values = [
+            _METRICS[metric](likelihoods[i], storable(sized[i]).removeprefix(delimiter), alone[i])
+            for i in range(count)
+        ]
+        # A task may score six letters where a question has five options.
+        listed = zip(labels, values, strict=False) if max(values) in values[: len(labels)] else ()
+        scores = {label: value for label, value in listed if abs(value) < MAX_SCORE}
+    else:
+        scores = dict.fromkeys(named(next(strings(_responses(record)), "")), 1.0)
+    target = str(record.get("target", "")).strip()
+    by_number = {str(position): label for position, label in enumerate(labels)}
+    positions = {by_number.get(number.strip(), "") for number in target.strip("[]").split(",")}
+    said = [x for x, text in zip(labels, continuations, strict=False) if text.strip() == target]
+    support = str(doc.get("support") or "").strip()
+    return _Line(
+        Sample(place, question, [*strings(doc)], scores, metadata=draft.metadata),
+        str(record.get("doc_id")),
+        _credit(record.get(metric)),
+        (
+            frozenset(() if "" in positions else positions),
+            frozenset(() if said == labels else said[:1] or named(target)),
+        ),
+        draft,
+        generated=not count,
+        saw_support=bool(support) and support in prompts[0],
+    )
+
+
+def _responses(record: dict[str, Any]) -> Any:
+    return record.get("filtered_resps") or record.get("resps")
+
+
+def _is_generated(record: dict[str, Any]) -> bool:
+    """Whether there is one reply, rather than a log-likelihood for each option."""
+    return isinstance(responses := _responses(record), list) and len(responses) == 1
+
+
+def _requests(record: dict[str, Any]) -> tuple[list[str], list[str], list[float]]:
+    """The prompt, continuation and log-likelihood of each option; a lone prompt for a reply."""
+    try:
+        arguments = record["arguments"]
+        if isinstance(arguments, dict):
+            # The responses go by number, and a tool that sorts keys puts gen_args_10 before _2.
+            names = sorted(arguments, key=lambda name: (len(name), name))
+            arguments = [(arguments[name]["arg_0"], arguments[name]["arg_1"]) for name in names]
+        prompts = [request[0] + "" for request in arguments]
+        record["doc"].keys()
+        if _is_generated(record) and not isinstance(arguments[0][1], str):
+            return prompts, [], []
+        continuations = [request[1] + "" for request in arguments]
+        pairs = [r[0] if isinstance(r[0], list) else r for r in _responses(record)]
+        scores = [float(score) for score, _ in pairs]
+    except (LookupError, TypeError, ValueError, AttributeError):
+        scores = []
+    if len(scores) < 2 or len(scores) != len(continuations):
+        raise FlawError(
+            "the sample has no log-likelihood for each option, and no generated answer. Import a "
+            "multiple_choice or generate_until task."
+        )
+    if any(math.isnan(score) or score > MAX_SCORE for score in scores):
+        raise FlawError("a log-likelihood is not a number. Run the harness again, in float32.")
+    return prompts, continuations, scores
+
+
+def _credit(value: Any) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return None
+
+
+def _ids(lines: Sequence[_Line]) -> list[str]:
+    """The dataset's own, or else numbers from 1, as the exam's file would give."""
+    own = [line.sample.question.id for line in lines]
+    numbers = [str(int(line.number) + 1) if line.number.isdecimal() else "" for line in lines]
+    usable = (ids for ids in (own, numbers) if all(ids) and len(set(ids)) == len(ids))
+    return next(usable, [str(number) for number in range(1, len(lines) + 1)])
+
+
+def _key(lines: Sequence[_Line]) -> Sequence[frozenset[str] | None]:
+    """The log writes a position and an option "1" alike, so the harness's own verdicts decide."""
+    keys = [key for key in zip(*(line.targets for line in lines), strict=True) if all(key)]
+    drafts = [line.draft for line in lines if line.draft.answer]
+    for base in (None, 0, 1) if not keys and len(drafts) == len(lines) else ():
+        with suppress(QABenchError):
+            keys.append(tuple(read_key(drafts, "", replace(NO_OPTIONS, answer_base=base))))
+
+    def agreement(key: Sequence[frozenset[str]]) -> int:
+        picks = (max(s.sample.scores, key=s.sample.scores.__getitem__, default="") for s in lines)
+        return sum((p in k) == s.credit for p, k, s in zip(picks, key, lines, strict=True))
+
+    return max(keys, key=agreement) if keys else [None] * len(lines)
+
+
+def _finished(lines: Sequence[_Line]) -> Iterator[Sample]:
+    key = _key(lines)
+    single = all(right and len(right) == 1 for right in key)
+    for line, id_, right in zip(lines, _ids(lines), key, strict=True):
+        sample = replace(line.sample, question=replace(line.sample.question, id=id_), right=right)
+        # To the harness "b." or "A or B" is no "B". Reading more kindly would not give its figure.
+        hedged = single and len(sample.scores) > 1
+        refused = (
+            line.generated and line.credit == 0 and (hedged or frozenset(sample.scores) == right)
+        )
+        yield replace(sample, scores={}) if refused else sample

@@ -1,0 +1,150 @@
+"""From a request to a job: its exams loaded, its index opened, and its parts' needs met."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from threading import Lock
+
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Exam
+from qa_bench.exams.datasets import (
+    STARTER,
+    load_exam,
+    load_train_argument,
+    load_training,
+    merge_exams,
+)
+from qa_bench.exams.qrels import with_evidence
+from qa_bench.language import check_language
+from qa_bench.parts.declaration import Context
+from qa_bench.runs.gold import required_gold, with_gold_ids
+from qa_bench.runs.indexes import resolve_index
+from qa_bench.runs.job import Job, uses_key
+from qa_bench.runs.request import Request, member_parts
+from qa_bench.runs.workspace import Workspace
+from qa_bench.systems.registry import RETRIEVE
+
+
+def resolve(workspace: Workspace, request: Request) -> Job:
+    """Check the request and load its inputs, all but its members' scores."""
+    if request.runs != workspace.runs:
+        request = replace(request, runs=workspace.runs)
+    system, needs = request.part, request.part.needs
+    language = check_language(request.language) if request.language else None
+    exam = request_exam(request)
+    _check_fairness(request, exam)
+    for part in system.walk():  # so that a refusal comes before any reply is paid for
+        part.kind.check_exam(part.settings, exam.questions)
+    train = request_training(request) if needs.train else None
+    if needs.train is True and train is None:
+        raise QABenchError(
+            f"{system} learns from a training exam, and {exam.name} brings none. Name one "
+            "with --train, or give --dataset a folder that has a train file."
+        )
+    index = None
+    if needs.index:
+        name = request.index or needs.index_name
+        index = resolve_index(
+            workspace,
+            name,
+            starter=exam.name == STARTER,
+            language=language,
+            dataset=request.dataset,
+        )
+    cache = workspace.cache
+    context = Context(
+        cache=cache,
+        seed=request.seed,
+        language=language or (index.language if index else "en"),
+        opened_index=index,
+        train=with_gold_ids(train, index, cache) if train and needs.training_gold else None,
+        gold=required_gold(exam, index, cache).passages if needs.gold else {},
+        key=(exam.key or {}) if uses_key(system) else {},
+        sets=needs.sets and exam.asks_for_sets,
+        command=request.token,
+        reuse=request.reuse,
+        force=request.force,
+        passages=request.passages,
+        repeated=request.rotate,
+    )
+    return Job(request, system, exam, train, context)
+
+
+def _check_fairness(request: Request, exam: Exam) -> None:
+    if any(member.name == RETRIEVE for member in member_parts(request.part)):
+        raise QABenchError("A retrieval answers no question, so it cannot be a member.")
+    if request.rotate and request.part.name == RETRIEVE:
+        raise QABenchError("A retrieval chooses no option, so it cannot be rotated.")
+    if uses_key(request.part) and request.part.name != RETRIEVE:
+        raise QABenchError(
+            "A retriever with query=answer searches for the right option, so no system may read "
+            "what it finds. Use it with `qa-bench retrieve`, or choose query=options."
+        )
+    if uses_key(request.part) and not exam.key:
+        raise QABenchError(f"query=answer needs a key, and {exam.title} has none.")
+
+
+def request_exam(request: Request) -> Exam:
+    exam = request.dataset
+    if isinstance(exam, Exam):
+        exam.check()
+    else:
+        exam = load_exam(exam, request.split, request.reading)
+    if request.evidence is not None:
+        exam = with_evidence(exam, request.evidence)
+    if request.limit is not None and request.limit < 1:
+        raise QABenchError("--limit must be 1 or more.")
+    return exam.sample(request.limit) if request.limit else exam
+
+
+def request_training(request: Request) -> Exam | None:
+    """The exams that `--train` names, merged, or else the dataset's own training split."""
+    if request.train:
+        exams = [
+            exam if isinstance(exam, Exam) else load_train_argument(exam, request.reading)
+            for exam in request.train
+        ]
+    elif isinstance(request.dataset, Exam):
+        return None
+    else:
+        own = load_training(request.dataset, request.reading, examples=request.part.needs.examples)
+        exams = [own] if own else []
+    for exam in exams:
+        exam.check()
+        if not exam.key:
+            raise QABenchError(f"The training exam {exam.title} has no key to learn from.")
+    return merge_exams(exams) if len(exams) > 1 else next(iter(exams), None)
+
+
+class ExamCache:
+    """It does not see a file change, so it must not outlive the command."""
+
+    def __init__(self) -> None:
+        self._exams: dict[object, Exam | None] = {}
+        self._lock = Lock()
+
+    def resolve(self, workspace: Workspace, request: Request) -> Job:
+        if any(isinstance(exam, Exam) for exam in (request.dataset, *request.train)):
+            return resolve(workspace, request)
+        needs = request.part.needs
+        exam = self._once(request_exam, request, request.split, request.limit, request.evidence)
+        details = (needs.examples, *request.train)
+        train = self._once(request_training, request, *details) if needs.train else None
+        assert exam is not None
+        loaded = replace(
+            request,
+            system=request.part,
+            dataset=exam,
+            limit=None,
+            evidence=None,
+            train=[train] if train else [],
+        )
+        return replace(resolve(workspace, loaded), request=request)
+
+    def _once(
+        self, load: Callable[[Request], Exam | None], request: Request, *details: object
+    ) -> Exam | None:
+        key = (load, request.dataset, request.reading, *details)
+        with self._lock:
+            if key not in self._exams:
+                self._exams[key] = load(request)
+            return self._exams[key]

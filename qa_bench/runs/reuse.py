@@ -1,0 +1,118 @@
+"""Finding the stored run that has a job's inputs, and what it takes over from the new request."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from qa_bench.files.manifests import DamagedError
+from qa_bench.progress import log
+from qa_bench.retrieval.gold import MatchedGold
+from qa_bench.run import Manifest, Run
+from qa_bench.runs.folder import read_run, repair_predictions
+from qa_bench.runs.gold import with_gold
+from qa_bench.runs.job import Job
+from qa_bench.runs.recipes import is_unseen
+from qa_bench.runs.store import check_name, default_name, save_run, stored_manifests
+from qa_bench.runs.workspace import Workspace
+
+
+def stored_run(workspace: Workspace, job: Job) -> Run | None:
+    """The whole run to reuse: the one with the name asked for, or else the newest."""
+    if job.request.force or (job.provenance.opaque and not job.request.reuse):
+        return None
+    wanted = job.request.name and workspace.run_folder(job.request.name)
+    names = job.system.name, job.exam.name
+    matches = [
+        (folder == wanted, (manifest.system, manifest.dataset) == names, manifest.created, folder)
+        for folder, manifest in _with_its_inputs(workspace, job)
+    ]
+    for *_, folder in sorted(matches, reverse=True):
+        try:
+            return workspace.read(folder, read_run)
+        except DamagedError:
+            log.warning("The run in %s is damaged, so it is not reused.", folder)
+    return None
+
+
+def reuse(workspace: Workspace, job: Job, stored: Run, gold: MatchedGold | None) -> Run:
+    """The run itself, or a copy where the user's name for it, its system or its exam is new."""
+    run, old, new = with_gold(_cited_anew(job, stored), job, gold), stored.manifest, job.manifest
+    same = (run.exam.title, old.system) == (job.exam.title, new.system)
+    if same and job.request.name in (None, run.name):
+        log.debug('Reusing the run "%s", which had the same inputs.', run.name)
+        manifest = run.manifest.model_copy(update=_updates(workspace, old, new))
+        if manifest != old:
+            run = save_run(workspace, replace(run, manifest=manifest))
+        repair_predictions(run)
+        return replace(run, cached=True)
+    kept = ("identity", "inputs", "counts", "caveats", "seconds", "cache", "gold", "rotation")
+    figures = {key: getattr(run.manifest, key) for key in (*kept, "approximate_recall")}
+    manifest = new.model_copy(update=figures)
+    name = job.request.name or default_name(manifest)
+    copy = save_run(workspace, replace(run, name=name, manifest=manifest, exam=job.exam))
+    log.info('Copied the run "%s", which had the same inputs, to "%s".', run.name, name)
+    return replace(copy, cached=True)
+
+
+def in_place_of_its_equal(workspace: Workspace, run: Run) -> Run:
+    """A run that was scored again keeps what the user and experiments had said of it."""
+    folder, new = workspace.run_folder(run.name), run.manifest
+    for stored, old in stored_manifests(workspace):
+        if stored == folder and old.identity == new.identity:
+            said = {"label": new.label or old.label, "origin": new.origin or old.origin}
+            return replace(run, manifest=new.model_copy(update=said))
+    return run
+
+
+def check_name_early(workspace: Workspace, job: Job, name: str) -> None:
+    """Refuse a taken name before the work, unless only the scores can show whose it is."""
+    if workspace.run_folder(name) not in dict(_with_its_inputs(workspace, job)):
+        check_name(workspace, name, job.identity)
+
+
+def _with_its_inputs(workspace: Workspace, job: Job) -> Iterator[tuple[Path, Manifest]]:
+    for folder, manifest in stored_manifests(workspace):
+        if manifest.inputs.model_copy(update={"scores": None}) == job.inputs:
+            yield folder, manifest
+
+
+def _updates(workspace: Workspace, old: Manifest, new: Manifest) -> dict[str, Any]:
+    """What the request says of the run that is no part of its identity."""
+    updates: dict[str, Any] = {"label": new.label or old.label, "index_sources": new.index_sources}
+    # Those that change no score, such as a price. Paths stay as the run was first given them.
+    neutral = (k for k in new.settings if k not in new.inputs.settings and k not in new.changed)
+    given = {key: new.settings[key] for key in neutral}
+    updates["settings"] = old.settings | {k: v for k, v in given.items() if v is not None}
+    updates["member_usage"] = new.member_usage
+    if is_unseen(old):
+        updates["origin"] = new.origin or old.origin
+    # Code, or an exam's metadata, that was changed back is the latest again.
+    if any(
+        (
+            (other.system == old.system and other.inputs.code != old.inputs.code)
+            or (other.exam_hash == old.exam_hash and other.inputs.exam != old.inputs.exam)
+        )
+        and other.latest > old.latest
+        for _, other in stored_manifests(workspace)
+    ):
+        updates["used"] = new.created
+    return updates
+
+
+def _cited_anew(job: Job, run: Run) -> Run:
+    """With the titles that the index gives its passages today."""
+    if run.manifest.index_sources == job.manifest.index_sources:
+        return run
+    cited = [
+        passage
+        for evidence in run.evidence.values()
+        if isinstance(passages := evidence.get("passages"), list)
+        for passage in passages
+        if isinstance(passage, dict) and "source" in passage and "id" in passage
+    ]
+    held = job.context.index.find(str(passage["id"]) for passage in cited)
+    for passage in cited:
+        if (found := held.get(passage["id"])) and found.text == passage.get("text"):
+            passage["source"] = found.source
+    return run

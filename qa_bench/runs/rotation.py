@@ -1,0 +1,73 @@
+"""Scoring every rotation of the options, to see how much a system's answers hang on their order."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+from qa_bench.evaluation.rotation import rotation_figures
+from qa_bench.retrieval.search import Search
+from qa_bench.run import Run
+from qa_bench.runs.batches import batch_numbers, batch_questions
+from qa_bench.runs.job import Job
+from qa_bench.runs.members import member_request
+from qa_bench.runs.request import Request, member_parts
+from qa_bench.runs.resolution import request_training, resolve
+from qa_bench.runs.workspace import Workspace
+from qa_bench.special import moved_options, rotations
+from qa_bench.systems.registry import StoredRun
+
+
+def with_rotations(
+    workspace: Workspace, job: Job, run: Run, run_aside: Callable[[Request], Run]
+) -> Run:
+    """The run, which is of the given order, with the other orders' scores in its evidence."""
+    _keep_rankings(workspace, job)
+    exam, index = job.exam, job.context.opened_index
+    orders = {question.id: rotations(question) for question in exam.questions}
+    scores: dict[str, list[list[float] | None]] = {id_: [] for id_ in orders}
+    counts: Counter[str] = Counter()
+    used = set(run.manifest.cache)
+    train = job.train or (request_training(job.request) if run.manifest.train else None)
+    request = replace(
+        job.request,
+        system=job.system,
+        train=[train] if train else job.request.train,
+        index=job.request.index or (index.name if index else run.manifest.index),
+        limit=None,
+        evidence=None,
+    )
+    for turn in range(1, max(map(len, orders.values()))):
+        order = {id_: own[turn] for id_, own in orders.items() if turn < len(own)}
+        moved = {q.id: moved_options(q, order[q.id]) for q in exam.questions if q.id in order}
+        key = exam.key and {
+            q.id: frozenset(
+                label
+                for label, origin in zip(q.labels, order[q.id], strict=True)
+                if q.labels[origin] in exam.key[q.id]
+            )
+            for q in moved.values()
+        }
+        turned = replace(exam.subset(order), questions=tuple(moved.values()), key=key)
+        side = run_aside(replace(request, dataset=turned))
+        counts.update(side.manifest.counts)
+        used |= {*side.manifest.cache, "/".join(side.path.parts[-2:] if side.path else ())}
+        for id_, origins in order.items():
+            row = side.scores.get(id_)
+            back = sorted(range(len(origins)), key=origins.__getitem__)
+            scores[id_].append(None if row is None else row[back].tolist())
+    evidence = {id_: {**run.evidence.get(id_, {}), "rotations": own} for id_, own in scores.items()}
+    run = replace(run, evidence=evidence)
+    rotation = rotation_figures(run, counts)
+    update = {"rotation": rotation, "cache": sorted(used), "commands": job.manifest.commands}
+    return replace(run, manifest=run.manifest.model_copy(update=update))
+
+
+def _keep_rankings(workspace: Workspace, job: Job) -> None:
+    """Those of the given order serve all others. A TREC file knows options by those labels."""
+    if job.retrieval:
+        search = Search(job.system.held["retriever"], replace(job.context, retrieval=job.retrieval))
+        for number in batch_numbers(job):
+            search.search_options(batch_questions(job, number), max(1, job.needs.passages))
+    for part in member_parts(job.system):
+        if part.kind is not StoredRun:
+            _keep_rankings(workspace, resolve(workspace, member_request(job.request, part)))

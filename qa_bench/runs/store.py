@@ -1,0 +1,155 @@
+"""Saving runs in a workspace, and finding them again."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import unquote
+
+from qa_bench.errors import QABenchError, unknown
+from qa_bench.files.manifests import MANIFEST, DamagedError
+from qa_bench.files.writing import atomic_folder, restore
+from qa_bench.progress import log
+from qa_bench.run import Manifest, Run
+from qa_bench.runs.folder import (
+    TUNED,
+    mark_tuned,
+    read_run,
+    read_run_manifest,
+    repair_predictions,
+    write_run,
+)
+from qa_bench.runs.workspace import Workspace
+
+RunReader = Callable[[Path], Run]
+"""How a run's folder is read."""
+
+
+def default_name(manifest: Manifest) -> str:
+    """`<system>-<dataset>-<split>-<8 digits of the identity>`."""
+    retriever = Path(manifest.settings["retriever"]).name if manifest.stage == "retrieval" else ""
+    parts = (
+        f"{manifest.system} {retriever}",
+        manifest.dataset,
+        manifest.split,
+        manifest.identity[:8],
+    )
+    words = (re.sub(r"[^\w.]+", "-", part).strip("-.").encode()[:60] for part in parts)
+    return "-".join(word.decode(errors="ignore") for word in words if word)
+
+
+def check_name(workspace: Workspace, name: str, identity: str) -> None:
+    """Refuse a name that holds something other than the run with this identity."""
+    folder = workspace.run_folder(name)
+    if not folder.exists():
+        return
+    try:
+        held = read_run_manifest(folder).identity
+    except DamagedError:
+        if name.endswith(identity[:8]):
+            return
+        raise
+    if held != identity:
+        raise QABenchError(
+            f'The name "{name}" holds another run. Choose another --name, or replace that run '
+            "with --force."
+        )
+
+
+def save_run(workspace: Workspace, run: Run, *, force: bool = False) -> Run:
+    """Write the run under its name, whole or not at all."""
+    folder = workspace.run_folder(run.name)
+    run = replace(run, tuned=any((twin / TUNED).exists() for twin in _twins(workspace, run)))
+    with workspace.cache.lock(folder):
+        restore(folder)
+        if not force:
+            check_name(workspace, run.name, run.manifest.identity)
+        with atomic_folder(folder) as staging:
+            write_run(staging, run)
+    return replace(run, path=folder)
+
+
+def record_tuning(workspace: Workspace, run: Run) -> None:
+    """Settings were chosen by this run's score, and so by that of each copy of it."""
+    for folder in _twins(workspace, run):
+        mark_tuned(folder)
+
+
+def _twins(workspace: Workspace, run: Run) -> list[Path]:
+    """The folders of the runs with the same questions, key and inputs."""
+    made = run.manifest.inputs.model_dump(exclude={"exam"})
+    return [
+        folder
+        for folder, other in stored_manifests(workspace)
+        if other.exam_hash == run.manifest.exam_hash
+        and other.inputs.settings == made["settings"]
+        and other.inputs.model_dump(exclude={"exam"}) == made
+    ]
+
+
+def stored_manifests(workspace: Workspace) -> Iterator[tuple[Path, Manifest]]:
+    """The folder and manifest of each run whose manifest can be read."""
+    for folder in workspace.finished(workspace.runs):
+        try:
+            status = (folder / MANIFEST).stat()
+            yield folder, _manifest(folder.absolute(), status.st_ino, status.st_ctime_ns)
+        except (QABenchError, OSError):
+            continue
+
+
+def find_runs(
+    workspace: Workspace, selectors: Sequence[str] = (), read: RunReader = read_run
+) -> list[Run]:
+    """The runs that names, globs, folders or systems' names pick out; all, if there are none.
+
+    A run that cannot be read is named and left out, unless it was the only one asked for.
+    """
+    folders = [folder for selector in selectors for folder in _select(workspace, selector)]
+    folders = list(dict.fromkeys(folders)) or workspace.finished(workspace.runs)
+    runs = []
+    for folder in folders:
+        try:
+            runs.append(workspace.read(folder, read))
+        except QABenchError as error:
+            if selectors and len(folders) == 1:
+                raise
+            log.warning("%s", error)
+    return runs
+
+
+def find_run(workspace: Workspace, selector: str) -> Run:
+    """The one run that a selector picks out."""
+    folders = _select(workspace, selector)
+    if len(folders) > 1:
+        names = ", ".join(unquote(folder.name) for folder in folders)
+        raise QABenchError(f'"{selector}" matches {len(folders)} runs. Name one of: {names}.')
+    run = workspace.read(folders[0], read_run)
+    with suppress(PermissionError):
+        repair_predictions(run)
+    return run
+
+
+@lru_cache(maxsize=20_000)
+def _manifest(folder: Path, *version: int) -> Manifest:
+    """Each run of a sweep looks at all the others, so each version of a file is parsed once."""
+    return read_run_manifest(folder)
+
+
+def _select(workspace: Workspace, selector: str) -> list[Path]:
+    folders = {unquote(folder.name): folder for folder in workspace.finished(workspace.runs)}
+    if selector in folders:
+        return [folders[selector]]
+    if (Path(selector) / MANIFEST).is_file():
+        return [Path(selector)]
+    systems = {folder: manifest.system for folder, manifest in stored_manifests(workspace)}
+    found = [
+        folder
+        for name, folder in folders.items()
+        if systems.get(folder) == selector or fnmatchcase(name, selector)
+    ]
+    if not found:
+        raise unknown("run", selector, {*folders, *systems.values()})
+    return found

@@ -1,0 +1,75 @@
+"""Where things live in a workspace, and what they may be called."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import quote
+
+from qa_bench.errors import QABenchError
+from qa_bench.files.cache import Cache
+from qa_bench.files.manifests import DamagedError
+from qa_bench.files.writing import REPLACED, restore, target_of
+
+_NOT_IN_FILE_NAMES = re.compile(r'[/\\<>:"|?*%\x00-\x1f]')
+_LONGEST_NAME = 200
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A folder with `runs/`, `indexes/` and a cache. Each is made when it is first written."""
+
+    root: Path = Path()
+
+    def __post_init__(self) -> None:
+        if self.root.is_file():
+            raise QABenchError(f"The workspace {self.root} is a file. Name a folder.")
+
+    @property
+    def runs(self) -> Path:
+        return self.root / "runs"
+
+    @property
+    def indexes(self) -> Path:
+        return self.root / "indexes"
+
+    @property
+    def cache(self) -> Cache:
+        return Cache(self.root / ".qa_bench_cache")
+
+    def run_folder(self, name: str) -> Path:
+        return self.runs / folder_name(name)
+
+    def index_folder(self, name: str) -> Path:
+        return self.indexes / folder_name(name)
+
+    def finished(self, parent: Path) -> list[Path]:
+        """The folders in `runs` or `indexes`, without work in progress."""
+        for replaced in parent.glob(f".*{REPLACED}"):
+            if not (target := target_of(replaced)).exists():
+                with self.cache.lock(target):
+                    restore(target)
+        return sorted(path for path in parent.glob("[!.]*") if path.is_dir())
+
+    def read(self, folder: Path, reader: Callable[[Path], _T]) -> _T:
+        """Read a run or an index. One that is being replaced just now only seems damaged."""
+        try:
+            return reader(folder)
+        except DamagedError:
+            if folder.parent in (self.runs, self.indexes):
+                with suppress(OSError), self.cache.lock(folder):  # we may have no right to write
+                    return reader(folder)
+            raise
+
+
+def folder_name(name: str) -> str:
+    """A name as one path component: what file systems forbid is percent-encoded."""
+    if not name.strip() or name.startswith((".", "/", "\\")) or ".." in re.split(r"[/\\]", name):
+        raise QABenchError(f'"{name}" is a path, not a name. Give a plain name, such as "bm25-v2".')
+    encoded = _NOT_IN_FILE_NAMES.sub(lambda match: quote(match[0], safe=""), name)
+    if len(encoded.encode(errors="replace")) > _LONGEST_NAME:
+        raise QABenchError(f'The name "{name[:30]}…" is over {_LONGEST_NAME} bytes. Shorten it.')
+    return encoded
