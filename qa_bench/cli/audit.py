@@ -37,19 +37,15 @@ def command(
     Example:
       qa-bench audit --dataset arc-easy --index textbooks --output flagged.csv
     """
+    from qa_bench.audit.examine import audit_exam
+    from qa_bench.audit.findings import audited_runs
+    from qa_bench.audit.tables import audit_record, audit_tables
     from qa_bench.cli.printing import print_json, print_tables
-    from qa_bench.errors import QABenchError
-    from qa_bench.evaluation.audit.findings import audited_runs
-    from qa_bench.progress import log
     from qa_bench.report.render import format_name
-    from qa_bench.report.tables.audit import audit_record, export_flags, tables_for
     from qa_bench.runs.request import dataset_or_starter
     from qa_bench.runs.workspace import Workspace
-    from qa_bench.tasks.audit import audit_exam
 
     format = "json" if as_json else format_name(format)
-    if output is not None and output.suffix.lower() not in (".csv", ".jsonl"):
-        raise QABenchError(f"--output {output}: name a file that ends in .csv or .jsonl.")
     place = Workspace(workspace)
     audit = audit_exam(
         place,
@@ -59,12 +55,10 @@ def command(
         train=train or (),
         language=language,
         reading=reading.options,
+        output=output,
     )
-    if output is not None:
-        export_flags(audit, output)
-        log.info("Wrote %s.", output)
     runs = audited_runs(place, audit)
     if format == "json":
         print_json(audit_record(audit, runs))
     else:
-        print_tables(tables_for(audit, runs), format)
+        print_tables(audit_tables(audit, runs), format)

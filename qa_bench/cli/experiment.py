@@ -59,31 +59,23 @@ def command(
     Example:
       qa-bench experiment paper --data ~/exams
     """
-    from qa_bench.cli.printing import print_tables
-    from qa_bench.experiment.config import read_config
-    from qa_bench.experiment.executors.choice import open_executor
-    from qa_bench.experiment.outputs import write_outputs
-    from qa_bench.experiment.plan import make_plan
-    from qa_bench.experiment.preview import preview_tables
-    from qa_bench.experiment.results import run_plan
-    from qa_bench.report.table import one_line
-    from qa_bench.runs.workspace import Workspace
+    from qa_bench.experiment import run_experiment
 
-    root = Workspace(workspace)
-    opening = open_executor(root, executor, scheduler)
-    plan = make_plan(read_config(config), data, root.runs)
-    if dry_run:
-        print_tables(preview_tables(root, plan, force=force, reuse=reuse))
-        return
-    with opening as execute:
-        results = run_plan(root, plan, execute, force=force, reuse=reuse)
-    outputs = write_outputs(root, results)
+    outputs = run_experiment(
+        config,
+        workspace,
+        data=data,
+        dry_run=dry_run,
+        force=force,
+        reuse=reuse,
+        executor=executor,
+        scheduler=scheduler,
+    )
+
+    from qa_bench.cli.printing import print_tables
+
     print_tables(outputs.tables)
-    print("", *map(one_line, outputs.leads), sep="\n")
-    if outputs.report:
-        print(f"\nTables: {one_line(str(outputs.report.parent))}")
-        print(f"Report: {one_line(str(outputs.report))}")
+    for line in outputs.lines:
+        print(line)
     if outputs.failed:
         raise Exit(1)
-    if notes := plan.config.values.notes:
-        print("", *map(one_line, notes), sep="\n")

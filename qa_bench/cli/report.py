@@ -39,14 +39,8 @@ def command(
     Example:
       qa-bench report -o report.html --plots figures
     """
-    from qa_bench.progress import log
-    from qa_bench.report.plots import export_plots
+    from qa_bench.page import write_report
     from qa_bench.runs.workspace import Workspace
-    from qa_bench.tasks.report import write_report
 
-    workspace, leaderboard = Workspace(ranking.workspace), ranking.load()
-    print(write_report(workspace, leaderboard, output or workspace.root / "report.html", title))
-    if plots and not leaderboard.boards:
-        log.warning("Warning: no run has a rank, so there are no plots.")
-    elif plots:
-        print(*export_plots(leaderboard.boards, plots), sep="\n")
+    files = write_report(Workspace(ranking.workspace), ranking.load(), output, title, plots=plots)
+    print(*files, sep="\n")

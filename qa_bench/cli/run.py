@@ -57,7 +57,7 @@ def command(
       qa-bench run --system lucene --dataset arc-easy --index textbooks --set top=1
     """
     from qa_bench.cli.printing import print_controlled, print_json, print_run
-    from qa_bench.experiment.dry_run import dry_run_record, dry_run_text, try_dry
+    from qa_bench.experiment.preview import dry_run_record, dry_run_text, try_dry
     from qa_bench.progress import log
     from qa_bench.runs.execution import run_request, run_with_controls
     from qa_bench.runs.request import Request, dataset_or_starter

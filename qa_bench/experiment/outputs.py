@@ -7,22 +7,22 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from qa_bench.evaluation.audit.findings import Audit
+from qa_bench.audit.examine import audit_exam
+from qa_bench.audit.findings import Audit
+from qa_bench.audit.summary import audit_summary
 from qa_bench.evaluation.leaderboard import Leaderboard, LeaderboardOptions, build_leaderboard
 from qa_bench.experiment.executors.contract import failure
-from qa_bench.experiment.results import Results
+from qa_bench.experiment.running import Results
 from qa_bench.experiment.tables import grid_table, pooled_table, published_tables
 from qa_bench.files.writing import write_file
+from qa_bench.page.analysis import write_report
 from qa_bench.progress import log
 from qa_bench.report.render import render
-from qa_bench.report.table import Table, make_table, notes_once, transposed
-from qa_bench.report.tables.audit_summary import audit_summary
+from qa_bench.report.table import Table, make_table, notes_once, one_line, transposed
 from qa_bench.report.tables.lead import lead
 from qa_bench.report.tables.leaderboard import leaderboard_tables, render_leaderboard
 from qa_bench.run import Run
 from qa_bench.runs.workspace import Workspace, folder_name
-from qa_bench.tasks.audit import audit_exam
-from qa_bench.tasks.report import write_report
 
 REPORT = "report.html"
 _EXTENSIONS = {"markdown": "md", "latex": "tex", "csv": "csv", "json": "json"}
@@ -37,10 +37,11 @@ Failures = list[tuple[str, str]]
 class Outputs:
     tables: tuple[Table, ...]
     """For the terminal: every table that was written, and then any failures."""
-    report: Path | None
-    failed: bool
-    leads: tuple[str, ...] = ()
-    """Each exam's result in a sentence."""
+    lines: tuple[str, ...] = ()
+    """What follows them: each exam's result in a sentence, the paths and the config's notes."""
+    failed: bool = False
+    report: Path | None = None
+    runs: tuple[Run, ...] = ()
 
 
 def write_outputs(workspace: Workspace, results: Results) -> Outputs:
@@ -49,7 +50,7 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
     audits = list(_audits(workspace, results, failures)) if results.plan.config.values.audit else []
     runs = results.runs
     if not runs:
-        return Outputs(_failure_tables(failures), None, failed=True)
+        return Outputs(_failure_tables(failures), failed=True)
     leaderboard = _leaderboard(results, runs, failures)
     grids, published = dict(_grids(results)), list(published_tables(results))
     audited = [audit_summary(audits, leaderboard.boards)] if audits else []
@@ -92,7 +93,11 @@ def write_outputs(workspace: Workspace, results: Results) -> Outputs:
     )
     leads = tuple(f"{b.title}: {b.rows[0].label} {lead(b)}" for b in leaderboard.boards)
     report = folder / REPORT if REPORT in written else None
-    return Outputs((*notes_once(tables), *_failure_tables(failures)), report, bool(failures), leads)
+    lines = ["", *leads, *(["", f"Tables: {folder}", f"Report: {report}"] if report else [])]
+    if (notes := results.plan.config.values.notes) and not failures:
+        lines += ["", *notes]
+    shown = (*notes_once(tables), *_failure_tables(failures))
+    return Outputs(shown, tuple(map(one_line, lines)), bool(failures), report, tuple(runs))
 
 
 def _leaderboard(results: Results, runs: Sequence[Run], failures: Failures) -> Leaderboard:

@@ -20,7 +20,7 @@ from qa_bench.evaluation.metrics import (
 from qa_bench.evaluation.statistics import Clusters, Paired, clusters, holm, paired, score_interval
 from qa_bench.experiment.config import Publication
 from qa_bench.experiment.plan import Point
-from qa_bench.experiment.results import Result, Results, mean_score
+from qa_bench.experiment.running import Result, Results, mean_score
 from qa_bench.experiment.sources import ExamSplit
 from qa_bench.report.table import NOTHING, Cell, Table, Value, make_table
 from qa_bench.report.tables.figures import counted, metric_title, score_cell, score_text

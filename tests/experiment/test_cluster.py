@@ -204,7 +204,7 @@ def test_ctrl_c_ends_the_command_and_its_threads(cli, cluster, study, monkeypatc
 
     words = study('"first"', '"mine.py:Stuck"')
     with monkeypatch.context() as patch:
-        patch.setattr("qa_bench.experiment.results.mean_score", interrupt)
+        patch.setattr("qa_bench.experiment.running.mean_score", interrupt)
         threads = set(threading.enumerate())
         cli(*words, "--scheduler", cluster[0], status=130)
     Path("free").touch()

@@ -7,12 +7,12 @@ from itertools import permutations
 import pytest
 from scipy import stats
 
+from qa_bench.audit.findings import Audit
+from qa_bench.audit.tables import audit_tables
 from qa_bench.errors import QABenchError
-from qa_bench.evaluation.audit.findings import Audit
 from qa_bench.evaluation.comparison import compare, question_records
 from qa_bench.evaluation.leaderboard import LeaderboardOptions, build_leaderboard
 from qa_bench.evaluation.summary import summarise
-from qa_bench.report.tables.audit import tables_for
 from qa_bench.report.tables.comparison import comparison_record, render_comparison
 from qa_bench.report.tables.leaderboard import render_leaderboard
 from qa_bench.report.tables.leaderboard_records import leaderboard_records
@@ -63,7 +63,7 @@ def test_every_figure_takes_the_passage_as_the_unit(reader):
         flags=[],
         checked={},
     )
-    assert "60.0 (38.7, 78.1)" in [cell.text for cell in tables_for(audit, [a])[-1].rows[0]]
+    assert "60.0 (38.7, 78.1)" in [cell.text for cell in audit_tables(audit, [a])[-1].rows[0]]
 
 
 def test_the_unit_is_said_once_and_only_with_passages(reader, reading, make_exam):

@@ -70,7 +70,7 @@ def experiment(folder, system, seeds):
     from qa_bench.experiment.config import read_config
     from qa_bench.experiment.executors.choice import open_executor
     from qa_bench.experiment.plan import make_plan
-    from qa_bench.experiment.results import run_plan
+    from qa_bench.experiment.running import run_plan
 
     text = f'seeds = {seeds}\n[exams.exam]\n[[systems]]\nsystem = "mine.py:{system}"'
     (folder / "c.toml").write_text(text)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import ceil
 
 from qa_bench.errors import QABenchError
-from qa_bench.report.html.views import ExamView
+from qa_bench.page.views import ExamView
 from qa_bench.run import Run
 from qa_bench.runs.folder import ANSWERS, read_run
 

@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.leaderboard import Leaderboard
+from qa_bench.page.page import TITLE, write_page
+from qa_bench.page.terms import Analysis
 from qa_bench.progress import log
-from qa_bench.report.html.page import TITLE, write_page
-from qa_bench.report.html.terms import Analysis
 from qa_bench.report.table import Table
 from qa_bench.retrieval.lucene.analysis import analyzer_name
 from qa_bench.retrieval.lucene.index import open_index

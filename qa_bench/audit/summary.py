@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from qa_bench.evaluation.audit.findings import Audit, Finding, Shortcut
+from qa_bench.audit.findings import Audit, Finding, Shortcut
+from qa_bench.audit.tables import SHORTCUT_NOTE
 from qa_bench.evaluation.leaderboard import Board
 from qa_bench.evaluation.metrics import METRIC_NAMES
 from qa_bench.report.table import NOTHING, Cell, Table, Value, record_table
-from qa_bench.report.tables.audit import SHORTCUT_NOTE
 from qa_bench.report.tables.figures import score_cell, score_text
 
 _SHORTCUTS = {

@@ -17,9 +17,9 @@ from qa_bench.corpus.reading import STARTER_CORPUS
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.leaderboard import build_leaderboard
 from qa_bench.evaluation.slices import WEAK_POINTS, slice_by
-from qa_bench.report.html.page import write_page
-from qa_bench.report.html.slices import weak_point_meaning
-from qa_bench.report.html.terms import distinct_words, matching_terms
+from qa_bench.page.page import write_page
+from qa_bench.page.slices import weak_point_meaning
+from qa_bench.page.terms import distinct_words, matching_terms
 from qa_bench.report.table import make_table
 from qa_bench.retrieval.lucene.analysis import analyzer
 from qa_bench.retrieval.lucene.jvm import java

@@ -8,22 +8,22 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from qa_bench.audit.findings import Audit, read_audit
+from qa_bench.audit.tables import saved_audit_tables
 from qa_bench.errors import QABenchError
-from qa_bench.evaluation.audit.findings import Audit, read_audit
 from qa_bench.evaluation.leaderboard import Leaderboard
 from qa_bench.files.writing import write_file
+from qa_bench.page.browser import LAYOUT, packed_blocks, question_index
+from qa_bench.page.excerpts import excerpts
+from qa_bench.page.slices import audit_links, slice_value, weak_point_meaning
+from qa_bench.page.terms import NO_ANALYSIS, Analysis
+from qa_bench.page.views import ExamView, views
 from qa_bench.progress import log
 from qa_bench.report import plots
 from qa_bench.report.formats.json import json_text
-from qa_bench.report.html.browser import LAYOUT, packed_blocks, question_index
-from qa_bench.report.html.excerpts import excerpts
-from qa_bench.report.html.slices import audit_links, slice_value, weak_point_meaning
-from qa_bench.report.html.terms import NO_ANALYSIS, Analysis
-from qa_bench.report.html.views import ExamView, views
 from qa_bench.report.scatter import scatters
 from qa_bench.report.table import Table, printable
 from qa_bench.report.tables import figures
-from qa_bench.report.tables.audit import audit_tables
 from qa_bench.report.tables.layout import Layout
 from qa_bench.report.tables.lead import lead
 from qa_bench.report.tables.leaderboard import (
@@ -75,7 +75,7 @@ def write_page(
             ],
             table_layout=layout,
             audits=audits,
-            audit_tables={view: audit_tables(workspace, view.runs) for view in shown},
+            audit_tables={view: saved_audit_tables(workspace, view.runs) for view in shown},
             indexes={view: question_index(listed[view], audits[view]) for view in shown},
             blocks=packed_blocks(list(listed.values()), analysis),
             left_out={view: _left_out(view, listed[view]) for view in shown},

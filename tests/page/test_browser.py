@@ -8,16 +8,16 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import qa_bench as qb
-from qa_bench.evaluation.audit.duplicates import duplicates_within
-from qa_bench.evaluation.audit.findings import Audit, Flag, save_audit
+from qa_bench.audit.duplicates import duplicates_within
+from qa_bench.audit.findings import Audit, Flag, save_audit
 from qa_bench.evaluation.leaderboard import build_leaderboard
 from qa_bench.evaluation.retrieval import read_figures
 from qa_bench.exam import Exam, Option, Question
+from qa_bench.page.analysis import write_report
 from qa_bench.report.table import make_table
 from qa_bench.retrieval.lucene.jvm import java
 from qa_bench.runs.store import find_runs, save_run
 from qa_bench.runs.workspace import Workspace
-from qa_bench.tasks.report import write_report
 from tests.mock_server import says
 
 CHROMIUM = shutil.which("chromium")
@@ -487,7 +487,7 @@ def test_nothing_is_cut_off_without_a_hint(visit):
 def test_a_large_exam_keeps_its_figures_and_says_what_is_left_out(
     show, runs, workspace, monkeypatch
 ):
-    monkeypatch.setattr("qa_bench.report.html.excerpts.MOST_QUESTIONS", 120)
+    monkeypatch.setattr("qa_bench.page.excerpts.MOST_QUESTIONS", 120)
     page = show([read_figures(save_run(workspace, run).path) for run in runs], "#q=q120")
     expect(page.locator(".left-out")).to_contain_text("all 300 questions, but the page lists only")
     expect(page.locator(".count")).to_have_text("120 questions")

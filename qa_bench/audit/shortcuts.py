@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from qa_bench.evaluation.audit.findings import Shortcut
+from qa_bench.audit.findings import Shortcut
 from qa_bench.exam import Exam, Question
 from qa_bench.run import Scores
 

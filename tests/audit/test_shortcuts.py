@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from qa_bench.evaluation.audit.shortcuts import length_skew, options_only, position_skew
+from qa_bench.audit.shortcuts import length_skew, options_only, position_skew
 
 TEXTS = ["ice", "stone", "granite", "limestone"]
 

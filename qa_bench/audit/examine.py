@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from qa_bench.evaluation.audit import corpus, duplicates, shortcuts
-from qa_bench.evaluation.audit.findings import Audit, Finding, Flag, Shortcut, save_audit
-from qa_bench.evaluation.audit.text import answer_text
+from qa_bench.audit import corpus, duplicates, shortcuts
+from qa_bench.audit.findings import Audit, Finding, Flag, Shortcut, save_audit
+from qa_bench.audit.tables import export_flags
+from qa_bench.audit.text import answer_text
+from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
 from qa_bench.exams.datasets import STARTER, load_exam, load_train_argument, merge_exams, splits_of
 from qa_bench.files.hashing import exam_hash
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
 from qa_bench.language import check_language, warn_of_script
 from qa_bench.passage import Passage
-from qa_bench.progress import progress
+from qa_bench.progress import log, progress
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.retrieval.lucene.searcher import LuceneRetriever
 from qa_bench.retrieval.lucene.tokens import TermSets
@@ -35,8 +37,11 @@ def audit_exam(
     train: Sequence[str | Path] = (),
     language: str | None = None,
     reading: ReadOptions = NO_OPTIONS,
+    output: Path | None = None,
 ) -> Audit:
     """Run every check that the inputs allow, say which they do not, and save the result."""
+    if output is not None and output.suffix.lower() not in (".csv", ".jsonl"):
+        raise QABenchError(f"--output {output}: name a file that ends in .csv or .jsonl.")
     exam = load_exam(dataset, split, reading)
     notes: list[str] = []
     opened, language = None, language and check_language(language)
@@ -84,6 +89,9 @@ def audit_exam(
         notes=notes,
     )
     save_audit(workspace, audit)
+    if output is not None:
+        export_flags(audit, output)
+        log.info("Wrote %s.", output)
     return audit
 
 

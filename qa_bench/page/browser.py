@@ -8,14 +8,14 @@ from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from qa_bench.evaluation.audit.findings import Audit, Flag
+from qa_bench.audit.findings import Audit, Flag
+from qa_bench.audit.tables import FINDINGS
 from qa_bench.exam import Question
-from qa_bench.report.html.blocks import ITEMS_PER_BLOCK, Block, json_block, json_blocks, text_blocks
-from qa_bench.report.html.evidence import Answer, Passages
-from qa_bench.report.html.slices import failure_choices, slice_choices, unanswered_choices
-from qa_bench.report.html.terms import JAVASCRIPT_WORD, Analysis, matching_terms
-from qa_bench.report.html.views import ExamView
-from qa_bench.report.tables.audit import FINDINGS
+from qa_bench.page.blocks import ITEMS_PER_BLOCK, Block, json_block, json_blocks, text_blocks
+from qa_bench.page.evidence import Answer, Passages
+from qa_bench.page.slices import failure_choices, slice_choices, unanswered_choices
+from qa_bench.page.terms import JAVASCRIPT_WORD, Analysis, matching_terms
+from qa_bench.page.views import ExamView
 from qa_bench.run import Run
 
 LAYOUT = {"size": ITEMS_PER_BLOCK, "word": JAVASCRIPT_WORD}

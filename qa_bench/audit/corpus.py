@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from qa_bench.evaluation.audit.findings import Flag
-from qa_bench.evaluation.audit.text import flag, folded, words
+from qa_bench.audit.findings import Flag
+from qa_bench.audit.text import flag, folded, words
 from qa_bench.exam import Exam, Question
 from qa_bench.passage import Passage
 from qa_bench.special import special_kind

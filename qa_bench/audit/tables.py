@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qa_bench.audit import corpus, duplicates, shortcuts
+from qa_bench.audit.findings import Audit, Finding, Flag, read_audit
 from qa_bench.errors import QABenchError
-from qa_bench.evaluation.audit import corpus, duplicates, shortcuts
-from qa_bench.evaluation.audit.findings import Audit, Finding, Flag, read_audit
 from qa_bench.evaluation.entries import gather
 from qa_bench.evaluation.labels import label_entries
 from qa_bench.evaluation.metrics import METRIC_NAMES, Values
@@ -49,7 +49,7 @@ _EXAMPLES = 3
 _EXCERPT = 90
 
 
-def audit_tables(workspace: Workspace, runs: Sequence[Run]) -> list[Table]:
+def saved_audit_tables(workspace: Workspace, runs: Sequence[Run]) -> list[Table]:
     """The tables of each saved audit of these runs' exams. A damaged one is named and left out."""
     tables = []
     for exam_hash in dict.fromkeys(run.manifest.exam_hash for run in runs):
@@ -58,11 +58,11 @@ def audit_tables(workspace: Workspace, runs: Sequence[Run]) -> list[Table]:
         except QABenchError as error:
             log.warning("%s", error)
             continue
-        tables += tables_for(audit, runs) if audit else []
+        tables += audit_tables(audit, runs) if audit else []
     return tables
 
 
-def tables_for(audit: Audit, runs: Sequence[Run]) -> list[Table]:
+def audit_tables(audit: Audit, runs: Sequence[Run]) -> list[Table]:
     """Runs on other exams are ignored, and a table with no rows is left out."""
     tables = [_findings(audit), _examples(audit), *_remainder(audit, runs)]
     return [table for table in tables if table.rows]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from qa_bench.evaluation.audit.findings import Finding, Flag
+from qa_bench.audit.findings import Finding, Flag
 from qa_bench.exam import Exam, Question
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff"

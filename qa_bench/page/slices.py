@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from qa_bench.evaluation.audit.findings import Audit
+from qa_bench.audit.findings import Audit
+from qa_bench.audit.tables import FINDINGS
 from qa_bench.evaluation.failures import KIND_NAMES, outcome_kinds
 from qa_bench.evaluation.retrieval import recalls
 from qa_bench.evaluation.slices import WEAK_POINTS, Slice
-from qa_bench.report.html.views import ExamView
+from qa_bench.page.views import ExamView
 from qa_bench.report.table import Cell, Table
-from qa_bench.report.tables.audit import FINDINGS
 
 RowLinks = dict[tuple[Cell, ...], list[dict[str, str]]]
 """For some rows of a table, the addresses that their first cells lead to."""

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from sys import intern
 from typing import NamedTuple
 
-from qa_bench.evaluation.audit.findings import Flag
-from qa_bench.evaluation.audit.similar import earlier_matches
-from qa_bench.evaluation.audit.text import flag, plain, words
+from qa_bench.audit.findings import Flag
+from qa_bench.audit.similar import earlier_matches
+from qa_bench.audit.text import flag, plain, words
 from qa_bench.exam import Exam, Question
 
 NEAR = 0.75

@@ -1,1 +1,0 @@
-"""The report: one HTML file that holds its own styles, scripts and data."""
