@@ -1,11 +1,15 @@
 """An exam: its questions and, apart from them, its key and metadata."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from qa_bench.errors import QABenchError
+
+Task = Literal["choice", "text", "retrieval", ""]
+Answering = Literal["one", "set", "ranking", ""]
+"""Pick one option, select all that apply, or rank them as SemEval asks."""
 
 SPLITS = {
     "train": "train",
@@ -36,7 +40,7 @@ class Question:
 
     id: str
     stem: str
-    options: tuple[Option, ...]
+    options: tuple[Option, ...] = ()
     context: str = ""
     """The reading passage that the question is about, if it has one."""
 
@@ -47,28 +51,59 @@ class Question:
 
 @dataclass(frozen=True, slots=True)
 class Gold:
-    """One piece of a question's gold evidence: a passage's id, or else its text."""
+    """One piece of gold evidence: a document, a span of one, or a text. No cutting can move it."""
 
-    id: str = ""
+    doc: str = ""
+    span: tuple[int, int] | None = None
+    """Start and end, in characters of the document's text."""
     text: str = ""
+    grade: int = 1
+    """How relevant it is. 0 or less was judged, and found not relevant."""
+
+    def record(self) -> dict[str, Any]:
+        """As the canonical form has it."""
+        record: dict[str, Any] = {"id": self.doc} if self.doc else {"text": self.text}
+        if self.span:
+            record = {"doc": self.doc, "start": self.span[0], "end": self.span[1]}
+        return record if self.grade == 1 else {**record, "grade": self.grade}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """The reverse of `record`. It checks nothing."""
+        span = (record["start"], record["end"]) if "start" in record else None
+        doc = record.get("doc") or record.get("id", "")
+        return cls(doc, span, record.get("text", ""), record.get("grade", 1))
 
 
 @dataclass(frozen=True, repr=False)
 class Exam:
-    """Questions, with their right labels (`key`) and `metadata` by question id.
-
-    A key covers every question, and may give it several right labels, or none. `split` is empty
-    for a file that names none. `text` is unlabelled text for training word vectors. `evidence`
-    is the gold evidence of those questions that have any.
-    """
+    """Questions and, by question id, all that is kept from the systems that answer them."""
 
     name: str
     split: str
+    """Empty for a file that names none."""
     questions: tuple[Question, ...]
     key: Mapping[str, frozenset[str]] | None = None
+    """The right labels of every question: one, several or none."""
     metadata: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     text: tuple[str, ...] = ()
-    evidence: Mapping[str, tuple[Gold, ...]] = field(default_factory=dict)
+    """Unlabelled text for training word vectors."""
+    gold: Mapping[str, tuple[Gold, ...]] = field(default_factory=dict)
+    """The gold evidence of those questions that have any."""
+    references: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The right written answers. An empty tuple says that the question has no answer."""
+    task: Task = ""
+    """Unless it is given, the whole exam decides it once, and every part of the exam keeps it."""
+    answering: Answering = ""
+    """For choices, and decided in the same way. It stays empty until there is a key."""
+
+    def __post_init__(self) -> None:
+        if not self.task and self.questions:
+            choices = any(question.options for question in self.questions)
+            task = "choice" if choices else "text" if self.references else "retrieval"
+            object.__setattr__(self, "task", task)
+        if not self.answering and self.task == "choice" and self.key:
+            object.__setattr__(self, "answering", _answering(self.questions, self.key))
 
     def __len__(self) -> int:
         return len(self.questions)
@@ -80,32 +115,6 @@ class Exam:
     def title(self) -> str:
         return f"{self.name} {self.split}".strip()
 
-    @property
-    def is_ranking(self) -> bool:
-        """Whether the task is to rank the options, as in SemEval, rather than to pick from them.
-
-        It is where questions often have no right option, or the options are candidates: ten or
-        more, or named by ids of their own. "Select all that apply" has neither.
-        """
-        sizes = [len(labels) for labels in (self.key or {}).values()]
-        none, several = sizes.count(0), sum(size > 1 for size in sizes)
-        many = bool(sizes) and all(len(question.options) >= 10 for question in self.questions)
-        if (many or 4 * (none + several) > len(sizes)) and self._has_candidate_ids():
-            return True
-        often_none = 5 * none > len(sizes) and none + several > 1
-        return often_none or (many and 2 * several > len(sizes))
-
-    @property
-    def asks_for_sets(self) -> bool:
-        """Whether it is of the "select all that apply" kind. A stray double key makes none so."""
-        several = sum(len(labels) > 1 for labels in (self.key or {}).values())
-        return 10 * several > len(self) and not self.is_ranking
-
-    def _has_candidate_ids(self) -> bool:
-        """Whether options are labelled as passages are, and not A, B, C or 1, 2, 3."""
-        labels = {question.labels for question in self.questions}
-        return 2 * len(labels) > len(self) and not any(len(x) < 2 for row in labels for x in row)
-
     def check(self) -> None:
         """Refuse an exam, put together in Python, that no reader would have let through."""
         if not self.questions:
@@ -116,7 +125,7 @@ class Exam:
             if not isinstance(question.id, str) or not question.id or question.id in seen:
                 raise QABenchError(f"{place}: each question needs an id of its own, as text.")
             seen.add(question.id)
-            if len(labels) < max(2, len(question.options)):
+            if self.task == "choice" and len(labels) < max(2, len(question.options)):
                 raise QABenchError(f"{place}: it needs two or more options, labelled differently.")
             if self.key and not (question.id in self.key and set(self.key[question.id]) <= labels):
                 raise QABenchError(f"{place}: the key must give it a set of its options' labels.")
@@ -134,7 +143,8 @@ class Exam:
             questions=tuple(question for question in self.questions if question.id in wanted),
             key=self.key and {id_: labels for id_, labels in self.key.items() if id_ in wanted},
             metadata={id_: fields for id_, fields in self.metadata.items() if id_ in wanted},
-            evidence={id_: gold for id_, gold in self.evidence.items() if id_ in wanted},
+            gold={id_: gold for id_, gold in self.gold.items() if id_ in wanted},
+            references={id_: texts for id_, texts in self.references.items() if id_ in wanted},
         )
 
     def sample(self, limit: int) -> Self:
@@ -145,17 +155,35 @@ class Exam:
     def records(self) -> Iterator[dict[str, Any]]:
         """The canonical form, one JSON object per question. Without a key, `answers` is null."""
         for question in self.questions:
-            right = self.key[question.id] if self.key else ()
-            answers = [option.label for option in question.options if option.label in right]
-            record: dict[str, Any] = {
-                "id": question.id,
-                "stem": question.stem,
-                "options": [{"label": o.label, "text": o.text} for o in question.options],
-                "answers": answers if self.key else None,
-                "metadata": dict(self.metadata.get(question.id, {})),
-            }
+            record: dict[str, Any] = {"id": question.id, "stem": question.stem}
+            if question.options:
+                record["options"] = [{"label": o.label, "text": o.text} for o in question.options]
+                record["answers"] = [o.label for o in self.right(question)] if self.key else None
+            elif question.id in self.references:
+                record["answers"] = list(self.references[question.id])
+            record["metadata"] = dict(self.metadata.get(question.id, {}))
             if question.context:
                 record["context"] = question.context
-            if gold := self.evidence.get(question.id):
-                record["evidence"] = [{"id": g.id} if g.id else {"text": g.text} for g in gold]
+            if gold := self.gold.get(question.id):
+                record["evidence"] = [piece.record() for piece in gold]
             yield record
+
+
+def _answering(questions: Sequence[Question], key: Mapping[str, frozenset[str]]) -> Answering:
+    """Options are ranked where questions often have no right one, or where they are candidates:
+    ten or more, or named by ids of their own. A stray double key does not ask for sets.
+    """
+    sizes = [len(labels) for labels in key.values()]
+    none, several = sizes.count(0), sum(size > 1 for size in sizes)
+    many = all(len(question.options) >= 10 for question in questions)
+    if (many or 4 * (none + several) > len(sizes)) and _has_candidate_ids(questions):
+        return "ranking"
+    if (5 * none > len(sizes) and none + several > 1) or (many and 2 * several > len(sizes)):
+        return "ranking"
+    return "set" if 10 * several > len(questions) else "one"
+
+
+def _has_candidate_ids(questions: Sequence[Question]) -> bool:
+    """Whether options are labelled as passages are, and not A, B, C or 1, 2, 3."""
+    labels = {question.labels for question in questions}
+    return 2 * len(labels) > len(questions) and all(len(x) > 1 for row in labels for x in row)

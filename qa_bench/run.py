@@ -10,11 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from qa_bench.exam import Exam
+from qa_bench.exam import Exam, Gold, Task
 from qa_bench.passage import Passage
 
 Scores = NDArray[np.float32]
 """One question's scores, `(options,)`, in the order of its options."""
+
+Ranking = Sequence[tuple[str, float]]
+"""Passage ids and their scores, best first."""
 
 GoldPassages = Mapping[str, tuple[Passage, ...]]
 """By question id: the passages of an index that are its gold evidence, if it holds any."""
@@ -63,15 +66,19 @@ class Evidence(TypedDict):
 
 @dataclass(frozen=True, slots=True)
 class Scored:
-    """A system's answer to one question: a number per option, higher being better.
+    """A system's answer to one question: any of option scores, a text and a ranking.
 
     `counts` are added up over the run and reported, for events such as "unparseable replies".
     """
 
-    scores: Sequence[float] | NDArray[Any] | None
-    """None is no answer at all, which counts as wrong."""
+    scores: Sequence[float] | NDArray[Any] | None = None
+    """A number per option, higher being better. To give none is a refusal, and counts as wrong."""
     evidence: Evidence | Mapping[str, Any] = field(default_factory=dict)
     counts: Mapping[str, int] = field(default_factory=dict)
+    text: str | None = None
+    """A written answer."""
+    ranking: Ranking | None = None
+    """A retrieval's hits, or the passages that a system read."""
 
 
 class Inputs(BaseModel, frozen=True):
@@ -185,6 +192,8 @@ class Manifest(BaseModel, frozen=True):
     """The share of exact search's ten best passages that an approximate one found, on a sample."""
     rotation: Rotation | None = None
     repeatable: bool = True
+    outdated: str = ""
+    """Why its figures cannot stand beside today's, if an earlier release made them another way."""
     caveats: list[str] = []
     """What must stand beside the run's figures, such as a model's having seen the exam."""
     counts: dict[str, int] = {}
@@ -218,7 +227,19 @@ class Run:
     tuned: bool = False
     """Whether an experiment chose its settings by this very score."""
     gold: GoldPassages = field(default_factory=dict)
-    """Where it has a retriever and the exam has gold evidence."""
+    """For showing, where it has a retriever and the exam has gold evidence."""
+    texts: Mapping[str, str] = field(default_factory=dict)
+    rankings: Mapping[str, Ranking] = field(default_factory=dict)
+    qrels: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """All the gold, as grades by the ids that `rankings` use. What the corpus lacks stays in, under
+    an id that no passage has, so that it is a miss."""
+    lacking: Mapping[str, tuple[Gold, ...]] = field(default_factory=dict)
+    """The relevant gold evidence that the corpus lacks."""
+
+    @property
+    def task(self) -> Task:
+        """What it is measured on. A retrieval is measured on passages, whatever its exam asks."""
+        return "retrieval" if self.manifest.stage == "retrieval" else self.exam.task
 
     def __repr__(self) -> str:
         return f"<Run {self.name}: {self.manifest.system} on {self.exam.title}>"

@@ -30,7 +30,7 @@ def read_evidence(path: Path, settings: CorpusSettings, options: ReadOptions) ->
 
     A record does not say whose evidence it is, since systems see a passage's source.
     """
-    evidence = files.read_exam(path, options).evidence
+    evidence = files.read_exam(path, options).gold
     texts = [gold.text for pieces in evidence.values() for gold in pieces if gold.text]
     if not texts:
         raise NoTextError(

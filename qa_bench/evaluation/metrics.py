@@ -96,7 +96,9 @@ def lead_metric(runs: Iterable[Run]) -> Metric:
     sets = {run: gives_sets(run) for run in runs}
     if any(run.manifest.stage == "retrieval" for run in sets):
         return "map"
-    if any(run.manifest.ranked and not sets[run] and run.exam.is_ranking for run in sets):
+    if any(
+        run.manifest.ranked and not sets[run] and run.exam.answering == "ranking" for run in sets
+    ):
         return "map"
     return "exact" if any(sets.values()) else "accuracy"
 

@@ -49,7 +49,7 @@ def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) ->
         ),
         dict(zip(by_id, read_key(drafts, path, options), strict=True)) if keyed else None,
         {id_: draft.metadata for id_, draft in by_id.items() if draft.metadata},
-        evidence={id_: draft.evidence for id_, draft in by_id.items() if draft.evidence},
+        gold={id_: draft.evidence for id_, draft in by_id.items() if draft.evidence},
     )
     tidying.note_first_always_right(exam)
     return exam

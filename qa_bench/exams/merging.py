@@ -81,7 +81,7 @@ def merge_exams(exams: Sequence[Exam]) -> Exam:
         None if keyless else {i: right for exam in exams for i, right in (exam.key or {}).items()},
         {id_: fields for exam in exams for id_, fields in exam.metadata.items()},
         tuple(line for exam in exams for line in exam.text),
-        {id_: gold for exam in exams for id_, gold in exam.evidence.items()},
+        {id_: gold for exam in exams for id_, gold in exam.gold.items()},
     )
 
 
@@ -101,5 +101,5 @@ def with_ids(exam: Exam, new: Mapping[str, str]) -> Exam:
         questions=tuple(replace(q, id=new[q.id]) for q in exam.questions),
         key=exam.key and {new[id_]: labels for id_, labels in exam.key.items()},
         metadata={new[id_]: fields for id_, fields in exam.metadata.items()},
-        evidence={new[id_]: gold for id_, gold in exam.evidence.items()},
+        gold={new[id_]: gold for id_, gold in exam.gold.items()},
     )

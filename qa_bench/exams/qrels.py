@@ -40,7 +40,7 @@ def with_evidence(exam: Exam, path: str | Path) -> Exam:
     for name, passage, relevant in _judgements(path, ids):
         gold = judged.setdefault(name if name in ids else _decoded(name), {})
         if relevant:
-            gold[Gold(id=passage)] = None
+            gold[Gold(doc=passage)] = None
     if not judged:
         raise QABenchError(f"{path} holds no judgements. Check that it is the right file.")
     if ids.isdisjoint(judged):
@@ -52,14 +52,14 @@ def with_evidence(exam: Exam, path: str | Path) -> Exam:
     evidence = {q.id: tuple(judged[q.id]) for q in exam.questions if judged.get(q.id)}
     if not evidence:
         log.warning("%s judges no passage relevant to these questions.", path)
-    return replace(exam, evidence=evidence)
+    return replace(exam, gold=evidence)
 
 
 def with_found_evidence(exam: Exam, path: Path) -> Exam:
     """The same for qrels that nobody named, which may be the exam's key in that form."""
     judged = with_evidence(exam, path)
-    pairs = ((gold, q) for q in exam.questions for gold in judged.evidence.get(q.id, ()))
-    if judged.evidence and all(gold.id in question.labels for gold, question in pairs):
+    pairs = ((gold, q) for q in exam.questions for gold in judged.gold.get(q.id, ()))
+    if judged.gold and all(gold.doc in question.labels for gold, question in pairs):
         log.info("%s judges options, not passages, so it is not taken as gold evidence.", path)
         return exam
     return judged

@@ -51,8 +51,8 @@ def as_evidence(cells: Iterable[Any], text_of: Callable[[Any], str] = trimmed) -
         fields = item if isinstance(item, dict) else {"text": item}
         id_, text = (fields.get(name) for name in ("id", "text"))
         if not isinstance(id_, dict | list) and not isinstance(text, dict | list):
-            found.append(Gold(id=text_of(id_)) if text_of(id_) else Gold(text=text_of(text)))
-    return tuple(gold for gold in dict.fromkeys(found) if gold.id or gold.text)
+            found.append(Gold(doc=text_of(id_)) if text_of(id_) else Gold(text=text_of(text)))
+    return tuple(gold for gold in dict.fromkeys(found) if gold.doc or gold.text)
 
 
 def unused_note(names: Iterable[str]) -> str:

@@ -51,7 +51,7 @@ def estimate(workspace: Workspace, request: Request) -> list[Estimate]:
         if issubclass(part.kind, Reader):
             own = member_request(request, part)
             exam = request_exam(own)
-            sets = exam.asks_for_sets
+            sets = exam.answering == "set"
             reader = part.build(Context(cache=workspace.cache, seed=request.seed, sets=sets))
             if part.needs.train and (train := request_training(own)):
                 reader.fit(train)

@@ -11,9 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
+from qa_bench.errors import QABenchError
+
 PARTIAL = ".partial"
 REPLACED = ".replaced"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_OPENING = 65_536
 
 
 @contextmanager
@@ -70,6 +73,30 @@ def write_file(target: Path, content: str | bytes) -> None:
     finally:
         with suppress(FileNotFoundError):
             staging.unlink()
+
+
+def check_output(target: Path, inputs: Iterable[str | Path | None], *marks: str) -> None:
+    """Refuse to write over an input, or over a file of a kind that the command does not write.
+
+    `inputs` are files and folders; a name that is neither is passed over. A file is of the right
+    kind if its opening holds one of `marks`, such as a header. Call this before the work.
+    """
+    if not target.exists():
+        return
+    if target.is_dir():
+        raise QABenchError(f"{target} is a folder. Name a file to write.")
+    places = [target, *target.resolve().parents]
+    for path in filter(os.path.exists, (Path(each).expanduser() for each in inputs if each)):
+        if any(map(path.samefile, places)):
+            raise QABenchError(f"{target} is an input of this command. Name another file to write.")
+    if target.is_file():
+        with target.open("rb") as stream:
+            opening = stream.read(_OPENING)
+        if opening.strip() and not any(mark.encode() in opening for mark in marks):
+            raise QABenchError(
+                f"{target} exists, and this command did not write it. Name another file, or delete "
+                "that one first."
+            )
 
 
 def explain(error: Exception) -> str:

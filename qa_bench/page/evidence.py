@@ -38,7 +38,7 @@ class Answer:
                 shown[key] = self._known(key, value)
             except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
                 shown.setdefault("other", []).append([key, plain_text(value)])
-        judged = self.run.manifest.gold and self.question.id in self.run.exam.evidence
+        judged = self.run.manifest.gold and self.question.id in self.run.exam.gold
         if judged and shown.keys() & {"passages", "read", "ranking"}:
             shown["gold"] = self._gold(shown)
         return shown

@@ -30,29 +30,29 @@ class MatchedGold(NamedTuple):
 
 def match_gold(exam: Exam, index: Index | None, cache: Cache) -> MatchedGold:
     """With no index, ids are taken on trust, and text is not found."""
-    pieces = list(dict.fromkeys(gold for each in exam.evidence.values() for gold in each))
+    pieces = list(dict.fromkeys(gold for each in exam.gold.values() for gold in each))
     if index is None:
-        found = [[Passage(gold.id, "")] if gold.id else [] for gold in pieces]
+        found = [[Passage(gold.doc, "")] if gold.doc else [] for gold in pieces]
     else:
 
         def build(folder: Path) -> None:
             (folder / "passages.json").write_text(json.dumps(_find(pieces, index)), "utf-8")
 
-        wanted = [(gold.id, gold.text) for gold in pieces]
+        wanted = [(gold.doc, gold.text) for gold in pieces]
         key = [index.identity, index.sources, wanted, digest_path(Path(__file__))]
         kept = json.loads((cache.folder("gold", key, build) / "passages.json").read_bytes())
         found = [[Passage(*passage) for passage in each] for each in kept]
     held = dict(zip(pieces, found, strict=True))
     passages = {
         id_: own
-        for id_, each in exam.evidence.items()
+        for id_, each in exam.gold.items()
         if (own := tuple(dict.fromkeys(passage for gold in each for passage in held[gold])))
     }
     counts = GoldCounts(
         hash=digest({id_: sorted(p.id for p in own) for id_, own in passages.items()}),
-        questions=len(exam.evidence),
-        pieces=sum(map(len, exam.evidence.values())),
-        held=sum(bool(held[gold]) for each in exam.evidence.values() for gold in each),
+        questions=len(exam.gold),
+        pieces=sum(map(len, exam.gold.values())),
+        held=sum(bool(held[gold]) for each in exam.gold.values() for gold in each),
     )
     return MatchedGold(passages, counts)
 
@@ -78,9 +78,9 @@ def holding(text: str, candidates: Sequence[Passage]) -> list[Passage]:
 
 
 def _find(pieces: Sequence[Gold], index: Index) -> list[list[Passage]]:
-    by_id = index.find(gold.id for gold in pieces if gold.id)
-    found = {gold: [by_id[gold.id]] for gold in pieces if gold.id in by_id}
-    if texts := [gold for gold in pieces if not gold.id]:
+    by_id = index.find(gold.doc for gold in pieces if gold.doc)
+    found = {gold: [by_id[gold.doc]] for gold in pieces if gold.doc in by_id}
+    if texts := [gold for gold in pieces if not gold.doc]:
         searched = LuceneRetriever(index).search([gold.text for gold in texts], _CANDIDATES)
         for gold, hits in zip(texts, searched, strict=True):
             found[gold] = holding(gold.text, [Passage(h.id, h.text, h.source) for h in hits])

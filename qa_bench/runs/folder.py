@@ -89,7 +89,7 @@ def read_run(folder: Path, trim: Trim | None = None) -> Run:
                     if record["metadata"]:
                         metadata[id_] = record["metadata"]
                 if "gold" in record:
-                    wanted[id_] = tuple(Gold(**each) for each in record["gold"])
+                    wanted[id_] = tuple(Gold.from_record(each) for each in record["gold"])
                 if "gold_passages" in record:
                     gold[id_] = tuple(Passage(**each) for each in record["gold_passages"])
                 if record["scores"] is not None:
@@ -103,12 +103,26 @@ def read_run(folder: Path, trim: Trim | None = None) -> Run:
                     evidence[id_] = own
     if known is None:
         keyed = len(key) == len(questions)
-        exam = Exam(*name[:2], tuple(questions), key if keyed else None, metadata, evidence=wanted)
+        exam = Exam(*name[:2], tuple(questions), key if keyed else None, metadata, gold=wanted)
         _exams[name] = exam
     else:
-        exam = known if known.evidence == wanted else replace(known, evidence=wanted)
+        exam = known if known.gold == wanted else replace(known, gold=wanted)
     called, tuned = unquote(folder.resolve().name), (folder / TUNED).exists()
-    return Run(called, manifest, exam, scores, evidence, path=folder, tuned=tuned, gold=gold)
+    run = Run(called, manifest, exam, scores, evidence, path=folder, tuned=tuned, gold=gold)
+    return with_rankings(run)
+
+
+def with_rankings(run: Run) -> Run:
+    """The run with the rankings and qrels that its evidence and gold passages give."""
+    rankings: dict[str, list[tuple[str, float]]] = {}
+    for id_, own in run.evidence.items() if run.manifest.solver or run.task == "retrieval" else ():
+        if run.task == "retrieval":
+            rankings[id_] = [(passage, score) for passage, score in own.get("ranking", ())]
+        elif "read" in own or "passages" in own:
+            read = own.get("read") or [passage["id"] for passage in own.get("passages", ())]
+            rankings[id_] = [(passage, float(len(read) - n)) for n, passage in enumerate(read)]
+    qrels = {id_: {passage.id: 1 for passage in own} for id_, own in run.gold.items()}
+    return replace(run, rankings=rankings, qrels=qrels)
 
 
 @lru_cache(maxsize=1000)

@@ -10,6 +10,7 @@ from qa_bench.progress import log
 from qa_bench.retrieval.gold import MatchedGold, match_gold
 from qa_bench.retrieval.lucene.index import Index
 from qa_bench.run import Run
+from qa_bench.runs.folder import with_rankings
 from qa_bench.runs.job import Job
 
 
@@ -17,7 +18,7 @@ def gold_to_measure(job: Job) -> MatchedGold | None:
     """For a job that retrieves, on an exam that has evidence."""
     exam, index = job.exam, job.context.opened_index
     retriever = job.system.held.get("retriever")
-    if not exam.evidence or retriever is None or (retriever.name == "none" and not job.retrieves):
+    if not exam.gold or retriever is None or (retriever.name == "none" and not job.retrieves):
         return None
     matched = match_gold(exam, index, job.context.cache)
     if not matched.passages and (mismatch := _mismatch(exam, index)):
@@ -36,12 +37,12 @@ def with_gold(run: Run, job: Job, matched: MatchedGold | None) -> Run:
     if run.manifest.gold != matched.counts:
         update["commands"] = job.manifest.commands
     manifest = run.manifest.model_copy(update=update)
-    exam = replace(run.exam, evidence=job.exam.evidence)
-    return replace(run, manifest=manifest, exam=exam, gold=matched.passages)
+    exam = replace(run.exam, gold=job.exam.gold)
+    return with_rankings(replace(run, manifest=manifest, exam=exam, gold=matched.passages))
 
 
 def required_gold(exam: Exam, index: Index | None, cache: Cache) -> MatchedGold:
-    if not exam.evidence:
+    if not exam.gold:
         raise QABenchError(
             f"This retriever needs gold evidence, and {exam.title} has none. Put its qrels in the "
             f"exam's folder as {exam.split or '<split>'}.qrels, or name a column of text with "
@@ -59,13 +60,13 @@ def required_gold(exam: Exam, index: Index | None, cache: Cache) -> MatchedGold:
 def with_gold_ids(exam: Exam, index: Index | None, cache: Cache) -> Exam:
     """The exam with its evidence as ids of the index's passages."""
     passages = required_gold(exam, index, cache).passages
-    ids = {id_: tuple(Gold(id=passage.id) for passage in own) for id_, own in passages.items()}
-    return replace(exam, evidence=ids)
+    ids = {id_: tuple(Gold(doc=passage.id) for passage in own) for id_, own in passages.items()}
+    return replace(exam, gold=ids)
 
 
 def _mismatch(exam: Exam, index: Index | None) -> str | None:
     """Ids that match nothing are a mistake. Text that matches nothing is the corpus's failure."""
-    ids = (gold.id for each in exam.evidence.values() for gold in each if gold.id)
+    ids = (gold.doc for each in exam.gold.values() for gold in each if gold.doc)
     if index is None or (example := next(ids, None)) is None:
         return None
     return (

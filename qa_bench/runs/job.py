@@ -61,7 +61,7 @@ class Job:
             code=part_code(self.system),
             versions=versions(self.system, self.context.language),
             gold=digest({k: [p.id for p in v] for k, v in gold.items()}) if gold else None,
-            training_gold=digest({k: [g.id for g in v] for k, v in train.evidence.items()})
+            training_gold=digest({k: [g.doc for g in v] for k, v in train.gold.items()})
             if train
             else None,
             state=object_states(self.system),

@@ -59,7 +59,7 @@ def resolve(workspace: Workspace, request: Request) -> Job:
         train=with_gold_ids(train, index, cache) if train and needs.training_gold else None,
         gold=required_gold(exam, index, cache).passages if needs.gold else {},
         key=(exam.key or {}) if uses_key(system) else {},
-        sets=needs.sets and exam.asks_for_sets,
+        sets=needs.sets and exam.answering == "set",
         command=request.token,
         reuse=request.reuse,
         force=request.force,

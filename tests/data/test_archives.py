@@ -82,7 +82,7 @@ def test_a_folder_may_hold_an_archive_for_each_split(pack):
 
 def test_gold_evidence_is_found_in_an_archive(pack):
     path = pack("quiz.zip", {"dev.csv": exam("Gas?"), "dev.qrels": "q1 0 p7 1\n"})
-    assert [gold.id for gold in load_exam(path).evidence["q1"]] == ["p7"]
+    assert [gold.doc for gold in load_exam(path).gold["q1"]] == ["p7"]
 
 
 def test_a_message_names_the_archive(pack):

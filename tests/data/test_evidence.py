@@ -47,7 +47,7 @@ def exam(write):
 
 @pytest.mark.parametrize("form", SAVED)
 def test_qrels_as_people_save_them(form, exam, write):
-    assert with_evidence(exam, write(SAVED[form], "gold")) == replace(exam, evidence=GOLD)
+    assert with_evidence(exam, write(SAVED[form], "gold")) == replace(exam, gold=GOLD)
 
 
 @pytest.mark.parametrize(
@@ -75,12 +75,12 @@ ID = st.text(st.sampled_from('a1 %20#é\t\xa0",;'), min_size=1, max_size=6)
 def test_the_ids_that_we_write_read_back(question, passage, exam, write):
     exam = replace(exam, questions=(replace(exam.questions[0], id=question),))
     path = write(f"{trec_word(question)} 0 {trec_word(passage)} 1\n", "gold")
-    assert with_evidence(exam, path).evidence == {question: (Gold(passage),)}
+    assert with_evidence(exam, path).gold == {question: (Gold(passage),)}
 
 
 def test_an_id_that_others_encoded_is_left_alone(exam, write):
     judged = with_evidence(exam, write("q1 0 Caf%C3%A9%20Noir 1\nq1 0 5% 1\n", "gold"))
-    assert judged.evidence == {"q1": (Gold("Caf%C3%A9%20Noir"), Gold("5%"))}
+    assert judged.gold == {"q1": (Gold("Caf%C3%A9%20Noir"), Gold("5%"))}
 
 
 def test_a_folder_s_qrels_are_picked_up_and_change_no_hash(write, caplog):
@@ -89,9 +89,9 @@ def test_a_folder_s_qrels_are_picked_up_and_change_no_hash(write, caplog):
     before = load_exam(dev.parent)
     write(TREC, "quiz/dev.qrels")
     exam = load_exam(dev.parent)
-    assert exam.evidence == load_exam(dev).evidence == GOLD
+    assert exam.gold == load_exam(dev).gold == GOLD
     assert (exam_hash(exam), exam_contents(exam)) == (exam_hash(before), exam_contents(before))
-    assert not load_training(dev.parent).evidence
+    assert not load_training(dev.parent).gold
     assert "Left out" not in caplog.text
 
 
@@ -100,31 +100,31 @@ def test_subjects_merging_and_samples_keep_evidence(write, tmp_path):
         write(QUIZ, f"{subject}-dev.csv")
     write(TREC, "light-dev.qrels")
     exam = load_exam(tmp_path)
-    assert exam.evidence == {f"light/{id_}": gold for id_, gold in GOLD.items()}
-    assert exam.subset(["heat/q1", "light/q2"]).evidence == {"light/q2": GOLD["q2"]}
-    assert len(merge_exams([exam, exam]).evidence) == 4
+    assert exam.gold == {f"light/{id_}": gold for id_, gold in GOLD.items()}
+    assert exam.subset(["heat/q1", "light/q2"]).gold == {"light/q2": GOLD["q2"]}
+    assert len(merge_exams([exam, exam]).gold) == 4
 
 
 def test_a_key_in_qrels_form_is_not_evidence(write, tmp_path):
     write(QUIZ, "test.csv")
     write("q1 0 A 1\nq1 0 B 0\nq2 0 B 1\n", "test.qrels")
-    assert not load_exam(tmp_path).evidence
+    assert not load_exam(tmp_path).gold
 
 
 def test_text_fields_are_evidence_and_stay_metadata(write):
     path = write("question,A,B,answer,Fact 1,fact2,why\nWhy?,x,y,A,So.,Thus.,As.\nHow?,x,y,B,,,\n")
     exam = load_exam(path)
-    assert exam.evidence == {"1": (Gold(text="So."), Gold(text="Thus."))}
+    assert exam.gold == {"1": (Gold(text="So."), Gold(text="Thus."))}
     named = load_exam(path, options=ReadOptions("evidence=why|fact2"))
-    assert named.evidence == {"1": (Gold(text="As."), Gold(text="Thus."))}
-    assert not load_exam(path, options=ReadOptions("evidence=")).evidence
+    assert named.gold == {"1": (Gold(text="As."), Gold(text="Thus."))}
+    assert not load_exam(path, options=ReadOptions("evidence=")).gold
     assert (
         exam.metadata == named.metadata == {"1": {"fact 1": "So.", "fact2": "Thus.", "why": "As."}}
     )
 
 
 def test_the_canonical_form_reads_back_with_evidence(exam, write):
-    exam = replace(exam, evidence={"q1": (Gold("d 1"), Gold(text=" So. "))})
+    exam = replace(exam, gold={"q1": (Gold("d 1"), Gold(text=" So. "))})
     assert load_exam(write("".join(canonical_lines(exam)), "exam.jsonl")) == exam
 
 
@@ -133,13 +133,13 @@ def test_the_starter_s_evidence_is_in_its_corpus(split, size):
     corpus = Path(qa_bench.__file__).parent / "starter" / "corpus"
     lines = (line for file in corpus.iterdir() for line in file.read_bytes().splitlines())
     ids = {json.loads(line)["id"] for line in lines}
-    evidence = load_exam("starter", split).evidence
+    evidence = load_exam("starter", split).gold
     assert 0.9 * size < len(evidence) <= size
-    assert {gold.id for found in evidence.values() for gold in found} <= ids
+    assert {gold.doc for found in evidence.values() for gold in found} <= ids
 
 
 def test_real_evidence(real_data):
     exam = load_exam(real_data / "worldtree")
-    assert len(exam.evidence) == len(exam) == 496
+    assert len(exam.gold) == len(exam) == 496
     sciq = load_exam(real_data / "sciq")
-    assert sciq.evidence == {i: (Gold(text=m["support"]),) for i, m in sciq.metadata.items()}
+    assert sciq.gold == {i: (Gold(text=m["support"]),) for i, m in sciq.metadata.items()}

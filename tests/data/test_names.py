@@ -76,7 +76,7 @@ def test_a_named_exam_is_read_in_its_schema_on_the_hub(name):
     assert [[o.text for o in exam.right(q)] for q in exam.questions] == [["helium"]] * len(
         RECORDS[name]
     )
-    assert (bool(exam.questions[0].context), bool(exam.evidence)) == (
+    assert (bool(exam.questions[0].context), bool(exam.gold)) == (
         name == "race",
         name == "qasc",
     )

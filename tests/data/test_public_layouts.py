@@ -297,9 +297,9 @@ def exam_with(rights, labels="ABCD"):
     ],
 )
 def test_what_is_a_ranking_task(sizes, labels, ranking):
-    assert exam_with(sizes, labels).is_ranking is ranking
+    assert (exam_with(sizes, labels).answering == "ranking") is ranking
 
 
 def test_each_question_of_semeval_is_a_ranking_task(real_data):
     exam = load_exam(real_data / "semeval-2016")
-    assert all(exam.subset([question.id]).is_ranking for question in exam.questions)
+    assert all(exam.subset([question.id]).answering == "ranking" for question in exam.questions)

@@ -76,7 +76,7 @@ def test_the_search_engine_s_order_has_the_official_map(split, official, real_da
         ranks = [n for n, label in enumerate(question.labels, 1) if label in exam.key[question.id]]
         total += sum(found / rank for found, rank in enumerate(ranks, 1)) / max(len(ranks), 1)
     assert round(total / len(exam), 4) == official
-    assert exam.is_ranking
+    assert exam.answering == "ranking"
 
 
 def test_training_brings_the_comments(real_data):

@@ -22,7 +22,7 @@ def exam(workspace, make_exam):
     def make(numbers, topic=lambda n: n % TOPICS):
         made = make_exam([(f"Topic{topic(n)} case{n}?", ["yes", "nope"], "A") for n in numbers])
         pairs = zip(made.questions, numbers, strict=True)
-        return replace(made, evidence={q.id: (Gold(id=f"p{n % TOPICS}"),) for q, n in pairs})
+        return replace(made, gold={q.id: (Gold(doc=f"p{n % TOPICS}"),) for q, n in pairs})
 
     return make
 
@@ -40,8 +40,8 @@ def test_similar_questions_lend_what_no_search_finds(exam, query):
 
 def test_a_question_lends_nothing_to_itself_even_under_another_id(exam):
     train = exam(range(66), lambda n: n % TOPICS if n < 60 else f"alone{n}")
-    lone = {q.id: (Gold(id=f"p{TOPICS + n}"),) for n, q in enumerate(train.questions[60:])}
-    train = replace(train, evidence={**train.evidence, **lone})
+    lone = {q.id: (Gold(doc=f"p{TOPICS + n}"),) for n, q in enumerate(train.questions[60:])}
+    train = replace(train, gold={**train.gold, **lone})
     for ending, lent in (("", False), (" again", True)):
         asked = (
             replace(q, id=f"new{q.id}", stem=q.stem.upper() + ending) for q in train.questions[60:]
@@ -49,13 +49,13 @@ def test_a_question_lends_nothing_to_itself_even_under_another_id(exam):
         dev = qb.Exam("exam", "dev", tuple(asked))
         run = qb.retrieve("learnt", dev, train=train, settings={"query": "stem"})
         for id_, (gold,) in lone.items():
-            assert (gold.id in dict(run.evidence[f"new{id_}"]["ranking"])) == lent
+            assert (gold.doc in dict(run.evidence[f"new{id_}"]["ranking"])) == lent
 
 
 def test_it_does_not_see_the_scored_questions_evidence(exam):
     train, dev = exam(range(60)), exam(range(100, 106))
     first = qb.retrieve("learnt", dev, train=train)
-    blind = qb.retrieve("learnt", replace(dev, evidence={}), train=train, force=True)
+    blind = qb.retrieve("learnt", replace(dev, gold={}), train=train, force=True)
     assert first.evidence == blind.evidence
 
 
@@ -64,4 +64,4 @@ def test_it_needs_a_training_exam_with_evidence(exam):
     with pytest.raises(qb.QABenchError, match="--train"):
         qb.retrieve("learnt", dev)
     with pytest.raises(qb.QABenchError, match="needs gold evidence"):
-        qb.retrieve("learnt", dev, train=replace(dev, evidence={}))
+        qb.retrieve("learnt", dev, train=replace(dev, gold={}))

@@ -188,7 +188,7 @@ def test_damaged_rankings_are_searched_for_again(workspace, files):
 def test_evidence_as_text_is_found_in_the_corpus(files):
     texts = {"q 1": ("MAGNETS  attract iron", "no such fact"), "q2": ("eat grass",)}
     evidence = {id_: tuple(Gold(text=text) for text in own) for id_, own in texts.items()}
-    run = qb.retrieve("gold", replace(qb.load_exam("exam"), evidence=evidence))
+    run = qb.retrieve("gold", replace(qb.load_exam("exam"), gold=evidence))
     assert ranked(run) == {"q 1": ["m 1"], "q2": ["c"]}
     assert (run.manifest.gold.pieces, run.manifest.gold.held) == (3, 2)
 

@@ -90,9 +90,9 @@ class Lenders:
     """The training questions that have evidence, each taken with its right answer."""
 
     def __init__(self, train: Exam, corpus: Corpus) -> None:
-        number = corpus.numbers(gold.id for each in train.evidence.values() for gold in each)
+        number = corpus.numbers(gold.doc for each in train.gold.values() for gold in each)
         gold = [
-            sorted({number[g.id] for g in train.evidence[q.id] if g.id in number})
+            sorted({number[g.doc] for g in train.gold[q.id] if g.doc in number})
             for q in train.questions
         ]
         self.terms = corpus.terms(answered(train))

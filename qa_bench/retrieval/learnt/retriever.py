@@ -39,11 +39,11 @@ class Learnt(Retriever):
     def __init__(self, index: Index) -> None:
         super().__init__(index)
         train, cache = self.context.train, self.context.cache
-        if train is None or not any(train.evidence.values()):
+        if train is None or not any(train.gold.values()):
             raise QABenchError(
                 f"learnt needs training questions whose gold evidence is in the index {index.name}."
             )
-        train = train.subset(id_ for id_, gold in train.evidence.items() if gold)
+        train = train.subset(id_ for id_, gold in train.gold.items() if gold)
         self._corpus = Corpus(index, cache, [" ".join(search) for search in answered(train)])
         self._lenders = Lenders(train, self._corpus)
         self._query: Query = self.settings.model_dump()["query"]
