@@ -235,6 +235,8 @@ class Run:
     an id that no passage has, so that it is a miss."""
     lacking: Mapping[str, tuple[Gold, ...]] = field(default_factory=dict)
     """The relevant gold evidence that the corpus lacks."""
+    companions: tuple["Run", ...] = ()
+    """Runs that the same call saved: its controls, or a log's other epochs."""
 
     @property
     def task(self) -> Task:

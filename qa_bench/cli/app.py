@@ -9,33 +9,62 @@ import sys
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import is_dataclass
 from functools import wraps
-from importlib import import_module
 from inspect import Parameter, signature
 from pathlib import Path
 from threading import Thread
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from qa_bench.cli.flag_groups import declare, with_groups
+from qa_bench.cli import comparing, inspecting, running
 from qa_bench.errors import QABenchError
 from qa_bench.files.writing import explain
 from qa_bench.progress import log
 
-# Each is the function `command` in the module of that name.
-COMMANDS = (
-    *("experiment", "index", "run", "retrieve", "evaluate", "leaderboard", "compare", "report"),
-    *("audit", "ask", "import", "convert", "runs", "systems", "datasets", "doctor", "clean"),
-)
+JOBS: dict[str, list[Callable[..., None]]] = {
+    "Run systems": [
+        running.experiment,
+        running.index,
+        running.run,
+        running.retrieve,
+        running.ask,
+        running.import_,
+    ],
+    "Compare runs": [
+        comparing.evaluate,
+        comparing.leaderboard,
+        comparing.compare,
+        comparing.report,
+    ],
+    "Look into an exam": [inspecting.audit, inspecting.convert],
+    "See what there is": [inspecting.runs, inspecting.systems, inspecting.datasets],
+    "Look after the workspace": [inspecting.doctor, inspecting.clean],
+}
+COMMANDS = {command.__name__.rstrip("_"): command for job in JOBS.values() for command in job}
 _GRACE_SECONDS = 3
 
 Verbose = Annotated[
     bool, typer.Option("--verbose", help="Show what Java and the libraries log, and tracebacks.")
 ]
 
+
+class _ByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for job, commands in JOBS.items():
+            names = [name for name, command in COMMANDS.items() if command in commands]
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(f"{name:11}", self.commands[name].get_short_help_str(90)) for name in names]
+                )
+
+
 app = typer.Typer(
+    cls=_ByJob,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -58,7 +87,7 @@ def _root(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Run question-answering systems on multiple-choice exams and compare them fairly.
+    """Run question-answering and retrieval systems, and compare them fairly.
 
     \b
     Example:
@@ -86,38 +115,59 @@ def _first_time() -> Callable[[logging.LogRecord], bool]:
     return first
 
 
-def _guarded(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command `--verbose`, and end a user's mistake with one message and status 2."""
+def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with `--verbose`, and with each dataclass of shared flags as its fields."""
+    parameters = signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
+    }
+    fields = {name: signature(group).parameters for name, group in groups.items()}
 
     @wraps(command)
-    def guarded(*, verbose: bool = False, **arguments: Any) -> None:
-        handler = logging.StreamHandler(sys.stderr)
-        handler.setFormatter(_Printable())
-        handler.addFilter(_first_time())
-        log.addHandler(handler)
-        log.setLevel(logging.DEBUG if verbose else logging.INFO)
-        log.propagate = False
-        try:
-            with warnings.catch_warnings():
-                if verbose:
-                    logging.basicConfig(level=logging.INFO)
-                else:
-                    warnings.simplefilter("ignore")
-                try:
-                    command(**arguments)
-                finally:
-                    _flush()
-        except BrokenPipeError:
-            raise
-        except (QABenchError, OSError) as error:
-            log.error("Error: %s", explain(error), exc_info=verbose)
-            raise typer.Exit(2) from None
-        finally:
-            log.removeHandler(handler)
-            log.propagate = True
+    def call(*, verbose: bool, **given: Any) -> None:
+        with _reporting(verbose):
+            for name, group in groups.items():
+                given[name] = group(**{field: given.pop(field) for field in fields[name]})
+            command(**given)
 
-    flag = Parameter("verbose", Parameter.KEYWORD_ONLY, default=False, annotation=Verbose)
-    return declare(guarded, [*signature(command).parameters.values(), flag])
+    flags = [
+        *(parameter for parameter in parameters if parameter.name not in groups),
+        *(field for group in fields.values() for field in group.values()),
+        Parameter("verbose", Parameter.KEYWORD_ONLY, default=False, annotation=Verbose),
+    ]
+    named = [flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in flags]
+    call.__signature__ = signature(command).replace(parameters=named)  # type: ignore[attr-defined]
+    call.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return call
+
+
+@contextmanager
+def _reporting(verbose: bool) -> Iterator[None]:
+    """Show the log on standard error, and end a user's mistake with one message and status 2."""
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Printable())
+    handler.addFilter(_first_time())
+    log.addHandler(handler)
+    log.setLevel(logging.DEBUG if verbose else logging.INFO)
+    log.propagate = False
+    try:
+        with warnings.catch_warnings():
+            if verbose:
+                logging.basicConfig(level=logging.INFO)
+            else:
+                warnings.simplefilter("ignore")
+            try:
+                yield
+            finally:
+                _flush()
+    except BrokenPipeError:
+        raise
+    except (QABenchError, OSError) as error:
+        log.error("Error: %s", explain(error), exc_info=verbose)
+        raise typer.Exit(2) from None
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
 
 
 def _flush() -> None:
@@ -148,9 +198,8 @@ def _enforce_ctrl_c() -> None:
     Thread(target=watch, name="Ctrl-C", daemon=True).start()
 
 
-for _name in COMMANDS:
-    _module = import_module(f"qa_bench.cli.{_name.replace('import', 'import_')}")
-    app.command(_name)(_guarded(with_groups(_module.command)))
+for _name, _command in COMMANDS.items():
+    app.command(_name)(_for_typer(_command))
 
 
 def main() -> None:

@@ -1,15 +1,16 @@
 """Flags that mean the same in every command. Nothing heavy is imported, so `--help` is instant."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
     from qa_bench.files.options import ReadOptions
 
-WorkspaceFlag = Annotated[
+Workspace = Annotated[
     Path, Option("--workspace", metavar="FOLDER", help="The folder that holds runs/ and indexes/.")
 ]
 Dataset = Annotated[
@@ -32,7 +33,7 @@ Train = Annotated[
         help="A training exam, in place of the dataset's own. Repeat it to merge several.",
     ),
 ]
-IndexFlag = Annotated[
+Index = Annotated[
     str | None,
     Option(
         "--index",
@@ -82,12 +83,47 @@ Force = Annotated[
     bool, Option("--force", help="Do the work again, and replace whatever has that name.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-RunArgument = Annotated[
-    str, Argument(metavar="RUN", help="A run's name or folder, or a system's name.")
-]
 RunsArgument = Annotated[
     list[str] | None,
     Argument(metavar="RUN", help="Runs' names, globs or folders, or systems' names. Default: all."),
+]
+Format = Annotated[
+    str, Option("--format", metavar="FORMAT", help="table, markdown, latex, csv or json.")
+]
+Baseline = Annotated[
+    str | None,
+    Option(
+        "--baseline",
+        metavar="RUN",
+        help="The row to test the others against. Default: lucene if there is one such row, else "
+        "the best.",
+    ),
+]
+By = Annotated[
+    list[str] | None,
+    Option(
+        "--by",
+        metavar="FIELD",
+        help="Also score by a metadata field such as subject, or by weak-points: short-answer, "
+        "numeric-answer, all-or-none and negated-stem. Repeat it for several.",
+    ),
+]
+Common = Annotated[
+    bool,
+    Option(
+        "--common",
+        help="Compare on the questions that the runs share, as for a --limit run and a full one.",
+    ),
+]
+Systems = Annotated[
+    list[str] | None,
+    Option("--system", metavar="NAME", help="Only this system's runs. Repeat it, or give a glob."),
+]
+Datasets = Annotated[
+    list[str] | None, Option("--dataset", metavar="NAME", help="Only runs on this dataset.")
+]
+Splits = Annotated[
+    list[str] | None, Option("--split", metavar="SPLIT", help="Only runs on this split.")
 ]
 
 Columns = Annotated[
@@ -138,3 +174,52 @@ class ReadFlags:
 
         columns = tuple(self.columns or ())
         return ReadOptions(columns, self.encoding, self.answer_base, self.answer_as)
+
+
+@dataclass(frozen=True)
+class RunFlags:
+    """The flags of a command that makes a run."""
+
+    dataset: Dataset = None
+    split: Split = None
+    train: Train = None
+    index: Index = None
+    language: Language = None
+    settings: Set = None
+    seed: Seed = 0
+    limit: Limit = None
+    evidence: Evidence = None
+    name: Name = None
+    label: Label = None
+    force: Force = False
+    reuse: Reuse = False
+    workspace: Workspace = Path()
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {**vars(self), "settings": assigned(self.settings)}
+
+
+@dataclass(frozen=True)
+class RankFlags:
+    """The flags that say which stored runs to rank, and how."""
+
+    runs: RunsArgument = None
+    baseline: Baseline = None
+    by: By = None
+    common: Common = False
+    systems: Systems = None
+    datasets: Datasets = None
+    splits: Splits = None
+    workspace: Workspace = Path()
+
+
+def assigned(settings: Sequence[str] | None) -> dict[str, Any]:
+    """What `--set` was given, by key."""
+    from qa_bench.settings import parse_assignments
+
+    return parse_assignments(settings or ())
+
+
+def output(help: str, metavar: str = "FILE") -> Any:
+    return Option("--output", "-o", metavar=metavar, help=help)

@@ -1,6 +1,6 @@
 """The systems, the retrievers and their settings as tables, straight from their declarations."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from inspect import getdoc
 from typing import Literal, get_args, get_origin
@@ -21,17 +21,23 @@ _NOTES = {
 }
 
 
-def catalogue_tables() -> Iterator[Table]:
-    for registry, note in _NOTES.items():
-        role = registry.role.title()
-        rows = (
-            (name, _summary(registry.find(name)[1]), ", ".join(_needs(registry, name)))
-            for name in registry.names()
-        )
-        yield make_table(f"{role}s", [role, "What it does", "Needs"], rows, [note])
+def part_tables(names: Sequence[str], *, retrievers: bool) -> list[Table]:
+    """The settings of each part named, or else the list of each kind of part."""
+    if retrievers:
+        return [part_table(RETRIEVERS, name) for name in names] or [_overview(RETRIEVERS)]
+    return [*map(_named_table, names)] or [*map(_overview, _NOTES)]
 
 
-def named_table(name: str) -> Table:
+def _overview(registry: Registry) -> Table:
+    role = registry.role.title()
+    rows = (
+        (name, _summary(registry.find(name)[1]), ", ".join(_needs(registry, name)))
+        for name in registry.names()
+    )
+    return make_table(f"{role}s", [role, "What it does", "Needs"], rows, [_NOTES[registry]])
+
+
+def _named_table(name: str) -> Table:
     """A system's settings, or else a retriever's."""
     try:
         return part_table(SYSTEMS, name)

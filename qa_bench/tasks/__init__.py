@@ -1,1 +1,0 @@
-"""What one command does: ask, audit, import, doctor, clean."""
