@@ -31,8 +31,8 @@ from qa_bench.exams.folders import (
 from qa_bench.exams.hub import load_hub, load_public
 from qa_bench.exams.labels import with_labels
 from qa_bench.exams.merging import as_subject, merge_exams, read_parts
-from qa_bench.exams.qrels import with_found_evidence
 from qa_bench.exams.recognition import holds_exam
+from qa_bench.exams.trec import with_found_evidence
 from qa_bench.files.archives import archive_paths, unpacked
 from qa_bench.files.downloads import UnreachableError, fetch_file
 from qa_bench.files.options import NO_OPTIONS, ReadOptions

@@ -90,7 +90,7 @@ def module_for(path: Path) -> str | None:
 
 def read_lines(path: Path, encoding: str | None) -> list[str]:
     if path.is_file() and kind_of(path) == WORD:
-        from qa_bench.exams.banks.word import word_lines
+        from qa_bench.files.word import word_lines
 
         return word_lines(path)
     found, size = [], 0

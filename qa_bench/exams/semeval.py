@@ -9,7 +9,8 @@ from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Option
 from qa_bench.exams.assembly import assemble
 from qa_bench.exams.draft import Draft, LayoutError, quoted
-from qa_bench.exams.trec import read_judgements
+from qa_bench.exams.files import read_lines
+from qa_bench.exams.trec import judgements
 from qa_bench.exams.xml_tree import read_xml
 from qa_bench.files.options import ReadOptions
 from qa_bench.files.text import open_bytes
@@ -76,7 +77,9 @@ def _key_beside(path: Path, exam: Exam) -> dict[str, frozenset[str]] | None:
     for file in sorted(path.parent.glob("[!.]*.relevancy*")):
         if file.suffix not in (".relevancy", ".gz"):
             continue
-        judged = {(row.id, row.label): row.value > 0 for row in read_judgements(file)}
+        judged = {
+            (row.id, row.label): row.value > 0 for row in judgements(read_lines(file, None), file)
+        }
         if missing := [pair for pair in pairs if pair not in judged]:
             if len(missing) == len(pairs):
                 continue

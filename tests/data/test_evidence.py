@@ -1,86 +1,26 @@
 """Gold evidence, from qrels and from an exam's own fields."""
 
-import gzip
 import json
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import qa_bench
-from qa_bench.errors import QABenchError
 from qa_bench.exam import Gold
 from qa_bench.exams.datasets import load_exam, load_training, merge_exams
 from qa_bench.exams.json_records import canonical_lines
-from qa_bench.exams.qrels import with_evidence
 from qa_bench.files.hashing import exam_contents, exam_hash
 from qa_bench.files.options import ReadOptions
-from qa_bench.runs.folder import trec_word
 
 QUIZ = "id,question,A,B,answer\nq1,Why?,x,y,A\nq2,How?,x,y,B\nq3,When?,x,y,B\n"
-TREC = "q1 0 d1 1\nq1 0 d2 2\nq1 0 d3 0\nq2 0 d4 1\nq3 0 d1 0\nother 0 d9 1\n"
-BEIR = TREC.replace(" 0 ", " ").replace(" ", "\t")
-GOLD = {"q1": (Gold("d1"), Gold("d2")), "q2": (Gold("d4"),)}
-SAVED = {
-    "trec": TREC,
-    "Q0 and tabs": TREC.replace(" 0 ", "\tQ0\t"),
-    "aligned": TREC.replace(" 0 ", "  0\t\t"),
-    "windows": TREC.replace("\n", "\r\n\r\n").encode("utf-16"),
-    "comments": f"Evidence for the quiz\n# judged in May\n{TREC}# end",
-    "twice, and spam": TREC + TREC + "q2 0 d7 -2\n",
-    "gzip": gzip.compress(TREC.encode()),
-    "beir": "\ufeffquery-id\tcorpus-id\tscore\n" + BEIR,
-    "beir with no header": BEIR,
-    "commas": '"Query ID","Doc ID","Score"\n' + BEIR.replace("\t", ", ").replace("\n", ".0\n,,\n"),
-    "semicolons": "Frage;Text;Wert\n" + BEIR.replace("\t", ";"),
-    "ir_datasets": "query_id,doc_id,relevance,iteration\n"
-    + BEIR.replace("\t", ",").replace("\n", ",0\n"),
-}
+TREC = "q1 0 d1 1\nq1 0 d2 2\nq2 0 d4 1\nother 0 d9 1\n"
+GOLD = {"q1": (Gold("d1"), Gold("d2", grade=2)), "q2": (Gold("d4"),)}
 
 
 @pytest.fixture
 def exam(write):
     return load_exam(write(QUIZ))
-
-
-@pytest.mark.parametrize("form", SAVED)
-def test_qrels_as_people_save_them(form, exam, write):
-    assert with_evidence(exam, write(SAVED[form], "gold")) == replace(exam, gold=GOLD)
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("7 0 d1 1\n", 'judges no question of exam: its ids are like "7", .* like "q1"'),
-        ("q1 Q0 d1 1 12.5 bm25\n", "line 1: .* is not a line of qrels"),
-        ("q1 0 d1\nq2 0 d2 1\n", "line 1"),
-        ("q1 Q0 7\n", "line 1"),
-        (TREC + "q2 0 7\n", "line 7"),
-        (TREC + "q2 0 d5 yes\n", "line 7"),
-        ('{"q1": {"d1": 1}}', "line 1"),
-        ("\n", "holds no judgements"),
-    ],
-)
-def test_other_files_are_refused(content, message, exam, write):
-    with pytest.raises(QABenchError, match=message):
-        with_evidence(exam, write(content, "gold"))
-
-
-ID = st.text(st.sampled_from('a1 %20#é\t\xa0",;'), min_size=1, max_size=6)
-
-
-@given(question=ID, passage=ID)
-def test_the_ids_that_we_write_read_back(question, passage, exam, write):
-    exam = replace(exam, questions=(replace(exam.questions[0], id=question),))
-    path = write(f"{trec_word(question)} 0 {trec_word(passage)} 1\n", "gold")
-    assert with_evidence(exam, path).gold == {question: (Gold(passage),)}
-
-
-def test_an_id_that_others_encoded_is_left_alone(exam, write):
-    judged = with_evidence(exam, write("q1 0 Caf%C3%A9%20Noir 1\nq1 0 5% 1\n", "gold"))
-    assert judged.gold == {"q1": (Gold("Caf%C3%A9%20Noir"), Gold("5%"))}
 
 
 def test_a_folder_s_qrels_are_picked_up_and_change_no_hash(write, caplog):

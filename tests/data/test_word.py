@@ -5,8 +5,8 @@ import zipfile
 import pytest
 
 from qa_bench.errors import QABenchError
-from qa_bench.exams.banks.word import word_lines
 from qa_bench.exams.datasets import holds_exam, load_exam
+from qa_bench.files.word import word_lines
 
 SPACES = (
     'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main" '
@@ -123,6 +123,6 @@ def test_a_flaw_is_named(body, prologue, message, docx):
 
 
 def test_size_has_a_limit(docx, monkeypatch):
-    monkeypatch.setattr("qa_bench.exams.banks.word.MAX_WORD_XML", 10**6)
+    monkeypatch.setattr("qa_bench.files.word.MAX_WORD_XML", 10**6)
     with pytest.raises(QABenchError, match="over 1 MB of XML"):
         load_exam(docx("<w:p/>" * 200_000))

@@ -1,0 +1,212 @@
+"""The lines of a Word file as its pages show them, with the numbers and letters of its lists.
+
+docx2python runs the parts of an equation together, 1/2 as 12, and misses lists that a style gives.
+"""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from lxml.etree import Element, XMLParser, XMLSyntaxError, fromstring
+
+from qa_bench.errors import QABenchError
+from qa_bench.files.archives import ZIP_ERRORS, open_member
+from qa_bench.files.limits import MAX_WORD_XML
+from qa_bench.files.text import check_expansion, raised
+
+PICTURE = "[picture]"
+
+_LEVELS = 9
+_ROMAN = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+_LETTERED = ("lowerLetter", "upperLetter", "russianLower", "russianUpper")
+_CHARACTERS = {
+    **dict.fromkeys(["drawing", "pict", "object"], PICTURE),
+    **dict.fromkeys(["br", "cr"], "\n"),
+    **dict.fromkeys(["tab", "ptab"], "\t"),
+    "noBreakHyphen": "-",
+    "sym": "\ufffd",
+}
+# Properties, tracked deletions, a second copy for older programs, and phonetic hints.
+_UNSEEN = {"pPr", "rPr", "del", "moveFrom", "Fallback", "rt"}
+# The parts of an equation, which would otherwise run together: 1/2 as 12.
+_EQUATION = {"num": "{}/", "den": "{}", "sup": "^{}", "sub": "_{}", "rad": "√{}"}
+
+
+def word_lines(path: Path) -> list[str]:
+    """A line for each paragraph. A table's row of one-line cells is one line, with tabs."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            document, numbering, styles = (
+                _part(archive, name, path) for name in ("document", "numbering", "styles")
+            )
+        lines = [f"{line}\n" for line in _lines(document, _Lists(numbering, styles))]
+        # The first paragraph may be a title, and is never half of a wrapped sentence.
+        return [*lines[:1], "\n", *lines[1:]] if lines[1:] and lines[0].strip() else lines
+    except (*ZIP_ERRORS, XMLSyntaxError, ValueError, OSError) as error:
+        cause = "its XML nests over 256 deep, the limit" if "depth" in str(error) else "damaged"
+        raise QABenchError(
+            f"{path} is a Word file that cannot be read ({cause}). Save it again as .docx or .txt."
+        ) from error
+
+
+def _part(archive: zipfile.ZipFile, name: str, path: Path) -> Any:
+    members = (m for m in archive.infolist() if re.fullmatch(rf"word/{name}\d*\.xml", m.filename))
+    if (member := next(members, None)) is None:
+        return Element(name)
+    check_expansion(path, member.compress_size, member.file_size)
+    if member.file_size > MAX_WORD_XML:
+        raise QABenchError(
+            f"{path} holds over {MAX_WORD_XML // 10**6} MB of XML, the limit for a Word file. "
+            "Split it, or save it as .txt."
+        )
+    parser = XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
+    with open_member(archive, member) as stream:
+        root = fromstring(stream.read(), parser)
+    if root.getroottree().docinfo.doctype:
+        raise QABenchError(f"{path} may declare XML entities, as Word never does. Save it again.")
+    return root
+
+
+def _tag(element: Any) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+def _lines(element: Any, lists: "_Lists") -> Iterator[str]:
+    for child in element:
+        if (tag := _tag(child)) == "p":
+            if not (text := _text(child)) and child.find("{*}pPr/{*}rPr/{*}del") is not None:
+                continue
+            lines = f"{lists.mark(child)} {text}".strip(" ").split("\n")
+            is_heading = re.match("(?i)heading|(sub)?title", _value(child, "pPr", "pStyle"))
+            yield from ["", *lines, ""] if is_heading else lines
+        elif tag == "tr":
+            cells = [[x for x in _lines(c, lists) if x.strip()] for c in child.findall("{*}tc")]
+            if all(len(cell) < 2 for cell in cells):
+                yield "\t".join("".join(cell) for cell in cells)
+            else:
+                yield from (line for cell in cells for line in cell)
+        elif tag not in _UNSEEN:
+            yield from _lines(child, lists)
+
+
+def _text(element: Any) -> str:
+    if (tag := _tag(element)) in _UNSEEN:
+        return ""
+    if tag == "t":
+        return str(element.text or "").replace("\n", " ")
+    if tag in _CHARACTERS:
+        return _CHARACTERS[tag]
+    struck = element.find("{*}rPr/{*}strike") if tag == "r" else None
+    if struck is not None and _attribute(struck) not in ("0", "false", "off"):
+        return ""
+    text = "".join(map(_text, element))
+    if tag == "d":
+        ends = [element.find(f"{{*}}dPr/{{*}}{end}Chr") for end in ("beg", "end")]
+        left, right = (x if e is None else _attribute(e) for e, x in zip(ends, "()", strict=True))
+        return left + text + right
+    if tag == "f" and element.getnext() is not None:
+        return f"({text})"
+    if tag in _EQUATION and text:
+        return _EQUATION[tag].format(text if text.isalnum() else f"({text})")
+    is_raised = tag == "r" and _value(element, "rPr", "vertAlign") == "superscript"
+    return raised(text) if is_raised else text
+
+
+def _attribute(element: Any, name: str = "val") -> str:
+    """In any namespace, since Word's strict format has its own."""
+    return next((str(v) for key, v in element.items() if key.endswith(f"}}{name}")), "")
+
+
+def _value(element: Any, *tags: str) -> str:
+    """The value of the property below an element, or an empty string."""
+    found = None if element is None else element.find("/".join(f"{{*}}{tag}" for tag in tags))
+    return "" if found is None else _attribute(found)
+
+
+def _by(name: str, element: Any, tag: str) -> dict[str, Any]:
+    return {_attribute(child, name): child for child in element.findall(f"{{*}}{tag}")}
+
+
+class _Lists:
+    """The "1." or "a)" that each paragraph, given in order, shows but does not hold."""
+
+    def __init__(self, numbering: Any, styles: Any) -> None:
+        self._styles = _by("styleId", styles, "style")
+        self._definitions = _by("abstractNumId", numbering, "abstractNum")
+        self._lists = _by("numId", numbering, "num")
+        self._levels = {id_: _by("ilvl", d, "lvl") for id_, d in self._definitions.items()}
+        self._overrides = {id_: _by("ilvl", n, "lvlOverride") for id_, n in self._lists.items()}
+        self._counts: dict[str, dict[int, int]] = {}
+        self._begun: set[tuple[str, int]] = set()
+        self._above = ("", 0)
+
+    def mark(self, paragraph: Any) -> str:
+        list_id, depth = self._place(paragraph)
+        definition = self._definition(list_id)
+        above, self._above = self._above, (definition, depth)
+        if (level := self._level(list_id, depth)) is None:
+            return ""
+        # Lists of one definition count on from each other, unless one says where it starts. A new
+        # list of letters that stands apart is another question's options in any case.
+        counts = self._counts.setdefault(definition, {})
+        restart = _value(self._overrides[list_id].get(str(depth)), "startOverride")
+        apart = _value(level, "numFmt") in _LETTERED and above != self._above
+        if depth not in counts or ((list_id, depth) not in self._begun and (restart or apart)):
+            counts[depth] = int(restart or _value(level, "start") or 1)
+        else:
+            counts[depth] += 1
+        self._begun.add((list_id, depth))
+        for deeper in range(depth + 1, _LEVELS):
+            counts.pop(deeper, None)
+
+        def shown(match: re.Match[str]) -> str:
+            at = int(match[1]) - 1
+            return _spelt(counts.get(at, 1), _value(self._level(list_id, at), "numFmt"))
+
+        if _value(level, "numFmt") in ("bullet", "none"):
+            return ""
+        mark = re.sub("%([1-9])", shown, _value(level, "lvlText")[:100] or f"%{depth + 1}")
+        return f"{mark}." if mark.isalnum() else mark
+
+    def _place(self, paragraph: Any) -> tuple[str, int]:
+        """Its list and depth, which it may have from its style, or from the one behind that."""
+        list_id, depth = (_value(paragraph, "pPr", "numPr", tag) for tag in ("numId", "ilvl"))
+        names = [_value(paragraph, "pPr", "pStyle")]
+        while not list_id and names[-1] in self._styles and len(names) < 20:
+            style = self._styles[names[-1]]
+            list_id = _value(style, "pPr", "numPr", "numId")
+            depth = depth or _value(style, "pPr", "numPr", "ilvl")
+            names.append(_value(style, "basedOn"))
+        if not depth and names[0]:
+            levels = self._levels.get(self._definition(list_id), {})
+            named = (
+                n for n in map(str, range(_LEVELS)) if _value(levels.get(n), "pStyle") == names[0]
+            )
+            depth = next(named, "")
+        return list_id, min(max(int(depth or 0), 0), _LEVELS - 1)
+
+    def _definition(self, list_id: str) -> str:
+        id_ = _value(self._lists.get(list_id), "abstractNumId")
+        if link := _value(self._definitions.get(id_), "numStyleLink"):
+            linked = _value(self._styles.get(link), "pPr", "numPr", "numId")
+            return _value(self._lists.get(linked), "abstractNumId")
+        return id_
+
+    def _level(self, list_id: str, depth: int) -> Any:
+        override = self._overrides.get(list_id, {}).get(str(depth))
+        if override is not None and (own := override.find("{*}lvl")) is not None:
+            return own
+        return self._levels.get(self._definition(list_id), {}).get(str(depth))
+
+
+def _spelt(number: int, format_: str) -> str:
+    if format_ in _LETTERED:
+        alphabet = "абвгдежзик" if format_[0] == "r" else "abcdefghijklmnopqrstuvwxyz"
+        text = alphabet[(number - 1) % len(alphabet)]
+    elif format_.endswith("Roman") and 0 < number < 40:
+        text = "x" * (number // 10) + _ROMAN[number % 10]
+    else:
+        return str(number)
+    return text.upper() if "upper" in format_.lower() else text
