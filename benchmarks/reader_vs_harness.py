@@ -1,6 +1,6 @@
 """`reader` against lm-evaluation-harness: the same causal model, prompt and questions, in float32.
 
-pip install "lm-eval[hf]"
+pip install "lm-eval[hf]" && pip install --upgrade chardet  # which lm-eval sets back to 6
 python benchmarks/reader_vs_harness.py --dataset arc-easy --rounds 3
 """
 

@@ -14,27 +14,31 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from charset_normalizer import from_bytes
-
 from qa_bench.errors import QABenchError
 from qa_bench.files.limits import FREE_EXPANSION, MAX_EXPANSION, MAX_LINE
 from qa_bench.progress import log
 
-# Left to choose among all that it knows, the library takes Windows-1252 for Windows-1250.
-_ENCODINGS = {
-    "utf_8": "UTF-8",
-    "utf_16": "UTF-16",
-    "utf_32": "UTF-32",
-    "cp1252": "Windows-1252",
-    "gb18030": "GB18030",
-}
+# Those that people save in. Among all that it knows, chardet takes a lone "è" for a rare one.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "iso8859-2", "cp1251", "koi8-r", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp1257", "cp874", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
+)
+_PLAIN_STRETCH = re.compile(rb"([\x01-\x7f]{40})[\x01-\x7f]+([\x01-\x7f]{40})")
+# With next to no words around it, a lone "£" would pass for Polish.
+_ENGLISH = b"The answer to the question is in the text.\n"
+_BLOCK = 1 << 16
+_DECLARATION = re.compile(rb"<(?:\?xml[^<>]*encoding|meta[^<>]*charset)\s*=[^<>]*>", re.I)
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[BinaryIO], Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh[1-9]1AY&SY", bz2.open),
     "xz": (rb"\xfd7zXZ\0", lzma.open),
 }
-_CHUNK = 1 << 20
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
+HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+"""Chinese and Japanese characters, which are written without spaces."""
+_WIDE = f"{HAN}\u3001-\u303f\uff01-\uff65"
+_BREAK_IN_WIDE_TEXT = rf"(?<=[{_WIDE}])[^\S\n]*+\n\s*+(?=[{_WIDE}])"
 _RAISED = str.maketrans("0123456789+-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻")
 
 JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
@@ -102,18 +106,21 @@ def check_encoding(encoding: str) -> None:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
-    """The file as a stream of text, without its byte-order mark and with "\\n" ending each line."""
+def open_text(path: Path, encoding: str | None = None, *, markup: bool = False) -> Iterator[TextIO]:
+    """The file as a stream of text, without its byte-order mark and with "\\n" ending each line.
+
+    `markup` is for HTML and XML, which may declare any encoding.
+    """
     if path.is_file() and (kind := kind_of(path)):
         raise QABenchError(f"{path} is {kind}, not text. Save what it holds as plain text.")
-    encoding = encoding or _detect(path)
+    encoding = encoding or _encoding_of(path, markup)
     check_encoding(encoding)
     codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     with io.TextIOWrapper(open_bytes(path), codec) as stream:
         try:
             yield stream
         except UnicodeError as error:
-            raise _undecodable(path, _ENCODINGS.get(encoding, encoding)) from error
+            raise _undecodable(path, f"{encoding} text") from error
 
 
 def lines(stream: TextIO, path: Path) -> Iterator[tuple[int, str]]:
@@ -145,44 +152,54 @@ def raised(text: str) -> str:
     return text.translate(_RAISED)
 
 
+def unbroken(text: str) -> str:
+    """Wrapped text on one line. A line break between Chinese characters was never a space."""
+    if "\n" in text and not text.isascii():
+        text = re.sub(_BREAK_IN_WIDE_TEXT, "", text)
+    return text.replace("\n", " ")
+
+
 def extension(path: Path) -> str:
     """In lower case, and that of the packed file if it is gzip."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _detect(path: Path) -> str:
-    matches = from_bytes(
-        _sample(path), cp_isolation=list(_ENCODINGS), threshold=100, preemptive_behaviour=False
-    )
-    # Formulas look like noise to the library, but bytes are not valid UTF-8 by accident.
-    fitting = [name for match in matches for name in match.could_be_from_charset]
-    if not fitting:
-        raise _undecodable(path, "UTF-8, UTF-16, Windows-1252 or GB18030")
-    encoding = min(fitting, key=lambda name: not name.startswith("utf"))
+def _encoding_of(path: Path, markup: bool) -> str:
+    with open_bytes(path) as stream:
+        declared = _DECLARATION.search(stream.read(4096)) if markup else None
+    if not (sample := _sample(path, declared[0] if declared else _ENGLISH)):
+        return "utf-8"
+    import chardet
+
+    encoding = chardet.detect(
+        sample,
+        include_encodings=None if declared else _ENCODINGS,
+        prefer_superset=True,
+        compat_names=False,
+        no_match_encoding=None,
+    )["encoding"]
+    if encoding is None:
+        raise _undecodable(path, "text in any usual encoding")
     if not encoding.startswith("utf"):
-        log.info("Reading %s as %s. If that is wrong, add --encoding.", path, _ENCODINGS[encoding])
+        log.info("Reading %s as %s. If that is wrong, add --encoding.", path, encoding)
     return encoding
 
 
-def _sample(path: Path) -> bytes:
-    """The lines that are not ASCII, with their neighbours, from the first stretch that has any.
-
-    The library looks at a few small parts of what it is given, and would miss a rare accent.
-    """
+def _sample(path: Path, opening: bytes) -> bytes:
+    """The first bytes that are not ASCII, wherever they lie, since chardet reads only a start."""
     with open_bytes(path) as stream:
-        while chunk := stream.read(_CHUNK) + stream.readline(4 * MAX_LINE):
-            if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
-                return chunk + stream.read(-len(chunk) % 4)
-            if not chunk.isascii():
-                rows = chunk.splitlines()
-                near = (b"".join(rows[max(i - 1, 0) : i + 2]) for i in range(len(rows)))
-                return b"\n".join(r for r, n in zip(rows, near, strict=True) if not n.isascii())
+        while block := stream.read(_BLOCK):
+            if 0 in block or block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                return block
+            if not block.isascii():
+                block += stream.read(_BLOCK) + stream.readline(4 * MAX_LINE)
+                return opening + _PLAIN_STRETCH.sub(rb"\1\2", block)
     return b""
 
 
-def _undecodable(path: Path, encodings: str) -> QABenchError:
+def _undecodable(path: Path, what: str) -> QABenchError:
     return QABenchError(
-        f"{path} is not {encodings} text. Name its encoding with --encoding, or save it as UTF-8."
+        f"{path} is not {what}. Name its encoding with --encoding, or save it as UTF-8."
     )
 
 
