@@ -1,42 +1,106 @@
-"""The manual's commands and code run as written, and its generated pages are current."""
+"""The manual's commands and code run as written, and its generated pages are current.
 
+Each page runs from top to bottom in a workspace of its own. A block's opening line says how:
+
+    ```sh                 its `qa-bench` lines run, and must succeed unless marked `# exits N`
+    ```console            likewise after `$ `, and the output must hold every figure shown
+    ```python             runs, in one namespace for the page
+    ```csv title="a.csv"  is saved as that file, whatever its language
+    ```sh slow            is only parsed, unless QA_BENCH_SLOW is set
+
+Blocks inside an HTML comment run too, so a page can prepare what a reader would already have.
+Files that a page cannot show go in `fixtures/manual/PAGE/`. `stand_ins` has what all pages share.
+"""
+
+import os
 import re
 import runpy
 import shlex
+import shutil
+from importlib.resources import files
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
+from typer.testing import CliRunner
 
 import qa_bench as qb
+from qa_bench.cli.app import app
+from tests.mock_server import believes_passages, serve
 
 ROOT = Path(__file__).parents[1]
+STARTER = Path(str(files("qa_bench"))) / "starter"
 GENERATED = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"]
-BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?( slow)?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+WRITTEN = [page for page in PAGES if page.parent.name != "reference"]
+ADDRESS = re.compile(r"https?://[^/\s'\"]+")
+FIGURE = re.compile(r"\d+\.\d+")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/retrieval.md", "docs/python.md"])
-def test_the_page_runs(cli, workspace, monkeypatch, page):
-    if page == "docs/retrieval.md":
-        pytest.importorskip("sentence_transformers", reason="needs the neural extra")
+def stand_ins(page):
+    """The starter data, under the names that the manual gives to a reader's own."""
+    for folder in ("arc-easy", "FOLDER/arc-easy"):
+        shutil.copytree(STARTER / "exam", folder)
+    for folder in ("books", "notes", "textbooks"):
+        shutil.copytree(STARTER / "corpus", folder)
+    shutil.copy(STARTER / "exam/biology-dev.csv", "quiz.csv")
+    if (own := ROOT / "tests/fixtures/manual" / page.stem).is_dir():
+        shutil.copytree(own, ".", dirs_exist_ok=True)
+
+
+def commands(code):
+    for line in code.replace("\\\n", " ").splitlines():
+        if line.startswith(("qa-bench ", "$ qa-bench ")):
+            status = re.search(r"# exits (\d)", line)
+            words = shlex.split(line.removeprefix("$ "), comments=True)[1:]
+            yield words, int(status[1]) if status else 0
+
+
+def run_command(words, status, *, quick):
+    saved = None
+    if ">" in words:
+        *words, _, saved = words
+    if quick and any(word.startswith("model=google/flan-t5") for word in words):
+        words = [re.sub(r"flan-t5-\w+", "flan-t5-small", word) for word in words] + ["--limit=8"]
+    if "--index textbooks" in " ".join(words) and not Path("indexes/textbooks").exists():
+        qb.index("textbooks")
+    result = CliRunner().invoke(app, words, catch_exceptions=False)
+    if result.exit_code == 2 and "extra. In a clone" in result.stderr:
+        pytest.skip(result.stderr)
+    assert result.exit_code == status, f"{shlex.join(words)}\n{result.output}"
+    if saved:
+        Path(saved).write_text(result.stdout, encoding="utf-8")
+    return result.stdout
+
+
+@pytest.mark.parametrize("page", WRITTEN, ids=lambda page: page.name)
+def test_the_page_runs(workspace, monkeypatch, page):
     monkeypatch.syspath_prepend(workspace.root)
+    stand_ins(page)
     names = {}
-    for language, file, code in BLOCK.findall((ROOT / page).read_text(encoding="utf-8")):
-        if file:
-            Path(file).parent.mkdir(exist_ok=True)
-            Path(file).write_text(code, encoding="utf-8")
-        elif language == "python":
-            exec(code, names)
-        elif language == "sh":
-            for line in code.splitlines():
-                if line.startswith("qa-bench "):
-                    cli(*shlex.split(line, comments=True)[1:])
-    assert len(qb.leaderboard()) >= 2
+    with serve() as server:
+        server.script = [believes_passages]
+        for language, file, slow, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+            code = ADDRESS.sub(server.address.removesuffix("/v1"), code)
+            if file:
+                Path(file).parent.mkdir(parents=True, exist_ok=True)
+                Path(file).write_text(code, encoding="utf-8")
+            elif slow and "QA_BENCH_SLOW" not in os.environ:
+                for (name, *words), _ in commands(code):
+                    get_command(app).commands[name].make_context(name, words)
+            elif language == "python":
+                exec(code, names)
+            else:
+                printed = "".join(run_command(*each, quick=not slow) for each in commands(code))
+                if language == "console":
+                    shown = re.sub(r"^\$ .*", "", code, flags=re.MULTILINE)
+                    assert set(FIGURE.findall(shown)) <= set(FIGURE.findall(printed)), printed
 
 
 def test_entry_points_name_a_system_and_a_retriever(cli, workspace, monkeypatch):
     text = (ROOT / "docs/python.md").read_text(encoding="utf-8")
-    for language, file, code in BLOCK.findall(text):
+    for language, file, _, code in BLOCK.findall(text):
         if file:
             Path(file).write_text(code, encoding="utf-8")
         elif language == "toml":
@@ -77,8 +141,8 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_manual_is_short():
-    written = [page for page in PAGES if page.parent.name != "reference"]
-    assert sum(len(page.read_text(encoding="utf-8").split()) for page in written) <= 12_000
+    texts = (page.read_text(encoding="utf-8") for page in WRITTEN)
+    assert sum(len(text.split()) for text in texts) <= 12_000
 
 
 def test_the_docs_list_exactly_the_public_names():
