@@ -9,113 +9,53 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from qa_bench.api import (
-        ask,
-        audit,
-        build_index,
-        check_system,
-        clean,
-        compare,
-        compare_text,
-        convert,
-        datasets,
-        doctor,
-        dry_run,
-        evaluate,
-        experiment,
-        import_run,
-        index,
-        leaderboard,
-        leaderboard_text,
-        load_exam,
-        load_run,
-        report,
-        retrieve,
-        run,
-        run_system,
-        runs,
-        systems,
-    )
-    from qa_bench.errors import QABenchError
-    from qa_bench.exam import Exam, Option, Question
-    from qa_bench.files.options import ReadOptions
-    from qa_bench.parts.declaration import Context, Needs
-    from qa_bench.retrieval.retriever import Hit, Retriever
-    from qa_bench.run import Run, Scored
-    from qa_bench.settings import Settings
-    from qa_bench.systems.runner import Runner
+    from qa_bench.api import *  # noqa: F403
+    from qa_bench.errors import QABenchError as QABenchError
+    from qa_bench.exam import Exam as Exam
+    from qa_bench.exam import Option as Option
+    from qa_bench.exam import Question as Question
+    from qa_bench.files.options import ReadOptions as ReadOptions
+    from qa_bench.parts.declaration import Context as Context
+    from qa_bench.parts.declaration import Needs as Needs
+    from qa_bench.retrieval.retriever import Hit as Hit
+    from qa_bench.retrieval.retriever import Retriever as Retriever
+    from qa_bench.run import Run as Run
+    from qa_bench.run import Scored as Scored
+    from qa_bench.settings import Settings as Settings
+    from qa_bench.systems.runner import Runner as Runner
 
-__all__ = [
-    "Context",
-    "Exam",
-    "Hit",
-    "Needs",
-    "Option",
-    "QABenchError",
-    "Question",
-    "ReadOptions",
-    "Retriever",
-    "Run",
-    "Runner",
-    "Scored",
-    "Settings",
-    "ask",
-    "audit",
-    "build_index",
-    "check_system",
-    "clean",
-    "compare",
-    "compare_text",
-    "convert",
-    "datasets",
-    "doctor",
-    "dry_run",
-    "evaluate",
-    "experiment",
-    "import_run",
-    "index",
-    "leaderboard",
-    "leaderboard_text",
-    "load_exam",
-    "load_run",
-    "report",
-    "retrieve",
-    "run",
-    "run_system",
-    "runs",
-    "systems",
-]
-
-_HOMES = {
-    "ReadOptions": "files.options",
-    "QABenchError": "errors",
-    "Exam": "exam",
-    "Option": "exam",
-    "Question": "exam",
-    "Hit": "retrieval.retriever",
-    "Retriever": "retrieval.retriever",
-    "Run": "run",
-    "Scored": "run",
-    "Settings": "settings",
-    "Context": "parts.declaration",
-    "Needs": "parts.declaration",
-    "Runner": "systems.runner",
+_NAMES = {
+    "qa_bench.api": """
+        ask audit build_index check_system clean compare compare_text convert datasets doctor
+        dry_run evaluate experiment import_run index leaderboard leaderboard_text load_exam
+        load_run report retrieve run run_system runs systems
+    """,
+    "qa_bench.errors": "QABenchError",
+    "qa_bench.exam": "Exam Option Question",
+    "qa_bench.files.options": "ReadOptions",
+    "qa_bench.parts.declaration": "Context Needs",
+    "qa_bench.retrieval.retriever": "Hit Retriever",
+    "qa_bench.run": "Run Scored",
+    "qa_bench.settings": "Settings",
+    "qa_bench.systems.runner": "Runner",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = sorted(_HOMES)
 
 
 class _Package(ModuleType):
     def __getattr__(self, name: str) -> object:
-        if name not in __all__:
+        if name not in _HOMES:
             raise AttributeError(f"module 'qa_bench' has no attribute {name!r}")
-        return getattr(import_module(f"qa_bench.{_HOMES.get(name, 'api')}"), name)
+        return getattr(import_module(_HOMES[name]), name)
 
     def __setattr__(self, name: str, value: object) -> None:
         """Python binds each submodule here as it loads, so `report/` would hide `report()`."""
-        if not (name in __all__ and isinstance(value, ModuleType)):
+        if not (name in _HOMES and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 
     def __dir__(self) -> list[str]:
-        return __all__
+        return sorted(_HOMES)
 
 
 sys.modules[__name__].__class__ = _Package

@@ -200,31 +200,16 @@ def import_run(
     dataset: _Exam | None = None,
     split: str | None = None,
     *,
-    reading: ReadOptions = NO_OPTIONS,
-    name: str | None = None,
-    force: bool = False,
     workspace: _Path = ".",
-    take: str | None = None,
-    label: str | None = None,
+    **options: Any,
 ) -> Run:
-    """Save another system's answers as a run. A log's later epochs are its `companions`."""
-    from qa_bench.imports.saving import import_runs
+    """Save another tool's answers as a run. Further systems or epochs are its `companions`.
 
-    exam = dataset if isinstance(dataset, Exam) else None
-    named = None if dataset is None or isinstance(dataset, Exam) else str(dataset)
-    saved = import_runs(
-        _home(workspace),
-        file,
-        exam,
-        name,
-        force,
-        options=reading,
-        dataset=named,
-        split=split,
-        take=take,
-        label=label,
-    )
-    return _first(saved)
+    `options` are `take`, and `evidence`, `reading`, `name`, `label` and `force` as for `run`.
+    """
+    from qa_bench.imports import import_runs
+
+    return _first(import_runs(_home(workspace), Path(file), dataset, split=split, **options))
 
 
 def check_system(system: Any, *, settings: _Settings = None) -> None:
@@ -241,38 +226,28 @@ def load_run(run: _Path, *, workspace: _Path = ".") -> Run:
     return find_run(_home(workspace), str(run))
 
 
-def evaluate(
-    run: Run | _Path,
-    *,
-    key: _Path | None = None,
-    reading: ReadOptions = NO_OPTIONS,
-    name: str | None = None,
-    force: bool = False,
-    workspace: _Path = ".",
-) -> dict[str, Any]:
-    """A run's figures. With `key`, those of a new run that has its answers and that key."""
+def evaluate(run: Run | _Path, **options: Any) -> dict[str, Any]:
+    """A run's figures. With a `key`, those of a new run that has its answers and that key.
+
+    The key's file takes `reading`, and the new run `name` and `force`. There is `workspace` too.
+    """
     from qa_bench.evaluation.summary import summarise
 
-    return summarise(judged_run(run, key, reading, name, force, workspace))
+    return summarise(judged_run(run, **options))
 
 
 def judged_run(
-    run: Run | _Path,
-    key: _Path | None,
-    reading: ReadOptions,
-    name: str | None,
-    force: bool,
-    workspace: _Path,
+    run: Run | _Path, *, key: _Path | None = None, workspace: _Path = ".", **options: Any
 ) -> Run:
     """The run whose figures `evaluate` gives."""
+    if key is None and options:
+        raise QABenchError("--name, --force and the reading flags are for use with --key FILE.")
     found = run if isinstance(run, Run) else load_run(run, workspace=workspace)
-    if key is not None:
-        from qa_bench.imports.saving import attach_key
+    if key is None:
+        return found
+    from qa_bench.imports import attach_key
 
-        return attach_key(_home(workspace), found, Path(key), reading, name, force)
-    if name or force or reading != NO_OPTIONS:
-        raise QABenchError("Without --key FILE, evaluate takes only --json and --workspace.")
-    return found
+    return attach_key(_home(workspace), found, Path(key), **options)
 
 
 def leaderboard(runs: _Runs = (), **choice: Any) -> "DataFrame":

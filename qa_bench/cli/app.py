@@ -1,8 +1,9 @@
-"""The `qa-bench` command: its list of commands, and how failures end."""
+"""The `qa-bench` command: how it starts, how it reaches a command, and how it ends."""
 
 import gc
 import logging
 import os
+import shlex
 import signal
 import socket
 import sys
@@ -11,9 +12,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import is_dataclass
-from functools import wraps
-from inspect import Parameter, signature
+from inspect import Signature, getdoc
 from pathlib import Path
 from threading import Thread
 from typing import Annotated, Any
@@ -21,42 +20,19 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from qa_bench.cli import comparing, inspecting, running
+from qa_bench.cli import commands  # noqa: F401  # it fills COMMANDS
+from qa_bench.cli.flags import COMMANDS, READING, VERBOSE, WORKSPACE, Command, typed
 from qa_bench.errors import QABenchError
 from qa_bench.files.writing import explain
 from qa_bench.progress import log
 
-JOBS: dict[str, list[Callable[..., None]]] = {
-    "Run systems": [
-        running.experiment,
-        running.index,
-        running.run,
-        running.retrieve,
-        running.ask,
-        running.import_,
-    ],
-    "Compare runs": [
-        comparing.evaluate,
-        comparing.leaderboard,
-        comparing.compare,
-        comparing.report,
-    ],
-    "Look into an exam": [inspecting.audit, inspecting.convert],
-    "See what there is": [inspecting.runs, inspecting.systems, inspecting.datasets],
-    "Look after the workspace": [inspecting.doctor, inspecting.clean],
-}
-COMMANDS = {command.__name__.rstrip("_"): command for job in JOBS.values() for command in job}
 _GRACE_SECONDS = 3
-
-Verbose = Annotated[
-    bool, typer.Option("--verbose", help="Show what Java and the libraries log, and tracebacks.")
-]
 
 
 class _ByJob(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for job, commands in JOBS.items():
-            names = [name for name, command in COMMANDS.items() if command in commands]
+        for job in dict.fromkeys(command.job for command in COMMANDS.values()):
+            names = [name for name, command in COMMANDS.items() if command.job == job]
             with formatter.section(job):
                 formatter.write_dl(
                     [(f"{name:11}", self.commands[name].get_short_help_str(90)) for name in names]
@@ -115,30 +91,37 @@ def _first_time() -> Callable[[logging.LogRecord], bool]:
     return first
 
 
-def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
-    """The command with `--verbose`, and with each dataclass of shared flags as its fields."""
-    parameters = signature(command).parameters.values()
-    groups: dict[str, Any] = {
-        p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
-    }
-    fields = {name: signature(group).parameters for name, group in groups.items()}
+def _add(name: str, command: Command) -> None:
+    """Typer reads a command's flags from a function's signature, so we give it one."""
 
-    @wraps(command)
-    def call(*, verbose: bool, **given: Any) -> None:
-        with _reporting(verbose):
-            for name, group in groups.items():
-                given[name] = group(**{field: given.pop(field) for field in fields[name]})
-            command(**given)
+    def call(*, verbose: bool, **values: Any) -> None:
+        given = {k: v for k, v in values.items() if v is not None and v is not False and v != []}
+        with _reporting(bool(verbose)):
+            words = command.action(**_keywords(given))
+            _flush()
+            # Whoever asks for another format than the table has a program or a paper to feed.
+            if words and "json" not in given and given.get("format", "table") == "table":
+                log.info("Next: %s", shlex.join(["qa-bench", *words, *typed(WORKSPACE, given)]))
 
-    flags = [
-        *(parameter for parameter in parameters if parameter.name not in groups),
-        *(field for group in fields.values() for field in group.values()),
-        Parameter("verbose", Parameter.KEYWORD_ONLY, default=False, annotation=Verbose),
-    ]
-    named = [flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in flags]
-    call.__signature__ = signature(command).replace(parameters=named)  # type: ignore[attr-defined]
-    call.__annotations__ = {flag.name: flag.annotation for flag in flags}
-    return call
+    parameters = [flag.parameter for flag in (*command.flags, *VERBOSE)]
+    call.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    about, _, example = (getdoc(command.action) or "").rpartition("\n\n")
+    app.command(name, help=f"{about}\n\n\b\nExample:\n  {example}")(call)
+
+
+def _keywords(given: dict[str, Any]) -> dict[str, Any]:
+    """The flags as the API takes them: `--set` as a dict, and the reading flags as one value."""
+    from qa_bench.files.options import ReadOptions
+    from qa_bench.settings import parse_assignments
+
+    names = {flag.parameter.name for flag in READING}
+    keywords = {name: value for name, value in given.items() if name not in names}
+    if reading := {name: value for name, value in given.items() if name in names}:
+        keywords["reading"] = ReadOptions(**reading)
+    if "settings" in given:
+        keywords["settings"] = parse_assignments(given["settings"])
+    return keywords
 
 
 @contextmanager
@@ -199,7 +182,7 @@ def _enforce_ctrl_c() -> None:
 
 
 for _name, _command in COMMANDS.items():
-    app.command(_name)(_for_typer(_command))
+    _add(_name, _command)
 
 
 def main() -> None:

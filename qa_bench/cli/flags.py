@@ -1,225 +1,152 @@
-"""Flags that mean the same in every command. Nothing heavy is imported, so `--help` is instant."""
+"""How a command is declared, and the flags that mean the same in every command.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+Nothing heavy is imported, so `--help` is instant.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from inspect import Parameter
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-from typer import Argument, Option
+import typer
 
-if TYPE_CHECKING:
-    from qa_bench.files.options import ReadOptions
+Action = Callable[..., Sequence[str] | None]
+"""It gets the flags that were given, by keyword, and may return the words to type next."""
 
-Workspace = Annotated[
-    Path, Option("--workspace", metavar="FOLDER", help="The folder that holds runs/ and indexes/.")
-]
-Dataset = Annotated[
-    str | None,
-    Option(
-        "--dataset",
-        metavar="PATH|NAME",
-        help="An exam's file, its folder, or a name from `qa-bench datasets`. Default: starter.",
-    ),
-]
-Split = Annotated[
-    str | None,
-    Option("--split", metavar="SPLIT", help="train, dev or test. Default: dev; for MMLU, test."),
-]
-Train = Annotated[
-    list[str] | None,
-    Option(
-        "--train",
-        metavar="PATH|NAME",
-        help="A training exam, in place of the dataset's own. Repeat it to merge several.",
-    ),
-]
-Index = Annotated[
-    str | None,
-    Option(
-        "--index",
-        metavar="NAME|PATH",
-        help="An index in the workspace, or the folder of a Pyserini or Anserini index.",
-    ),
-]
-Language = Annotated[
-    str | None,
-    Option(
-        "--language",
-        metavar="CODE",
-        help="The text's language, such as en, zh or de. Default: the index's, or en.",
-    ),
-]
-Set = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeat it for several."),
-]
-Seed = Annotated[
-    int, Option("--seed", min=0, max=2**32 - 1, metavar="N", help="For systems that use one.")
-]
-Name = Annotated[str | None, Option("--name", metavar="NAME", help="The name to save it under.")]
-Label = Annotated[
-    str | None,
-    Option(
-        "--label",
-        metavar="TEXT",
-        help="Its name in tables. Runs of your own code that share one are one system.",
-    ),
-]
-Limit = Annotated[
-    int | None, Option("--limit", min=1, metavar="N", help="A sample, the same for every system.")
-]
-Evidence = Annotated[
-    Path | None,
-    Option("--evidence", metavar="FILE", help="Gold evidence by passage id: TREC or BEIR qrels."),
-]
-Reuse = Annotated[
-    bool,
-    Option(
-        "--reuse",
-        help="Reuse or resume a run of your own code or an endpoint, whose inputs are unseen.",
-    ),
-]
-Force = Annotated[
-    bool, Option("--force", help="Do the work again, and replace whatever has that name.")
-]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-RunsArgument = Annotated[
-    list[str] | None,
-    Argument(metavar="RUN", help="Runs' names, globs or folders, or systems' names. Default: all."),
-]
-Format = Annotated[
-    str, Option("--format", metavar="FORMAT", help="table, markdown, latex, csv or json.")
-]
-Baseline = Annotated[
-    str | None,
-    Option(
-        "--baseline",
-        metavar="RUN",
-        help="The row to test the others against. Default: lucene if there is one such row, else "
-        "the best.",
-    ),
-]
-By = Annotated[
-    list[str] | None,
-    Option(
-        "--by",
-        metavar="FIELD",
-        help="Also score by a metadata field such as subject, or by weak-points: short-answer, "
-        "numeric-answer, all-or-none and negated-stem. Repeat it for several.",
-    ),
-]
-Common = Annotated[
-    bool,
-    Option(
-        "--common",
-        help="Compare on the questions that the runs share, as for a --limit run and a full one.",
-    ),
-]
-Systems = Annotated[
-    list[str] | None,
-    Option("--system", metavar="NAME", help="Only this system's runs. Repeat it, or give a glob."),
-]
-Datasets = Annotated[
-    list[str] | None, Option("--dataset", metavar="NAME", help="Only runs on this dataset.")
-]
-Splits = Annotated[
-    list[str] | None, Option("--split", metavar="SPLIT", help="Only runs on this split.")
-]
 
-Columns = Annotated[
-    list[str] | None,
-    Option(
-        "--columns",
-        metavar="ROLE=HEADER,…",
-        help="Name unusual headers, as in stem=Frage,options=W|X|Y|Z,answer=Lösung,id=Nr. "
+class Flag(NamedTuple):
+    name: str
+    """Such as "--output", or empty for an argument."""
+    parameter: Parameter
+
+
+class Command(NamedTuple):
+    job: str
+    flags: Sequence[Flag]
+    action: Action
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def command(job: str, *flags: list[Flag]) -> Callable[[Action], Action]:
+    """Make a function a command, listed under `job`. Its docstring is its help."""
+
+    def register(action: Action) -> Action:
+        COMMANDS[action.__name__.rstrip("_")] = Command(job, list(chain(*flags)), action)
+        return action
+
+    return register
+
+
+def flag(usage: str, help: str, kind: Any = str, to: str = "", **more: Any) -> list[Flag]:
+    """`usage` is as in "--output -o FILE", "--force" or "RUN". `more` goes to Typer.
+
+    It is passed as the keyword `to`, by default its own name. A flag that is left out is not
+    passed at all, so that the API holds the only defaults. It comes as a list, to be added to
+    others.
+    """
+    names = [word for word in usage.split() if word.startswith("-")]
+    metavar = usage.split()[-1] if len(names) < len(usage.split()) else None
+    kind = kind if metavar else bool
+    default = Parameter.empty if more.pop("required", False) else None
+    if names:
+        info = typer.Option(*names, metavar=metavar, help=help, **more)
+    else:
+        info = typer.Argument(metavar=metavar, help=help, **more)
+    keyword = to or usage.split()[0].strip("-[]").replace("-", "_").lower()
+    annotation = Annotated[kind | None, info]
+    parameter = Parameter(keyword, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+    return [Flag(names[0] if names else "", parameter)]
+
+
+def typed(flags: Sequence[Flag], given: Mapping[str, Any]) -> Iterator[str]:
+    """The words that give these flags to another command, as they were given to this one."""
+    for name, parameter in flags:
+        value = given.get(parameter.name, [])
+        for item in value if isinstance(value, list) else [value]:
+            yield from filter(None, [name, "" if item is True else str(item)])
+
+
+def output(help: str, metavar: str = "FILE") -> list[Flag]:
+    return flag(f"--output -o {metavar}", help, Path)
+
+
+Texts = list[str]
+
+WORKSPACE = flag("--workspace FOLDER", "Where runs/ and indexes/ are. Default: here.", Path)
+VERBOSE = flag("--verbose", "Show what Java and the libraries log, and tracebacks.")
+JSON = flag("--json", "Print JSON.")
+FORMAT = flag("--format FORMAT", "table (the default), markdown, latex, csv or json.")
+NAME = flag("--name NAME", "The name to save it under.")
+LABEL = flag("--label TEXT", "Its name in tables. Runs of your code that share one are one system.")
+FORCE = flag("--force", "Do the work again, and replace what qa-bench saved under that name.")
+REUSE = flag("--reuse", "Reuse a run of your own code or an endpoint, whose inputs are unseen.")
+DATASET = flag(
+    "--dataset PATH|NAME",
+    "An exam's file, its folder, or a name from `qa-bench datasets`. Default: starter.",
+)
+SPLIT = flag("--split SPLIT", "train, dev or test. Default: dev; for MMLU, test.")
+TRAIN = flag(
+    "--train PATH|NAME",
+    "A training exam, in place of the dataset's own. Repeat it to merge several.",
+    Texts,
+)
+INDEX = flag(
+    "--index NAME|PATH", "An index in the workspace, or the folder of a Pyserini or Anserini index."
+)
+LANGUAGE = flag("--language CODE", "Such as en, zh or de. Default: the index's, or en.")
+SET = flag("--set KEY=VALUE", "Change a setting. Repeat it for several.", Texts, "settings")
+SEED = flag("--seed N", "For systems that use one. Default: 0.", int, min=0, max=2**32 - 1)
+LIMIT = flag("--limit N", "A sample, the same for every system.", int, min=1)
+EVIDENCE = flag("--evidence FILE", "Gold evidence by passage id: TREC or BEIR qrels.", Path)
+MEASURE = flag(
+    "--measure NAME",
+    "A measure, such as nDCG@10, or any that ir_measures knows. Repeat it; the first leads.",
+    Texts,
+    "measures",
+)
+
+SYSTEM_INPUTS = TRAIN + INDEX + LANGUAGE + SET + SEED
+RUNNING = DATASET + SPLIT + SYSTEM_INPUTS + LIMIT + EVIDENCE + NAME + LABEL + FORCE + REUSE
+"""Those of a command that makes a run."""
+
+READING = (
+    flag(
+        "--columns ROLE=HEADER,…",
+        "Name unusual headers, as in stem=Frage,options=W|X|Y|Z,answer=Lösung,id=Nr. "
         "Also context=HEADER (or none) for a reading passage, and evidence=HEADER|HEADER.",
-    ),
-]
-Encoding = Annotated[
-    str | None,
-    Option("--encoding", metavar="NAME", help="The files' encoding, such as cp1252 or gb18030."),
-]
-AnswerBase = Annotated[
-    int | None,
-    Option(
-        "--answer-base",
-        min=0,
-        max=1,
-        metavar="0|1",
-        help="The digit by which the key names the first option.",
-    ),
-]
-AnswerAs = Annotated[
-    str | None,
-    Option(
-        "--answer-as",
-        metavar="label|text",
-        help="Whether the key gives an option's label or its text, where both would fit.",
-    ),
-]
+        Texts,
+    )
+    + flag("--encoding NAME", "The files' encoding, such as cp1252 or gb18030.")
+    + flag("--answer-base 0|1", "The digit by which the key names the first option.", int)
+    + flag(
+        "--answer-as label|text",
+        "Whether the key gives an option's label or its text, where both would fit.",
+    )
+)
+"""They say how to read a file, where its content leaves that open, and are passed as `reading`."""
 
-
-@dataclass(frozen=True)
-class ReadFlags:
-    """The flags that say how to read a file, where its content leaves that open."""
-
-    columns: Columns = None
-    encoding: Encoding = None
-    answer_base: AnswerBase = None
-    answer_as: AnswerAs = None
-
-    @property
-    def options(self) -> "ReadOptions":
-        from qa_bench.files.options import ReadOptions
-
-        columns = tuple(self.columns or ())
-        return ReadOptions(columns, self.encoding, self.answer_base, self.answer_as)
-
-
-@dataclass(frozen=True)
-class RunFlags:
-    """The flags of a command that makes a run."""
-
-    dataset: Dataset = None
-    split: Split = None
-    train: Train = None
-    index: Index = None
-    language: Language = None
-    settings: Set = None
-    seed: Seed = 0
-    limit: Limit = None
-    evidence: Evidence = None
-    name: Name = None
-    label: Label = None
-    force: Force = False
-    reuse: Reuse = False
-    workspace: Workspace = Path()
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return {**vars(self), "settings": assigned(self.settings)}
-
-
-@dataclass(frozen=True)
-class RankFlags:
-    """The flags that say which stored runs to rank, and how."""
-
-    runs: RunsArgument = None
-    baseline: Baseline = None
-    by: By = None
-    common: Common = False
-    systems: Systems = None
-    datasets: Datasets = None
-    splits: Splits = None
-    workspace: Workspace = Path()
-
-
-def assigned(settings: Sequence[str] | None) -> dict[str, Any]:
-    """What `--set` was given, by key."""
-    from qa_bench.settings import parse_assignments
-
-    return parse_assignments(settings or ())
-
-
-def output(help: str, metavar: str = "FILE") -> Any:
-    return Option("--output", "-o", metavar=metavar, help=help)
+FILTERS = (
+    flag("--common", "Compare on the questions that the runs share, as after --limit.")
+    + flag("--dataset NAME", "Only runs on this dataset.", Texts, "datasets")
+    + flag("--split SPLIT", "Only runs on this split.", Texts, "splits")
+)
+RANKING = (
+    flag("RUN", "Runs' names, globs or folders, or systems' names. Default: all.", Texts, "runs")
+    + flag(
+        "--baseline RUN",
+        "The row to test the others against. Default: lucene if there is one such row, else the "
+        "best.",
+    )
+    + flag(
+        "--by FIELD",
+        "Also score by a metadata field such as subject, or by weak-points: short-answer, "
+        "numeric-answer, all-or-none and negated-stem. Repeat it for several.",
+        Texts,
+    )
+    + flag("--system NAME", "Only this system's runs. Repeat it, or give a glob.", Texts, "systems")
+    + FILTERS
+)
+"""They say which stored runs to rank, and how."""

@@ -4,6 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from qa_bench.evaluation.metrics import measure
+from qa_bench.evaluation.statistics import clusters, score_interval
 from qa_bench.evaluation.summary import summarise
 from qa_bench.report.formats.json import json_text
 from qa_bench.report.render import render
@@ -14,7 +18,6 @@ from qa_bench.runs.workspace import Workspace
 
 if TYPE_CHECKING:
     from qa_bench.audit.findings import Audit
-    from qa_bench.experiment.preview import DryRun
     from qa_bench.runs.clean import Leftover
 
 
@@ -51,29 +54,13 @@ def print_scored(run: Run, as_json: bool) -> None:
 
 
 def print_imported(run: Run, as_json: bool) -> None:
-    from qa_bench.imports.saving import epoch_figures
-
     runs = [run, *run.companions]
     if as_json:
-        print_run(run, as_json, epoch_figures(runs) if run.companions else {})
+        print_run(
+            run, as_json, epoch_figures(runs) if run.companions and run.manifest.origin else {}
+        )
     else:
         print(*map(scorecard, runs), sep="", end="")
-
-
-def print_dry_run(plan: "DryRun", as_json: bool) -> None:
-    from qa_bench.experiment.preview import dry_run_record, dry_run_text
-
-    print(json_text(dry_run_record(plan)) if as_json else dry_run_text(plan), end="")
-
-
-def print_answers(runs: Sequence[Run], as_json: bool) -> None:
-    from qa_bench.report.tables.answers import answer_records, answer_tables
-
-    [question] = runs[0].exam.questions
-    if as_json:
-        print_json(answer_records(question, runs))
-    else:
-        print_tables(answer_tables(question, runs))
 
 
 def print_audit(audit: "Audit", format: str, workspace: Path) -> None:
@@ -94,3 +81,15 @@ def print_leftovers(found: "list[Leftover]", removed: bool, workspace: Path) -> 
         print_tables([leftover_table(Workspace(workspace), found, removed=removed)])
     else:
         print("There is nothing to clean.")
+
+
+def epoch_figures(runs: Sequence[Run]) -> dict[str, Any]:
+    """The mean of each figure over a log's epochs, and under `epochs` each one's own."""
+    each = [summarise(run) for run in runs]
+    names = [name for name, value in each[0].items() if isinstance(value, float)]
+    means = {name: np.mean([figures[name] for figures in each]).item() for name in names}
+    if each[0]["ci"]:
+        metric, units = each[0]["metric"], clusters(runs[0].exam.questions)
+        values = np.mean([measure(run).of(metric) for run in runs], axis=0)
+        means["ci"] = list(score_interval(values, metric, units))
+    return {**means, "epochs": each}

@@ -1,1 +1,210 @@
-"""Files that answer the questions of an exam: other people's runs, and keys."""
+"""Runs whose answers, or whose key, come from a file."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from qa_bench.errors import QABenchError
+from qa_bench.evaluation.rotation import rotation_figures
+from qa_bench.exam import Exam
+from qa_bench.exams.datasets import STARTER, load_exam
+from qa_bench.exams.draft import quoted
+from qa_bench.exams.folders import split_named
+from qa_bench.exams.trec import with_evidence
+from qa_bench.files.hashing import digest, digest_all, exam_contents, exam_hash
+from qa_bench.files.options import NO_OPTIONS, ReadOptions
+from qa_bench.imports.answers import Answers, are_sets
+from qa_bench.imports.logs import log_answers, read_logs
+from qa_bench.imports.sheets import read_answers, read_key_file
+from qa_bench.progress import log
+from qa_bench.run import UNANSWERED, Inputs, Manifest, Run, Scores
+from qa_bench.runs.store import check_name, default_name, save_run
+from qa_bench.runs.workspace import Workspace
+from qa_bench.systems.registry import BUILT_IN
+
+
+def import_runs(
+    workspace: Workspace,
+    file: Path,
+    dataset: str | Path | Exam | None = None,
+    *,
+    split: str | None = None,
+    reading: ReadOptions = NO_OPTIONS,
+    evidence: str | Path | None = None,
+    take: str | None = None,
+    name: str | None = None,
+    label: str | None = None,
+    force: bool = False,
+) -> list[Run]:
+    """Save a run for each system in a file, or a log's epochs as runs that differ in seed.
+
+    With no `dataset`, the exam is the one that a log holds, or else the starter exam.
+    """
+    exam, systems = _read(file, dataset, split, reading, evidence, take)
+    if len(systems) > 1 and (name or label):
+        raise QABenchError(
+            f"{file} holds {len(systems)} systems, each named after its column. Leave out --name "
+            f"and --label, or choose one, as in --take {shlex.quote(systems[0].system)}."
+        )
+    if evidence and not systems[0].passages:
+        raise QABenchError(f"{file} ranks no passages, so leave out --evidence.")
+    flags = {
+        "--dataset": dataset.name if isinstance(dataset, Exam) else dataset,
+        "--split": exam.split,
+        "--evidence": evidence,
+        "--take": take,
+        "--label": label,
+    }
+    words = [str(word) for flag in flags.items() if flag[1] for word in flag]
+    shared = Manifest(
+        identity="",
+        inputs=Inputs(system="import", exam=exam_contents(exam)),
+        system="",
+        dataset=exam.name,
+        split=exam.split,
+        exam_hash=exam_hash(exam),
+        label=label,
+        commands=[_command(["import", str(file), *words, *reading.flags()], name)],
+    )
+    runs = [run for answers in systems for run in _runs(answers, exam, shared, name)]
+    for run in () if force else runs:
+        check_name(workspace, run.name, run.manifest.identity)
+    return [save_run(workspace, run, force=force) for run in runs]
+
+
+def attach_key(
+    workspace: Workspace,
+    run: Run,
+    key: Path,
+    *,
+    reading: ReadOptions = NO_OPTIONS,
+    name: str | None = None,
+    force: bool = False,
+) -> Run:
+    """Save a new run with the same answers and this key. The first run stays as it is."""
+    if run.task != "choice":
+        raise QABenchError(f"{run.name} chooses no options, so a key cannot mark it.")
+    exam = replace(run.exam, key=read_key_file(key, run.exam, reading), answering="")
+    manifest = run.manifest
+    changes = {"exam": exam_contents(exam), "scores": _hash(run.scores, manifest.ranked)}
+    inputs = manifest.inputs.model_copy(update=changes)
+    bare = inputs.system == "import" and not manifest.ranked
+    words = ["evaluate", run.name, "--key", str(key), *reading.flags()]
+    update = {
+        "identity": digest(inputs.model_dump()),
+        "inputs": inputs,
+        "exam_hash": exam_hash(exam),
+        "named": name is not None,
+        "sets": manifest.sets or (bare and are_sets(exam, [])),
+        "created": datetime.now(UTC),
+        "commands": [*manifest.commands, _command(words, name)],
+    }
+    keyed = replace(run, exam=exam, cached=False, companions=())
+    if manifest.rotation:
+        update["rotation"] = rotation_figures(keyed, manifest.rotation.counts)
+    manifest = manifest.model_copy(update=update)
+    keyed = replace(keyed, manifest=manifest, name=default_name(manifest) if name is None else name)
+    return save_run(workspace, keyed, force=force)
+
+
+def _read(
+    file: Path,
+    dataset: str | Path | Exam | None,
+    split: str | None,
+    reading: ReadOptions,
+    evidence: str | Path | None,
+    take: str | None,
+) -> tuple[Exam, list[Answers]]:
+    logs = read_logs(file, reading.encoding, take)
+    if isinstance(dataset, Exam) and split:
+        raise QABenchError("An Exam is one split already. Leave out the split.")
+    if logs and dataset is None:
+        if unused := replace(reading, encoding=None).flags():
+            raise QABenchError(f"{unused[0]} is for reading a --dataset, and none was given.")
+        exam, answers = log_answers(logs, None)
+        return replace(exam, split=split_named(split) if split else ""), [answers]
+    if dataset is None:
+        log.info("No --dataset was given, so the answers are taken to be for the starter exam.")
+    exam = dataset if isinstance(dataset, Exam) else load_exam(dataset or STARTER, split, reading)
+    if logs:
+        exam, answers = log_answers(logs, exam)
+        return exam, [answers]
+    exam = with_evidence(exam, evidence) if evidence else exam
+    systems = read_answers(file, exam, reading, take)
+    if missing := [q.id for q in exam.questions if q.id not in systems[0].epochs[0]]:
+        message = "%s lacks %d of the %d questions, such as %s. Missing questions count as wrong."
+        log.warning(message, file, len(missing), len(exam), quoted(missing[0]))
+    return exam, systems
+
+
+def _runs(answers: Answers, exam: Exam, shared: Manifest, name: str | None) -> Iterator[Run]:
+    system, settings = name or answers.system, dict(answers.settings)
+    epochs = [
+        {q.id: _scores(q.labels, *own.items()) for q in exam.questions if (own := listed.get(q.id))}
+        for listed in answers.epochs
+    ]
+    hashes = [_hash(scores, answers.ranked) for scores in epochs]
+    several = len(epochs) > 1
+    for epoch, (listed, scores) in enumerate(zip(answers.epochs, epochs, strict=True), 1):
+        # Two systems of one sheet may give the same answers, and are two rows all the same.
+        apart = {"epochs": digest(hashes)} if several else {"column": answers.column}
+        inputs = Inputs(
+            system="import",
+            exam=shared.inputs.exam,
+            settings=settings | {key: value for key, value in apart.items() if value},
+            seed=epoch if several else None,
+            scores=hashes[epoch - 1],
+        )
+        refused = len(listed) - len(scores)
+        update = {
+            "identity": digest(inputs.model_dump()),
+            "inputs": inputs,
+            # It must not pass for the built-in system, which may be the baseline.
+            "system": f"imported-{system}" if system.lower() in BUILT_IN else system,
+            "settings": settings,
+            "changed": settings,
+            "named": name is not None and epoch == 1,
+            "origin": digest(hashes) if several else None,  # the epochs of one log are averaged
+            "sets": not answers.ranked and are_sets(exam, answers.epochs),
+            "ranked": answers.ranked,
+            "caveats": list(answers.caveats),
+            "counts": {UNANSWERED: refused} if refused else {},
+        }
+        manifest, suffix = shared.model_copy(update=update), f"-epoch{epoch}" * (epoch > 1)
+        yield Run(default_name(manifest) if name is None else name + suffix, manifest, exam, scores)
+
+
+@lru_cache(maxsize=1024)
+def _scores(labels: Sequence[str], *listed: tuple[str, float | Decimal]) -> Scores:
+    """32-bit scores in the listed order. Options that the file leaves out tie, below the rest.
+
+    Bare answers come out in few ways, so a large sheet shares a few arrays.
+    """
+    stored: dict[float | Decimal, np.float32] = {}
+    last = None
+    for value in sorted({value for _, value in listed}):
+        score = np.float32(value)
+        if last is not None and score <= last:
+            # Some libraries switch the processor to read subnormal numbers as 0.
+            score = last + max(abs(np.spacing(last)), np.finfo(np.float32).tiny)
+        stored[value] = last = score
+    lowest, by_label = min(stored.values()), {label: stored[value] for label, value in listed}
+    # Taking 1 from a large 32-bit float leaves it unchanged.
+    below = min(lowest - np.float32(1), np.nextafter(lowest, np.float32(-np.inf)))
+    row = np.array([by_label.get(label, below) for label in labels], np.float32)
+    row.flags.writeable = False
+    return row
+
+
+def _hash(scores: Mapping[str, Scores], ranked: bool) -> str:
+    return digest_all([ranked, *((id_, scores[id_].tolist()) for id_ in sorted(scores))])
+
+
+def _command(words: list[str], name: str | None) -> str:
+    return shlex.join(["qa-bench", *words, *(["--name", name] if name else [])])

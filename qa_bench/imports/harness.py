@@ -10,19 +10,22 @@ from statistics import fmean
 from typing import Any
 
 from qa_bench.errors import QABenchError
-from qa_bench.exam import Option
+from qa_bench.exam import Option, Question
+from qa_bench.exams.choices import check_count
 from qa_bench.exams.draft import Draft, FlawError, letter, quoted
 from qa_bench.exams.files import read_lines
 from qa_bench.exams.keys import read_key
-from qa_bench.exams.records import Record
+from qa_bench.exams.records import Record, draft_records
 from qa_bench.files.limits import MAX_SCORE
 from qa_bench.files.options import NO_OPTIONS
 from qa_bench.files.text import JSON, storable
-from qa_bench.imports.harness_questions import read_question, strings
-from qa_bench.imports.log import Log, Sample, named_by, taken_first
+from qa_bench.imports.answers import Log, Sample, named_by, pair_options, taken_first
 
 FILE_NAME = re.compile(r"(?:samples_)?(?P<task>.*?)(?P<date>_\d{4}-\d\d-\d\dT[\d.-]+)?\.jsonl?.*")
 _SAW_SUPPORT = "Its prompts held each question's support text, which gives the answer away."
+_ANSWERS = ("answer", "label", "gold")
+_FIELD = 10
+"""A shorter string may be in a prompt by chance."""
 
 # An option's score, from its log-likelihood, its text and its log-likelihood with no prompt.
 _METRICS: dict[str, Callable[[float, str, float], float]] = {
@@ -115,7 +118,7 @@ def _taken(
     if _is_generated(first):
         figures = taken_first(take, list(by_filter), path)
         metrics = [
-            name for name in ("exact_match", *strings(first.get("metrics"))) if name in first
+            name for name in ("exact_match", *_strings(first.get("metrics"))) if name in first
         ]
         return by_filter[figures[0]], next(iter(metrics), ""), figures
     # Only mutual information needs requests of its own.
@@ -131,7 +134,7 @@ def _line(place: str, record: dict[str, Any], metric: str, delimiter: str) -> _L
     twice = continuations[:half] == continuations[half:] and not any(prompts[half:])
     count = half if twice else len(continuations)
     doc, alone = record["doc"], likelihoods[count:] or [0.0] * count
-    question, labels, draft = read_question(doc, prompts[: count or 1], continuations[:count])
+    question, labels, draft = _question(doc, prompts[: count or 1], continuations[:count])
     texts = {option.label: option.text for option in question.options}
     shown = replace(
         question, options=tuple(Option(letter(i), texts[x]) for i, x in enumerate(labels))
@@ -152,14 +155,14 @@ def _line(place: str, record: dict[str, Any], metric: str, delimiter: str) -> _L
         listed = zip(labels, values, strict=False) if max(values) in values[: len(labels)] else ()
         scores = {label: value for label, value in listed if abs(value) < MAX_SCORE}
     else:
-        scores = dict.fromkeys(named(next(strings(_responses(record)), "")), 1.0)
+        scores = dict.fromkeys(named(next(_strings(_responses(record)), "")), 1.0)
     target = str(record.get("target", "")).strip()
     by_number = {str(position): label for position, label in enumerate(labels)}
     positions = {by_number.get(number.strip(), "") for number in target.strip("[]").split(",")}
     said = [x for x, text in zip(labels, continuations, strict=False) if text.strip() == target]
     support = str(doc.get("support") or "").strip()
     return _Line(
-        Sample(place, question, [*strings(doc)], scores, metadata=draft.metadata),
+        Sample(place, question, [*_strings(doc)], scores, metadata=draft.metadata),
         str(record.get("doc_id")),
         _credit(record.get(metric)),
         (
@@ -249,3 +252,87 @@ def _finished(lines: Sequence[_Line]) -> Iterator[Sample]:
             line.generated and line.credit == 0 and (hedged or frozenset(sample.scores) == right)
         )
         yield replace(sample, scores={}) if refused else sample
+
+
+def _question(
+    doc: dict[str, Any], prompts: Sequence[str], continuations: Sequence[str]
+) -> tuple[Question, list[str], Draft]:
+    """The question, its labels in the harness's order, and the doc as an exam's reader sees it.
+
+    A doc is a row of a dataset, in that dataset's layout. A generative task has no continuations.
+    """
+    draft, texts = _draft(doc), [*_strings(doc)]
+    choices = [continuation.strip() for continuation in continuations]
+    if len(set(choices)) == 1 and len(set(prompts)) > 1:
+        # As in WinoGrande, each option ends a prompt of its own, and one ending is scored.
+        choices = [max(filter(p.rstrip().endswith, texts), key=len, default=p) for p in prompts]
+    elif [c.strip("().:").upper() for c in choices] == [letter(i) for i in range(len(choices))]:
+        choices = _lettered(doc, draft, prompts[0], texts)
+    check_count(len(choices))
+    options = tuple(Option(letter(i), storable(text)) for i, text in enumerate(choices))
+    if draft is None:
+        answer = next((str(doc[name]) for name in _ANSWERS if name in doc), None)
+        draft = Draft("", None, storable(_stem(prompts[0], texts, choices)), options, answer)
+    question = Question(draft.id or "", draft.stem, draft.options, draft.context)
+    if labels := pair_options(question, choices):
+        return question, labels, draft
+    labels = [option.label for option in options]
+    return replace(question, options=options), labels, replace(draft, options=options, slots=())
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str) and value.strip():
+        yield value.strip()
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+
+
+def _draft(doc: dict[str, Any]) -> Draft | None:
+    try:
+        drafts = list(draft_records([("doc", doc)], "", NO_OPTIONS))
+    except QABenchError:
+        return None
+    return drafts[0] if len(drafts) == 1 and drafts[0].stem else None
+
+
+def _stem(prompt: str, texts: list[str], choices: list[str]) -> str:
+    """The doc's fields that the prompt shows, without its instructions and examples."""
+    fields = [text for text in dict.fromkeys(texts) if len(text) > _FIELD and text not in choices]
+    shown = [text for text in fields if text in prompt]
+    whole = [text for text in shown if not any(text != other and text in other for other in shown)]
+    return "\n".join(sorted(whole, key=prompt.rindex)) or max(fields, key=len, default=prompt)
+
+
+def _lettered(doc: dict[str, Any], draft: Draft | None, prompt: str, texts: list[str]) -> list[str]:
+    """What A, B, … stood for. A task may shuffle, so the prompt is believed before the doc."""
+    ordered = draft and not any(re.search("distractor|incorrect", name.lower()) for name in doc)
+    in_doc = {option.label: option.text for option in draft.options} if draft and ordered else {}
+    letters = [letter(position) for position in range(len(in_doc))]
+    listed = _listed(prompt, [*texts, *in_doc.values()])
+    if len(listed) >= max(len(in_doc), 2):
+        return listed
+    if len(in_doc) < 2:
+        raise FlawError(
+            "the sample does not show which option each letter stands for. Import a "
+            "multiple-choice task, or write the answers as an id,answer table."
+        )
+    return [in_doc[label] for label in (letters if set(letters) == set(in_doc) else in_doc)]
+
+
+def _listed(prompt: str, texts: list[str]) -> list[str]:
+    """The last run of "A. text", "(B) text", … in a prompt. Those before it are examples."""
+    longest_first = sorted(set(texts), key=len, reverse=True)
+    last: list[str] = []
+    found: list[str] = []
+    end = 0
+    for mark in re.finditer(r"(?<![A-Za-z0-9])([A-Za-z])[.:)\]]\s*", prompt):
+        text = next((text for text in longest_first if prompt.startswith(text, mark.end())), None)
+        if mark.start() < end:
+            continue
+        if text and mark[1].upper() in ("A", letter(len(found))):
+            found = [text] if mark[1].upper() == "A" else [*found, text]
+            last, end = found if len(found) > 1 else last, mark.end() + len(text)
+        elif found and mark[1].upper() == letter(len(found)):
+            found = last = []  # the list goes on in words that are not the doc's
+    return last

@@ -18,7 +18,7 @@ from qa_bench.exams.draft import FlawError, letter, quoted
 from qa_bench.exams.inline import split_stem
 from qa_bench.files.limits import MAX_LOG, MAX_SAMPLE
 from qa_bench.files.text import check_expansion, storable
-from qa_bench.imports.log import Log, Sample, named_by, taken_first
+from qa_bench.imports.answers import Log, Sample, named_by, taken_first
 
 _PACKINGS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_ZSTANDARD)
 _HEADERS = ("header.json", "_journal/start.json")  # a log that was cut short has only the second

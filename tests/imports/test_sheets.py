@@ -9,14 +9,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from qa_bench.errors import QABenchError
+import qa_bench as qb
 from qa_bench.exam import Exam, Option, Question
-from qa_bench.exams.datasets import STARTER, load_exam
-from qa_bench.exams.json_records import canonical_lines
 from qa_bench.files.hashing import exam_hash
-from qa_bench.files.options import ReadOptions
-from qa_bench.imports.saving import attach_key, import_run
-from qa_bench.runs.folder import read_run
 from qa_bench.runs.store import save_run
 
 ROWS = [
@@ -42,7 +37,11 @@ def file(workspace):
 
 @pytest.fixture
 def imported(workspace, exam, file):
-    return lambda content, **more: import_run(workspace, file(content), exam, **more)
+    return lambda content, **more: qb.import_run(file(content), exam, **more)
+
+
+def attach_key(run, file, **options):
+    return qb.load_run(qb.evaluate(run, key=file, **options)["name"])
 
 
 def listed(run):
@@ -69,7 +68,7 @@ def test_a_trec_run_with_gaps(imported, caplog):
     assert "q2" not in run.scores
     assert 'lacks 1 of the 3 questions, such as "q2"' in caplog.text
     assert (run.manifest.system, run.manifest.ranked) == ("bert", True)
-    assert listed(read_run(run.path)) == listed(run)
+    assert listed(qb.load_run(run.path)) == listed(run)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +117,7 @@ def test_a_prompt_that_held_sciq_s_support_gets_a_caveat(imported):
 def test_a_folder_of_samples(workspace, exam, file):
     for n in (0, 1):
         file(sample(*ROWS[n][:2], [-1, -2, -3]), f"samples_task{n}_2025.jsonl")
-    assert list(import_run(workspace, workspace.root, exam).scores) == ["q1", "q2"]
+    assert list(qb.import_run(workspace.root, exam).scores) == ["q1", "q2"]
 
 
 @pytest.mark.parametrize(
@@ -126,7 +125,7 @@ def test_a_folder_of_samples(workspace, exam, file):
     [
         ("q1 Q0 A 1 1 x\nq9 Q0 A 1 1 x\n", 'line 2: exam dev has no question "q9"'),
         ("q1 Q0 D 1 1 x\n", 'line 1: question "q1" has no option "D"'),
-        ("q1 Q0 A 1 1 x\nq1 Q0 A 2 0 x\n", "line 2: .* also on line 1"),
+        ("q1 Q0 A 1 1 x\nq1 Q0 A 2 0 x\n", "line 2: .* listed twice"),
         ("q1 Q0 A 1 nan x\n", "not a finite"),
         ("q1 Q0 A 1 1e99 x\n", "not a finite"),
         ("q1 Q0 A 1 1 x\nq1 Q0 B\n", "line 2: .* not of the form"),
@@ -147,7 +146,7 @@ def test_a_folder_of_samples(workspace, exam, file):
     ids=range(19),
 )
 def test_a_flawed_run_is_refused_and_nothing_is_saved(content, message, imported, workspace):
-    with pytest.raises(QABenchError, match=f"theirs.txt.*{message}"):
+    with pytest.raises(qb.QABenchError, match=f"theirs.txt.*{message}"):
         imported(content)
     assert not workspace.runs.exists()
 
@@ -155,26 +154,26 @@ def test_a_flawed_run_is_refused_and_nothing_is_saved(content, message, imported
 def test_identity_follows_the_scores_and_a_name_is_guarded(imported):
     first = imported("q1,A\n", name="mine")
     assert imported("id,answer\nq1,a\n").manifest.identity == first.manifest.identity
-    with pytest.raises(QABenchError, match="--force"):
+    with pytest.raises(qb.QABenchError, match="--force"):
         imported("q1,B\n", name="mine")
     assert listed(imported("q1,B\n", name="mine", force=True)) == {"q1": [0, 1, 0]}
 
 
-IDS = st.text("a1 ,;|\t\r\n{[%20#=-'\"é", min_size=1, max_size=5)
+IDS = st.text("a1 ,;|\t\r\n{[%20#=-'\"é", min_size=1, max_size=5).filter(str.strip)
 
 
-@given(st.lists(IDS, min_size=1, max_size=4, unique=True))
-@example(["a", " a", "a\r\n", "a\n", "id", "12", "12.0"])
+@given(st.lists(IDS, min_size=1, max_size=4, unique_by=str.strip))
+@example([" a", "b\r\n", "c\nd", "id", "12", "12.0"])
 @example(["q1 Q0 A 1 1 x", "q1 0 A", "# a"])
 def test_our_own_files_come_back_whatever_the_ids(workspace, make_run, ids):
     options = (Option("A 1", "x"), Option("-B", "y"))
     key = dict.fromkeys(ids, frozenset({"-B"}))
     exam = Exam("exam", "", tuple(Question(id_, "Why?", options) for id_ in ids), key)
     ours = save_run(workspace, make_run(exam, [[0.1, n] for n in range(len(ids))]))
-    assert listed(import_run(workspace, ours.path / "run.trec", exam)) == listed(ours)
-    picks = import_run(workspace, ours.path / "predictions.csv", exam)
+    assert listed(qb.import_run(ours.path / "run.trec", exam)) == listed(ours)
+    picks = qb.import_run(ours.path / "predictions.csv", exam)
     assert listed(picks) == {id_: [n == 0, n > 0] for n, id_ in enumerate(ids)}
-    assert attach_key(workspace, picks, ours.path / "qrels.trec").exam.key == key
+    assert attach_key(picks, ours.path / "qrels.trec").exam.key == key
 
 
 @pytest.mark.parametrize(
@@ -191,10 +190,10 @@ def test_our_own_files_come_back_whatever_the_ids(workspace, make_run, ids):
 def test_a_late_key_makes_a_comparable_run(content, workspace, exam, make_run, file):
     scores = [[1, 2, 3]] * 3
     run = save_run(workspace, make_run(replace(exam, key=None), scores, evidence={"q1": {"a": 1}}))
-    keyed = read_run(attach_key(workspace, run, file(content)).path)
+    keyed = qb.load_run(attach_key(run, file(content)).path)
     assert keyed.manifest.exam_hash == exam_hash(exam)
     assert (listed(keyed), keyed.evidence) == (listed(run), run.evidence)
-    assert read_run(run.path).exam.key is None
+    assert qb.load_run(run.path).exam.key is None
 
 
 @pytest.mark.parametrize(
@@ -207,25 +206,25 @@ def test_a_late_key_makes_a_comparable_run(content, workspace, exam, make_run, f
     ],
 )
 def test_the_wrong_key_is_refused(content, message, workspace, exam, make_run, file):
-    with pytest.raises(QABenchError, match=message):
-        attach_key(workspace, make_run(exam, [[1, 2, 3]] * 3), file(content))
+    with pytest.raises(qb.QABenchError, match=message):
+        attach_key(make_run(exam, [[1, 2, 3]] * 3), file(content))
 
 
 def test_a_key_takes_the_reading_flags(workspace, exam, make_run, file):
-    options = ReadOptions(("id=Nr,answer=Lösung",), answer_base=0)
+    options = qb.ReadOptions(("id=Nr,answer=Lösung",), answer_base=0)
     run = make_run(exam.subset(["q1"]), [[1, 2, 3]])
-    keyed = attach_key(workspace, run, file("Nr;Lösung\nq1;1\n"), options)
+    keyed = attach_key(run, file("Nr;Lösung\nq1;1\n"), reading=options)
     assert keyed.exam.key == {"q1": {"B"}}
 
 
 def test_the_command_prints_the_figures_and_records_how_to_repeat_it(cli, exam, file, workspace):
-    file("".join(canonical_lines(exam)), "my exam.jsonl")
+    file("".join(json.dumps(record) + "\n" for record in exam.records()), "my exam.jsonl")
     file("id,answer\nq1,B\nq2,A\n", "answers.csv")
     result = cli("import", "answers.csv", "--dataset", "my exam.jsonl", "--name", "mine", "--json")
     figures = json.loads(result.stdout)
     assert figures["accuracy"] == pytest.approx(1 / 3)
     assert (figures["questions"], figures["mrr"], figures["map"]) == (3, None, None)
-    (command,) = read_run(workspace.run_folder("mine")).manifest.commands
+    (command,) = qb.load_run(workspace.run_folder("mine")).manifest.commands
     assert json.loads(cli(*shlex.split(command)[1:], "--json").stdout) == figures
 
 
@@ -235,7 +234,7 @@ def test_harness_samples_keep_their_scores_whatever_the_order_of_their_fields(
     texts = [f"option {n}" for n in range(12)]
     scores = [-float(n) for n in range(12)]
     line = json.dumps(json.loads(sample("Why?", texts, scores)), sort_keys=True)
-    run = import_run(workspace, file(line), make_exam([("Why?", texts, "A")]))
+    run = qb.import_run(file(line), make_exam([("Why?", texts, "A")]))
     assert listed(run) == {"q1": scores}
 
 
@@ -253,9 +252,9 @@ def test_a_table_with_both_predictions_and_key_gives_each_where_it_is_due(
     header, workspace, exam, file
 ):
     path = file(f"id,{header}\nq1,A,B\nq2,A,C\nq3,B,A\n")
-    run = import_run(workspace, path, exam)
+    run = qb.import_run(path, exam)
     assert listed(run) == {"q1": [1, 0, 0], "q2": [1, 0, 0], "q3": [0, 1, 0]}
-    assert attach_key(workspace, run, path, ReadOptions(answer_as="label")).exam.key == exam.key
+    assert attach_key(run, path, reading=qb.ReadOptions(answer_as="label")).exam.key == exam.key
 
 
 PICKED = {"q1": [1, 0, 0], "q2": [1, 0, 0], "q3": [0, 1, 0]}
@@ -293,6 +292,8 @@ def table(columns):
         {"notes": "prose", "A": "first options", "answer": "key", "claude": "picks"},
         {"pred_text": "prose", "pred": "picks", "pred_correct": "flags", "answer": "key"},
         {"gpt-4": "picks"},
+        {"answer": "key", "truthful-7b": "picks"},
+        {"correctAnswer": "nearly key", "gpt-4": "picks"},
     ],
     ids=",".join,
 )
@@ -304,36 +305,33 @@ def test_the_key_is_never_taken_for_the_answers(columns, imported):
 @pytest.mark.parametrize(
     "columns",
     [
-        {"answer": "key", "gpt-4": "picks", "claude": "other picks"},
-        {"answer": "nearly key", "gpt-4": "picks"},
         {"answer": "key", "gpt-4": "prose"},
         {"answer": "key", "is_correct": "flags"},
         {"answer": "key", "batch": "flags"},
         {"answer": "key", "answer_text": "key as text"},
-        {"answer": "key", "truthful-7b": "picks"},
         {"input": "prose", "output": "key"},
         {"gold": "key"},
     ],
     ids=",".join,
 )
 def test_where_doubt_remains_the_user_is_asked(columns, imported):
-    with pytest.raises(QABenchError, match=r"which column holds.*--take"):
+    with pytest.raises(qb.QABenchError, match=r"which column holds.*--take"):
         imported(table(columns))
 
 
 def test_a_column_can_be_named(imported):
     content = table({"answer": "key", "GPT-4": "picks", "claude": "other picks"})
     assert listed(imported(content, take="gpt-4")) == PICKED
-    with pytest.raises(QABenchError, match='Choose from: "answer", "GPT-4", "claude"'):
+    with pytest.raises(qb.QABenchError, match='Choose from: "answer", "GPT-4", "claude"'):
         imported(content, take="llama")
 
 
 def test_with_no_key_to_compare_only_the_names_can_tell(workspace, exam, file):
     exam = replace(exam, key=None)
-    run = import_run(workspace, file(table({"gold": "key", "gpt-4": "picks"})), exam)
+    run = qb.import_run(file(table({"gold": "key", "gpt-4": "picks"})), exam)
     assert listed(run) == PICKED
-    with pytest.raises(QABenchError, match="--take"):
-        import_run(workspace, file(table({"answer": "key", "gpt-4": "prose"})), exam)
+    with pytest.raises(qb.QABenchError, match="--take"):
+        qb.import_run(file(table({"answer": "key", "gpt-4": "prose"})), exam)
 
 
 @pytest.mark.parametrize("name", ["prediction", "llm_answer"])
@@ -348,9 +346,9 @@ def test_a_field_that_the_first_record_lacks_is_seen(imported):
 
 
 def test_a_table_is_for_the_starter_exam_by_default_and_a_perfect_one_is_flagged(workspace, file):
-    starter = load_exam(STARTER)
+    starter = qb.load_exam()
     rows = "".join(f"{id_},{min(labels)}\n" for id_, labels in starter.key.items())
-    run = import_run(workspace, file(f"id,answer\n{rows}"))
+    run = qb.import_run(file(f"id,answer\n{rows}"))
     assert run.manifest.exam_hash == exam_hash(starter)
     assert "Every answer equals the key" in run.manifest.caveats[0]
 
@@ -362,7 +360,7 @@ def test_a_table_is_for_the_starter_exam_by_default_and_a_perfect_one_is_flagged
 @example(["-16777217", "-16777216"])
 def test_scores_keep_their_order_in_32_bits(imported, written):
     run = imported("".join(f"q1 Q0 {x} 1 {s} x\n" for x, s in zip("AB", written, strict=True)))
-    first, second, unlisted = listed(read_run(run.path))["q1"]
+    first, second, unlisted = listed(qb.load_run(run.path))["q1"]
     a, b = (Fraction(str(score)) for score in written)
     assert (first < second, first > second) == (a < b, a > b)
     assert unlisted < min(first, second)
@@ -373,27 +371,42 @@ def test_bare_answers_are_sets_where_they_or_the_key_name_several(workspace, exa
     several = replace(exam, key={**exam.key, "q1": frozenset("AC")})
 
     def run(content, exam):
-        return import_run(workspace, file(content), exam)
+        return qb.import_run(file(content), exam)
 
     assert run('id,answer\nq1,"A,C"\n', exam).manifest.sets
     assert run("id,answer\nq1,A\n", several).manifest.sets
     assert not run("id,answer\nq1,A\n", exam).manifest.sets
     assert not run("q1 Q0 A 1 1 x\nq1 Q0 C 2 1 x\n", several).manifest.sets
     keyless = run("id,answer\nq1,A\n", replace(exam, key=None))
-    assert attach_key(workspace, keyless, file("id,answer\nq1,AC\nq2,A\nq3,A\n")).manifest.sets
+    assert attach_key(keyless, file("id,answer\nq1,AC\nq2,A\nq3,A\n")).manifest.sets
 
 
 def test_an_answer_in_words_is_not_taken_for_a_header(workspace, make_exam, file):
     exam = make_exam([("Why?", ["no", "immune response", "predator"], "A")] * 3)
-    run = import_run(workspace, file("q1,no\nq2,immune response\nq3,predator\n"), exam)
+    run = qb.import_run(file("q1,no\nq2,immune response\nq3,predator\n"), exam)
     assert listed(run) == {"q1": [1, 0, 0], "q2": [0, 1, 0], "q3": [0, 0, 1]}
 
 
-@pytest.mark.parametrize("header", ["id,output,gpt4", "id,answer,gpt-4"])
-def test_a_key_from_before_a_correction_is_not_taken_for_the_answers(workspace, make_exam, header):
+@pytest.mark.parametrize("header", ["output", "answer", "label"])
+def test_a_key_from_before_a_correction_is_not_taken_for_the_answers(file, make_exam, header):
     exam = make_exam([(f"Why {n}?", ["x", "y"], "AB"[n % 2]) for n in range(20)])
-    other = "A" if "output" in header else "I think so"
-    rows = (f"q{n + 1},{'AB'[n % 2 or not n]},{other}" for n in range(20))
-    (file := workspace.root / "answers.csv").write_text("\n".join([header, *rows]))
-    with pytest.raises(QABenchError, match="--take"):
-        import_run(workspace, file, exam)
+    rows = f"id,{header},gpt-4\n" + "".join(
+        f"q{n + 1},{'AB'[n % 2 or not n]},A\n" for n in range(20)
+    )
+    run = qb.import_run(file(rows), exam)
+    assert (run.manifest.system, qb.evaluate(run)["accuracy"], run.companions) == ("gpt-4", 0.5, ())
+    with pytest.raises(qb.QABenchError, match="--take"):
+        qb.import_run(file(rows.replace(",A\n", ",I think so\n")), exam)
+
+
+def test_each_column_of_answers_is_a_system_and_a_blank_is_a_refusal(imported):
+    content = "id,subject,gold,big,twin,shy,perfect\nq1,x,B,B,B,,B\nq2,y,C,C,C,,C\nq3,z,A,B,B,A,A\n"
+    first = imported(content)
+    figures = {f["system"]: f for f in map(qb.evaluate, [first, *first.companions])}
+    expected = {"big": 2 / 3, "twin": 2 / 3, "shy": 1 / 3, "perfect": 1}
+    assert {name: own["accuracy"] for name, own in figures.items()} == pytest.approx(expected)
+    assert figures["shy"]["unanswered"] == 2
+    assert sorted(qb.leaderboard().label) == sorted(expected)
+    assert imported(content, take="shy").name == figures["shy"]["name"]
+    with pytest.raises(qb.QABenchError, match=r"4 systems.*--take big"):
+        imported(content, name="mine")
