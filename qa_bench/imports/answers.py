@@ -107,12 +107,13 @@ class ById:
 
     def __init__(self, exam: Exam, unescape: Callable[[str], str]) -> None:
         self._exam, self._unescape = exam, unescape
-        self._questions = {q.id.strip(): q for q in exam.questions}
+        self._questions = {" ".join(q.id.split()): q for q in exam.questions}
         self._questions |= {q.id: q for q in exam.questions}
 
     def get(self, id_: str) -> Question | None:
         # pandas writes the id 12 as 12.0 once its column has had a gap.
-        spellings = (self._unescape(id_), id_, id_.removesuffix(".0"))
+        ours = self._unescape(id_)
+        spellings = (ours, id_, " ".join(ours.split()), id_.removesuffix(".0"))
         return next(filter(None, map(self._questions.get, spellings)), None)
 
     def question(self, id_: str) -> Question:
