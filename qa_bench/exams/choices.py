@@ -1,15 +1,15 @@
-"""A question's options, from the lists and mappings that hold them."""
+"""A question's options, from the lists, mappings and marked text that hold them."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
 from qa_bench.exam import Option
-from qa_bench.exams.draft import FlawError, letter
+from qa_bench.exams.draft import POSITIONS, FlawError, letter, literal, trimmed
 from qa_bench.exams.headers import word
 from qa_bench.exams.keys import plain
-from qa_bench.exams.values import trimmed
 from qa_bench.files.limits import MAX_OPTIONS
 
 Options = tuple[Option, ...]
@@ -18,6 +18,17 @@ _TEXTS = ("text", "choices", "answer", "option", "choice", "content", "value")
 _LABELS = ("label", "key")
 _FLAGS = {"correct", "iscorrect", "right", "isright", "labels"}
 _TRUTH = {"true": 1.0, "false": 0.0}
+_STYLES = [
+    re.compile(form.format(mark))
+    for mark in ("[A-Z]", "[a-z]", r"[1-9]\d?", "[А-З]", "[а-з]")
+    for form in (r"[(（]({})[)）]", r"(?<!\S)({})[)．、]", r"(?<!\S)({})[.:](?=\s|[^\x00-\x7f])")
+]
+# These stand in formulas too, so they are marks only where there are no others.
+_RARE_STYLES = [
+    re.compile(r"(?<!\S)\[([A-Za-z])\]\s+(?=[^\s|;\[])"),
+    re.compile(r"(?:^|\s,\s)([a-z]) \)"),
+]
+_HEADING = re.compile(r"\n[ \t]*(?:options|choices|answer choices)[ \t]*:$", re.IGNORECASE)
 
 
 def check_count(options: int) -> None:
@@ -41,8 +52,7 @@ def listed(value: dict[Any, Any] | list[Any]) -> Options | list[Any]:
     """Options with their own labels, or a list of bare texts."""
     if isinstance(value, dict):
         if not isinstance(texts := _text_in(value), list):
-            pairs = ((label, text) for label, text in value.items() if text is not None)
-            return tuple(Option(trimmed(label), trimmed(text)) for label, text in pairs)
+            return tuple(Option(trimmed(label), trimmed(text)) for label, text in value.items())
         if (labels := value.get("label")) is None:
             return texts
         if not isinstance(labels, list) or len(labels) != len(texts):
@@ -120,3 +130,62 @@ def _score(flag: Any) -> float:
         return float(_TRUTH.get(str(flag).lower(), flag))
     except (TypeError, ValueError, OverflowError):
         return math.nan
+
+
+def split_stem(text: str) -> tuple[str, tuple[Option, ...]]:
+    """A question's own words, and the marked options that follow them; none if there are none."""
+    chains = []
+    for found in _chains(text, _STYLES):
+        # The stem may hold a list of its own, which is as a rule numbered or in another style.
+        if len(found) > 2 and found[0].re is _STYLES[0]:
+            chains = [found]
+            break
+        chains.append(found)
+    chains = chains or list(_chains(text, _RARE_STYLES[:1]))
+    lettered = [chain for chain in chains if len(chain) > 2 and chain[0][1].isalpha()]
+    chain = max(lettered or chains, key=lambda c: (len(c), c[0].start()), default=None)
+    if not chain:
+        return text, ()
+    return _HEADING.sub("", text[: chain[0].start()].strip()).strip(), _options(text, chain)
+
+
+def split_cell(text: str, separators: str) -> tuple[Option, ...] | list[Any] | dict[Any, Any]:
+    """A cell of nothing but options: marked, written as Python or JSON, or between separators."""
+    for chain in _chains(text, _STYLES + _RARE_STYLES, from_start=True):
+        return _options(text, chain)
+    if isinstance(value := literal(text), dict):
+        return value
+    if isinstance(value, list):
+        return [item if isinstance(item, dict) else str(item) for item in value]
+    if re.fullmatch(r"\[[^\[].*\]|\{['\"].*\}", text, re.DOTALL):
+        if (inner := text[1:-1].strip()).startswith(("'", '"', "{")):
+            return [text]
+        # "[tin, zinc]" is a list, and "[Fe/H]|[O/H]" is two options.
+        if "]" not in inner:
+            text, separators = inner, separators + ","
+    separator = next((mark for mark in separators if mark in text), "\n")
+    return [part.strip() for part in text.split(separator) if part.strip()]
+
+
+def _chains(
+    text: str, styles: list[re.Pattern[str]], from_start: bool = False
+) -> Iterator[list[re.Match[str]]]:
+    """For each style of mark, its longest run A, B, C, …; of two as long, the later."""
+    for style in styles:
+        nearest: dict[int, list[re.Match[str]]] = {}
+        best: list[re.Match[str]] = []
+        for match in reversed(list(style.finditer(text))):
+            number = int(match[1]) if match[1].isdigit() else POSITIONS[match[1]] + 1
+            nearest[number] = chain = [match, *nearest.get(number + 1, ())]
+            if number == 1 and len(chain) > len(best) and not (from_start and match.start()):
+                best = chain
+        if len(best) > 1:
+            yield best
+
+
+def _options(text: str, chain: list[re.Match[str]]) -> tuple[Option, ...]:
+    ends = [match.start() for match in chain[1:]] + [len(text)]
+    return tuple(
+        Option(match[1].upper(), text[match.end() : end].strip())
+        for match, end in zip(chain, ends, strict=True)
+    )

@@ -14,10 +14,12 @@ from qa_bench.exams.catalogue import (
     STARTER,
     PublicExam,
     hub_name,
+    load_hub,
+    load_public,
     public_exam,
 )
 from qa_bench.exams.draft import LayoutError
-from qa_bench.exams.files import SAVED_DATASET, read_exam
+from qa_bench.exams.files import SAVED_DATASET
 from qa_bench.exams.folders import (
     Source,
     beside,
@@ -28,10 +30,9 @@ from qa_bench.exams.folders import (
     split_named,
     split_qrels,
 )
-from qa_bench.exams.hub import load_hub, load_public
-from qa_bench.exams.labels import with_labels
+from qa_bench.exams.formats import holds_exam, read_exam
+from qa_bench.exams.keys import with_labels
 from qa_bench.exams.merging import as_subject, merge_exams, read_parts
-from qa_bench.exams.recognition import holds_exam
 from qa_bench.exams.trec import with_found_evidence
 from qa_bench.files.archives import archive_paths, unpacked
 from qa_bench.files.downloads import UnreachableError, fetch_file

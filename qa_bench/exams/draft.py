@@ -1,15 +1,38 @@
-"""A question as its file gives it, before the file's key is understood."""
+"""A question as its file gives it, before the file's key is understood, and the text in a cell."""
 
-from collections.abc import Mapping
+import ast
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from string import ascii_uppercase
+from typing import Any
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Gold, Option
+from qa_bench.files.limits import MAX_CELL
+from qa_bench.files.text import JSON, storable
 
 Answer = str | tuple[str, ...] | None
 """A cell as it was typed, the items of a list, or nothing."""
+ANY_ONE = {"single": "true"}
+"""The metadata of a question on which any one of several right options will do."""
+ALPHABETS = ("abcdefghijklmnopqrstuvwxyz", "абвгдежзик", "αβγδεζηθ", "ａｂｃｄｅｆｇｈ")
+POSITIONS = {x: n for row in ALPHABETS for case in (row, row.upper()) for n, x in enumerate(case)}
+"""Where each letter that may label an option stands in its alphabet."""
+LETTER = f"[{''.join(POSITIONS)}]"
+LONG = 10
+"""Words from which a text may be a reading passage, whatever its column is called."""
+_LITERAL = re.compile(r"\[[^\[].*\]|\[\]|\{['\"].*\}", re.DOTALL)
+# pandas and `datasets` write a list into a CSV file as NumPy prints it: ['ice' 'steam'].
+_NUMPY = re.compile(
+    r"""((?P<quote>['"])(?:(?!(?P=quote))[^\\]|\\.)*+(?P=quote)?|\})(?P<gap>\s+(?=['"{]))?"""
+    r"|array(?=\()|,\s*+dtype=[^()]*"
+)
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[\u0e00-\u0e7f]{1,5}|\S+")
 
 
 @dataclass(slots=True)
@@ -66,3 +89,68 @@ def quoted(text: str) -> str:
     """A user's text for a message: short, on one line, and with nothing that a terminal obeys."""
     shown = "".join(c if c.isprintable() else " " for c in text[:60])
     return f'"{shown}…"' if len(text) > 60 else f'"{shown}"'
+
+
+def exact_text(value: Any) -> str:
+    if type(value) is str and value.isascii() and len(value) <= MAX_CELL and "\0" not in value:
+        return value
+    if not isinstance(value, str):
+        if isinstance(value, dict | list):
+            raise FlawError(f"{quoted(str(value))} stands where text should be. Correct it.")
+        return "" if value is None else str(value)
+    if len(value) > MAX_CELL:
+        raise FlawError(f"a field is over the limit of {MAX_CELL:,} characters. Shorten it.")
+    return storable(value)
+
+
+def trimmed(value: Any) -> str:
+    return exact_text(value).strip()
+
+
+def literal(cell: Any) -> Any:
+    """The list or mapping that a cell spells in JSON or Python; any other cell as it is."""
+    if isinstance(cell, str) and _LITERAL.fullmatch(cell):
+        with suppress(ValueError, RecursionError):
+            return JSON.decode(cell)
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            python = _NUMPY.sub(lambda match: (match[1] or "") + "," * bool(match["gap"]), cell)
+            if isinstance(value := ast.literal_eval(python), dict | list):
+                return value
+    return cell
+
+
+def as_metadata(value: Any) -> str:
+    nested = isinstance(value, dict | list)
+    return trimmed(json.dumps(value, ensure_ascii=False, default=str) if nested else value)
+
+
+def as_passage(value: Any) -> str:
+    """A passage may come as a list of paragraphs or of turns, or as a title and a text."""
+    if not isinstance(value, dict | list):
+        return trimmed(value)
+    parts = value.values() if isinstance(value, dict) else value
+    return trimmed("\n".join(filter(None, map(as_passage, parts))))
+
+
+def as_evidence(cells: Iterable[Any], text_of: Callable[[Any], str] = trimmed) -> tuple[Gold, ...]:
+    """Each cell is a text, {"id": …} or {"text": …}, or a list of those."""
+    found = []
+    lists = (cell if isinstance(cell, list) else [cell] for cell in map(literal, cells))
+    for item in chain.from_iterable(lists):
+        fields = item if isinstance(item, dict) else {"text": item}
+        id_, text = (fields.get(name) for name in ("id", "text"))
+        if not isinstance(id_, dict | list) and not isinstance(text, dict | list):
+            found.append(Gold(doc=text_of(id_)) if text_of(id_) else Gold(text=text_of(text)))
+    return tuple(gold for gold in dict.fromkeys(found) if gold.doc or gold.text)
+
+
+def unused_note(names: Iterable[str]) -> str:
+    return (
+        f"No system sees the long text in {', '.join(map(quoted, names))}. If it is a reading "
+        "passage or gold evidence, add --columns context=HEADER or evidence=HEADER."
+    )
+
+
+def word_count(text: str) -> int:
+    """Roughly, in scripts without spaces too, and no further than a text's start."""
+    return len(_WORD.findall(text, 0, 400))

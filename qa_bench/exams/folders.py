@@ -7,29 +7,14 @@ from pathlib import Path
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.exam import SPLITS
 from qa_bench.exams.files import SAVED_DATASET
-from qa_bench.exams.recognition import holds_exam
+from qa_bench.exams.formats import FORMATS, holds_exam
 from qa_bench.files.archives import in_archive, unpacked
 from qa_bench.files.options import ReadOptions
 from qa_bench.files.text import extension, storable
 
 # Of files that differ only in extension, the earliest here is read.
-_EXTENSIONS = [
-    ".jsonl",
-    ".ndjson",
-    ".json",
-    ".parquet",
-    ".arrow",
-    ".xml",
-    ".csv",
-    ".tsv",
-    ".tab",
-    ".xlsx",
-    ".xlsm",
-    ".gift",
-    ".docx",
-    ".txt",
-    ".aiken",
-]
+_PREFERRED = [".jsonl", ".ndjson", ".json", ".parquet", ".arrow", ".xml", ".csv", ".tsv", ".tab"]
+_EXTENSIONS = _PREFERRED + [extension for format_ in FORMATS for extension in format_.EXTENSIONS]
 _SPLIT_WORD = re.compile(
     rf"(?:(?<![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z])))({'|'.join(SPLITS)})(?:[ _-]?set)?(?![^\W\d_])",
     re.IGNORECASE,

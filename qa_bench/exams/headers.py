@@ -6,9 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count, product, takewhile
-from string import ascii_lowercase
 
-from qa_bench.exams.draft import FlawError, letter, quoted
+from qa_bench.exams.draft import ALPHABETS, FlawError, letter, quoted
 from qa_bench.files.options import OPTIONAL_ROLES, ReadOptions
 
 _COMPOUND_ANSWERS = product(
@@ -24,7 +23,8 @@ _NAMES = {
         "itemnumber itemno number no nr serialno slno srno sno 题号 编号 序号"
     ),
     "stem": (
-        "stem questionstem question questiontext questions prompt query 题干 题目 问题 input inputs"
+        "stem questionstem question questiontext questions prompt query 题干 题目 问题 "
+        "input inputs вопрос"
     ),
     # A corpus has such fields too, so these are a stem only beside columns of options.
     "bare stem": "problem goal ctx startphrase sentence sent1 statement qtext q text",
@@ -37,7 +37,8 @@ _NAMES = {
         "correctletter rightoption rightchoice correctans answer answers answerletter answerno "
         "answernumber answerindex answeridx correctindex key correct ans gold groundtruth label "
         "target solution 正确答案 答案 cop targets answernum correctidx goldindex goldidx "
-        "correctoptions rightanswers " + " ".join(map("".join, _COMPOUND_ANSWERS))
+        "correctoptions rightanswers правильныйответ ответ "
+        + " ".join(map("".join, _COMPOUND_ANSWERS))
     ),
     "subject": "subject 科目 学科",
     "context": (
@@ -54,8 +55,8 @@ _LONGER_CONTEXT = re.compile(
     r"\w*(passage|context)(text)?|(article|story|paragraph|reading|source|document)text"
 )
 _OPTION = re.compile(
-    r"((?:answer)?(?:option|choice)|(?:mc)?answer|ans|opt?|alternative|ending|sol(?:ution)?|选项|)"
-    r"([a-z]|\d{1,3})"
+    r"((?:answer)?(?:option|choice)|(?:mc)?answer|ans|opt?|alternative|ending|sol(?:ution)?|选项|вариант|)"
+    r"([a-zа-зα-θ]|\d{1,3})"
 )
 _DISTRACTOR = re.compile(r"(distractor|(wrong|incorrect)(answer|option|choice)?)(s|\d+)?")
 _CLASS_INDEX = re.compile(r"\w*(label|target|gold|index|idx)s?|cop")
@@ -270,14 +271,14 @@ def _option_columns(free: dict[int, str], headers: Sequence[str]) -> dict[str, i
     runs = [
         (prefix, list(takewhile(marks.__contains__, order)))
         for prefix, marks in series.items()
-        for order in (ascii_lowercase, map(str, count(0)), map(str, count(1)))
+        for order in (*ALPHABETS, map(str, count(0)), map(str, count(1)))
     ]
     prefix, run = max(runs, key=lambda pair: len(pair[1]), default=("", []))
     if len(run) < 2:
         return {}
     for mark, columns in series[prefix].items():
         # "answers" is no option S, and a lone "Q" or "N" is no option at all.
-        stray = mark not in run and mark != "s" and (prefix or mark in "defgh")
+        stray = mark not in run and mark != "s" and (prefix or mark in "defghгде")
         if stray or len(columns) > 1:
             cause = "follows a gap in the options" if stray else "is there twice"
             raise FlawError(f"the column {quoted(headers[columns[-1]])} {cause}")

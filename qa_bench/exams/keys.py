@@ -3,12 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
 from qa_bench.errors import QABenchError
-from qa_bench.exams.draft import Draft, letter, quoted
+from qa_bench.exam import Exam, Option
+from qa_bench.exams.draft import POSITIONS, Draft, quoted
+from qa_bench.exams.files import read_lines
 from qa_bench.files.options import ReadOptions
+from qa_bench.progress import log
 
 Labels = frozenset[str]
 Reading = Callable[[Draft], Labels | None]
@@ -17,6 +21,7 @@ Reading = Callable[[Draft], Labels | None]
 _NAMED = re.compile(r"\b(?:answer|option|choice)[\s_]*(?=[a-z]\b|\d)", re.IGNORECASE)
 _BETWEEN = re.compile(r"(?<=[\s,;)])(?:and|or)(?=[\s(])|[\s,;|/&+、()\[\]'\"]+", re.IGNORECASE)
 _MARK = re.compile(r"([^\W\d_]{1,26})[.:]?|(\d{1,4})(?:\.0*)?")
+_LOOK_ALIKE = dict(zip("АВСЕΑΒΕABCE", "ABCEABEАВСЕ", strict=True))
 MARKED_TEXT = re.compile(r"[(（]?(\w)[.:)）．、]\s*(\S.*)", re.DOTALL)
 """A label and its text, as in "B) oxygen"."""
 
@@ -30,6 +35,9 @@ def read_key(drafts: Sequence[Draft], path: Path | str, options: ReadOptions) ->
     readings: dict[str, Reading] = {}
     if options.answer_as != "text":
         readings |= _label_readings(drafts, options.answer_base)
+        # A Cyrillic В may be the third letter, or the B that it looks like.
+        if not all(d.options[0].label.isascii() and "".join(_items(d)).isascii() for d in drafts):
+            readings["look-alike"] = _by_look
     if options.answer_as != "label":
         readings["text"] = _by_text
     keys = {name: key for name, read in readings.items() if (key := _whole_key(drafts, read))}
@@ -38,12 +46,33 @@ def read_key(drafts: Sequence[Draft], path: Path | str, options: ReadOptions) ->
     counted = options.answer_base is not None and any(map(has_digit, drafts))
     if len(keys) > 1 and (drafts[0].known or counted):
         keys.pop("text", None)
-    if len(keys) > 1 and (custom := f"from {drafts[0].base}") in keys:
-        return keys[custom]
+    if (custom := f"from {drafts[0].base}") in keys:
+        keys = {custom: keys[custom]}
     for draft, *meanings in zip(drafts, *keys.values(), strict=True) if len(keys) > 1 else ():
         if len(set(meanings)) > 1:
             raise _ambiguity(draft, path, dict(zip(keys, meanings, strict=True)))
-    return next(iter(keys.values()))
+    key = next(iter(keys.values()))
+    for draft, labels in zip(drafts, key, strict=True):
+        if draft.slots and (empty := labels - {option.label for option in draft.options}):
+            raise _empty_option(draft, path, min(empty))
+    return key
+
+
+def with_labels(exam: Exam, path: Path, options: ReadOptions) -> Exam:
+    """The exam with the key that is in a file of its own, an answer to a line, as PIQA's is."""
+    lines = enumerate(map(str.strip, read_lines(path, options.encoding)), 1)
+    if len(answers := [(number, line) for number, line in lines if line]) != len(exam):
+        raise QABenchError(
+            f"{path} has {len(answers)} answers, and {exam.name} has {len(exam)} questions. Give "
+            "it a line for each, or move it to another folder."
+        )
+    log.info("Taking the key from %s.", path)
+    drafts = [
+        Draft(f"line {number}", q.id, q.stem, q.options, answer, known=True, indexed=True)
+        for q, (number, answer) in zip(exam.questions, answers, strict=True)
+    ]
+    ids = (question.id for question in exam.questions)
+    return replace(exam, key=dict(zip(ids, read_key(drafts, path, options), strict=True)))
 
 
 def is_readable(draft: Draft) -> bool:
@@ -107,7 +136,16 @@ def _by_label(draft: Draft, base: int | None) -> Labels | None:
         else:
             marks = _marks(item) or ("",)
             found += (label for mark in marks for label in _labels(mark, draft, labels, base))
-    return frozenset(filter(None, found)) if set(found) <= set(labels) else None
+    # A gap among the options is a slip to report, and must not decide how the file counts.
+    held = draft.slots[: draft.slots.index(labels[-1]) + 1] if draft.slots and labels else labels
+    return frozenset(filter(None, found)) if set(found) <= set(held) else None
+
+
+def _by_look(draft: Draft) -> Labels | None:
+    own = {option.label for option in draft.options}
+    letters = [x for item in _items(draft) for mark in _marks(item) for x in mark.upper()]
+    found = frozenset(x if x in own else _LOOK_ALIKE.get(x, "") for x in letters)
+    return found if found and found <= own else None
 
 
 _label_set = lru_cache(maxsize=4096)(frozenset[str])
@@ -123,7 +161,7 @@ def _marks(answer: str) -> tuple[str, ...]:
 
 def _labels(mark: str, draft: Draft, labels: list[str], base: int | None) -> list[str | None]:
     slots = draft.slots or labels or [""]
-    by_name = {label.upper(): label for label in labels}
+    by_name = {label.upper(): label for label in draft.slots or labels}
     if mark.isdecimal() and base is not None and not (draft.labelled and slots[0].isdecimal()):
         position = int(mark) - base
         return [slots[position] if 0 <= position < len(slots) else None]
@@ -132,9 +170,10 @@ def _labels(mark: str, draft: Draft, labels: list[str], base: int | None) -> lis
     # "AC" and "ac" are two letters, but "cab" is a word.
     if len(set(mark)) < len(mark) or not (mark.isupper() or list(mark) == sorted(mark.lower())):
         return [None]
-    if not any(len(label) == 1 and label.isascii() and label.isalpha() for label in slots):
-        by_name = {letter(position): label for position, label in enumerate(slots)}
-    return [by_name.get(character) for character in mark.upper()]
+    # Where the labels are digits, or of another alphabet, a letter gives a position.
+    if any(label in POSITIONS and label.isascii() == mark.isascii() for label in slots):
+        return [by_name.get(character) for character in mark.upper()]
+    return [dict(enumerate(slots)).get(POSITIONS.get(character, -1)) for character in mark]
 
 
 def _label_with_text(answer: str, draft: Draft) -> str | None:
@@ -170,6 +209,9 @@ def _misfit(
     misfits = {name: [d for d in drafts if read(d) is None] for name, read in readings.items()}
     name = min(misfits, key=lambda name: len(misfits[name]))
     draft = misfits[name][0]
+    whole = replace(draft, options=tuple(Option(label, "") for label in draft.slots), slots=())
+    if draft.slots and name != "text" and (labels := readings[name](whole)):
+        return _empty_option(draft, path, max(labels))
     answer = ", ".join(_items(draft))
     start = f"{path}, {draft.place}: the answer {quoted(answer)} is not"
     fix = "Correct it."
@@ -179,7 +221,7 @@ def _misfit(
         fix = "Correct it. If the options are only the wrong ones, add --columns distractors=…"
     if name == "text":
         return QABenchError(f"{start} the text of any of its options. {fix}")
-    if name != "label" and not _follows_labels(draft):
+    if name.startswith("from") and not _follows_labels(draft):
         base = int(name[-1])
         last = len(draft.slots or draft.options) - 1 + base
         return QABenchError(
@@ -188,8 +230,15 @@ def _misfit(
         )
     if answer.isdecimal() and not draft.labelled and options.answer_base is None:
         fix = "Correct it, or say where the numbers start with --answer-base."
-    labels = ", ".join(quoted(option.label)[1:-1] for option in draft.options[:26])
-    return QABenchError(f"{start} one of {labels}. {fix}")
+    known = ", ".join(quoted(option.label)[1:-1] for option in draft.options[:26])
+    return QABenchError(f"{start} one of {known}. {fix}")
+
+
+def _empty_option(draft: Draft, path: Path | str, label: str) -> QABenchError:
+    return QABenchError(
+        f"{path}, {draft.place}: the answer {quoted(', '.join(_items(draft)))} points at option "
+        f"{label}, which is empty. Fill it in, or correct the answer."
+    )
 
 
 def _ambiguity(draft: Draft, path: Path | str, meanings: dict[str, Labels]) -> QABenchError:
@@ -198,6 +247,11 @@ def _ambiguity(draft: Draft, path: Path | str, meanings: dict[str, Labels]) -> Q
         return QABenchError(
             f"{start} an option's label or number, or the text of another option, and both "
             "readings fit the whole file. Add --answer-as label or --answer-as text."
+        )
+    if "look-alike" in meanings:
+        return QABenchError(
+            f"{start} counted in its own alphabet, or be the label that it looks like. Write the "
+            "key in the letters that the options have."
         )
     return UnknownBaseError(
         f"{start} option {', '.join(sorted(meanings['from 1']))} or "

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
+from qa_bench.exams.draft import ANY_ONE
 from qa_bench.exams.keys import UnknownBaseError
 from qa_bench.files.options import ReadOptions
 from qa_bench.progress import log
@@ -74,7 +75,7 @@ def merge_exams(exams: Sequence[Exam]) -> Exam:
             names = [f"{name}-{number}" for number, name in enumerate(names, 1)]
         exams = [prefixed(exam, name) for exam, name in zip(exams, names, strict=True)]
     splits = {exam.split for exam in exams}
-    return Exam(
+    merged = Exam(
         "+".join(dict.fromkeys(exam.name for exam in exams)),
         splits.pop() if len(splits) == 1 else "",
         tuple(question for exam in exams for question in exam.questions),
@@ -83,6 +84,31 @@ def merge_exams(exams: Sequence[Exam]) -> Exam:
         tuple(line for exam in exams for line in exam.text),
         {id_: gold for exam in exams for id_, gold in exam.gold.items()},
     )
+    return with_answering(merged)
+
+
+def with_answering(exam: Exam) -> Exam:
+    """Several right options are no set to select, where any one of them will do.
+
+    In an exam that does ask for sets, such a question can only keep one of its right options.
+    """
+    key = dict(exam.key or {})
+    single = {id_ for id_, fields in exam.metadata.items() if ANY_ONE.items() <= fields.items()}
+    if not (single := {id_ for id_ in single if len(key.get(id_, ())) > 1}):
+        return exam
+    rest = {id_: frozenset([min(key[id_])]) if id_ in single else key[id_] for id_ in key}
+    if (answering := replace(exam, key=rest, answering="").answering) != "set":
+        return replace(exam, answering=answering)
+    log.warning(
+        "The exam asks for all the right options, but %d of its questions take any one of several. "
+        "Those keep only their first right option.",
+        len(single),
+    )
+    questions = tuple(
+        replace(q, options=tuple(o for o in q.options if o.label not in key[q.id] - rest[q.id]))
+        for q in exam.questions
+    )
+    return replace(exam, questions=questions, key=rest, answering="set")
 
 
 def as_subject(exam: Exam, subject: str) -> Exam:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from qa_bench.exam import SPLITS
-from qa_bench.exams.draft import FlawError, quoted
+from qa_bench.exams.choices import split_stem
+from qa_bench.exams.draft import LONG, FlawError, as_passage, quoted, trimmed, word_count
 from qa_bench.exams.headers import (
     Layout,
     answers_as_options,
@@ -14,8 +15,6 @@ from qa_bench.exams.headers import (
     names_context,
     word,
 )
-from qa_bench.exams.inline import split_stem
-from qa_bench.exams.values import LONG, as_passage, trimmed, word_count
 from qa_bench.files.limits import MAX_COLUMNS
 from qa_bench.files.options import OPTIONAL_ROLES, ReadOptions
 

@@ -1,3 +1,2 @@
-"""Moved to trec."""
-
-from qa_bench.exams.trec import with_evidence as with_evidence
+# ruff: noqa  # moved
+from qa_bench.exams.trec import with_evidence

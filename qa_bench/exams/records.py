@@ -7,20 +7,31 @@ from types import NoneType
 from typing import Any
 
 from qa_bench.exam import Option
-from qa_bench.exams.choices import filled, flagged, lettered, listed, shuffled
-from qa_bench.exams.draft import Answer, Draft, FlawError, LayoutError, quoted
-from qa_bench.exams.headers import Layout, named_columns
-from qa_bench.exams.inline import split_cell, split_stem
-from qa_bench.exams.keys import is_readable
-from qa_bench.exams.nesting import Finder, Found, flattened
-from qa_bench.exams.values import (
+from qa_bench.exams.choices import (
+    filled,
+    flagged,
+    lettered,
+    listed,
+    shuffled,
+    split_cell,
+    split_stem,
+)
+from qa_bench.exams.draft import (
+    Answer,
+    Draft,
+    FlawError,
+    LayoutError,
     as_evidence,
     as_metadata,
     as_passage,
     exact_text,
+    quoted,
     trimmed,
     unused_note,
 )
+from qa_bench.exams.headers import Layout, named_columns
+from qa_bench.exams.keys import is_readable
+from qa_bench.exams.nesting import Finder, Found, flattened
 from qa_bench.files.options import ReadOptions
 from qa_bench.files.text import storable
 
@@ -137,16 +148,22 @@ def _asked(place: str, values: Sequence[Any], layout: Layout) -> Draft:
         options, slots = filled({label: values[i] for label, i in layout.options.items()})
         return Draft(place, None, stem, options, answer, slots=slots)
     if layout.shared is None:
-        return Draft(place, None, *split_stem(stem), answer, labelled=True)
+        return _labelled(place, *split_stem(stem), answer)
     cell = values[layout.shared]
     if not isinstance(cell, dict | list):
         cell = split_cell(trimmed(cell), layout.separators)
     if (layout.scored or answer is None) and (marked := flagged(cell, layout.scored)):
         return Draft(place, None, stem, *marked, known=True, flagged=True)
     if isinstance(own := cell if isinstance(cell, tuple) else listed(cell), tuple):
-        return Draft(place, None, stem, own, answer, labelled=True)
+        return _labelled(place, stem, own, answer)
     options, slots = lettered(own)
     return Draft(place, None, stem, options, answer, slots=slots)
+
+
+def _labelled(place: str, stem: str, options: tuple[Option, ...], answer: Answer) -> Draft:
+    kept = tuple([option for option in options if option.text])
+    slots = () if len(kept) == len(options) else tuple(option.label for option in options)
+    return Draft(place, None, stem, kept, answer, slots=slots, labelled=True)
 
 
 def _texts(values: Sequence[Any], column: int, layout: Layout) -> list[str]:

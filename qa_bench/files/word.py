@@ -35,15 +35,22 @@ _EQUATION = {"num": "{}/", "den": "{}", "sup": "^{}", "sub": "_{}", "rad": "√{
 
 
 def word_lines(path: Path) -> list[str]:
-    """A line for each paragraph. A table's row of one-line cells is one line, with tabs."""
+    """A line for each paragraph, with blank ones around a heading."""
+    lines = []
+    for is_heading, text in word_paragraphs(path):
+        lines += [f"{line}\n" for line in (f"\n{text}\n" if is_heading else text).split("\n")]
+    # The first paragraph may be a title, and is never half of a wrapped sentence.
+    return [*lines[:1], "\n", *lines[1:]] if lines[1:] and lines[0].strip() else lines
+
+
+def word_paragraphs(path: Path) -> list[tuple[bool, str]]:
+    """Whether each is a heading, and its text. A row of one-line cells is one, with tabs."""
     try:
         with zipfile.ZipFile(path) as archive:
             document, numbering, styles = (
                 _part(archive, name, path) for name in ("document", "numbering", "styles")
             )
-        lines = [f"{line}\n" for line in _lines(document, _Lists(numbering, styles))]
-        # The first paragraph may be a title, and is never half of a wrapped sentence.
-        return [*lines[:1], "\n", *lines[1:]] if lines[1:] and lines[0].strip() else lines
+        return list(_paragraphs(document, _Lists(numbering, styles)))
     except (*ZIP_ERRORS, XMLSyntaxError, ValueError, OSError) as error:
         cause = "its XML nests over 256 deep, the limit" if "depth" in str(error) else "damaged"
         raise QABenchError(
@@ -73,22 +80,22 @@ def _tag(element: Any) -> str:
     return str(element.tag).rpartition("}")[2]
 
 
-def _lines(element: Any, lists: "_Lists") -> Iterator[str]:
+def _paragraphs(element: Any, lists: "_Lists") -> Iterator[tuple[bool, str]]:
     for child in element:
         if (tag := _tag(child)) == "p":
             if not (text := _text(child)) and child.find("{*}pPr/{*}rPr/{*}del") is not None:
                 continue
-            lines = f"{lists.mark(child)} {text}".strip(" ").split("\n")
             is_heading = re.match("(?i)heading|(sub)?title", _value(child, "pPr", "pStyle"))
-            yield from ["", *lines, ""] if is_heading else lines
+            yield bool(is_heading), f"{lists.mark(child)} {text}".strip(" ")
         elif tag == "tr":
-            cells = [[x for x in _lines(c, lists) if x.strip()] for c in child.findall("{*}tc")]
+            texts = ("\n".join(x for _, x in _paragraphs(c, lists)) for c in child.findall("{*}tc"))
+            cells = [[line for line in text.split("\n") if line.strip()] for text in texts]
             if all(len(cell) < 2 for cell in cells):
-                yield "\t".join("".join(cell) for cell in cells)
+                yield False, "\t".join("".join(cell) for cell in cells)
             else:
-                yield from (line for cell in cells for line in cell)
+                yield from ((False, line) for cell in cells for line in cell)
         elif tag not in _UNSEEN:
-            yield from _lines(child, lists)
+            yield from _paragraphs(child, lists)
 
 
 def _text(element: Any) -> str:

@@ -3,17 +3,14 @@
 import re
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from qa_bench.errors import QABenchError
-from qa_bench.exams.assembly import assemble
-from qa_bench.exams.banks.gift import draft_gift
-from qa_bench.exams.banks.typed import draft_typed
 from qa_bench.exams.datasets import holds_exam, load_exam
-from qa_bench.files.options import NO_OPTIONS
 
 GAS = ("Which is a gas?", ["iron", "helium", "salt"], ["helium"])
 RINGS = ("Which planet has rings?", ["Mars", "Venus", "Saturn"], ["Saturn"])
@@ -26,8 +23,10 @@ def seen(exam):
     ]
 
 
-def parsed(draft, text):
-    return seen(assemble(draft(text.splitlines(keepends=True), Path("b")), "b", NO_OPTIONS))
+def parsed(suffix, text):
+    with TemporaryDirectory() as folder:
+        Path(folder, f"bank{suffix}").write_text(text, "utf-8")
+        return seen(load_exam(Path(folder, f"bank{suffix}")))
 
 
 def typed(head="{stem}", option="{L}) {text}", tail="ANSWER: {R}\n", between="\n"):
@@ -176,8 +175,8 @@ def test_other_kinds_are_skipped_and_counted(text, note, write, caplog):
 
 def test_a_number_or_letter_in_a_stem_is_a_mark_only_if_the_others_have_one():
     bank = typed() + "3: 4 is what? (A)\nA) a ratio\nB) a sum\nANSWER: A"
-    assert parsed(draft_typed, bank)[2][0] == "3: 4 is what? (A)"
-    filled = parsed(draft_typed, typed("{n}. {stem}（{R}）", tail=""))
+    assert parsed(".txt", bank)[2][0] == "3: 4 is what? (A)"
+    filled = parsed(".txt", typed("{n}. {stem}（{R}）", tail=""))
     assert filled == [(f"{stem}( )", *rest) for stem, *rest in (GAS, RINGS)]
 
 
@@ -214,7 +213,7 @@ def test_a_table_whose_cells_look_like_a_bank_is_a_table(write):
         ("::a:: Why? {}", "no multiple-choice questions, only 1 essay"),
         ("Just some words.", "A typed question has options such as"),
         (FORMS["moodle"].replace('"100"', '"all"'), 'line 2: the fraction "all" is not a number'),
-        ("<quiz>" + "<a>" * 40, "nests over 32 deep"),
+        ("<quiz>" + "<a>" * 300, "nests over 256 deep"),
         ('<!DOCTYPE quiz [<!ENTITY a "b">]><quiz>&a;</quiz>', "declares an entity"),
     ],
     ids=range(11),
@@ -256,7 +255,7 @@ def test_a_typed_bank_reads_back(bank, number, mark, letters, answer, end):
         lines.append(number.format(n) + stem)
         lines += (mark.format(x) + text for x, text in zip(letters, texts, strict=False))
         lines.append(answer + ", ".join(letters[at] for at in right))
-    assert parsed(draft_typed, end.join(lines)) == expected(bank)
+    assert parsed(".txt", end.join(lines)) == expected(bank)
 
 
 @given(
@@ -274,7 +273,7 @@ def test_a_gift_bank_reads_back(bank, gap, head, feedback):
         yes = "=" if len(right) == 1 else f"~%{100 / len(right):.3f}%"
         marked = ((yes if n in right else "~") + escaped(t) + feedback for n, t in enumerate(texts))
         questions.append(f"{head}{escaped(stem)}{{{gap}{gap.join(marked)}{gap}}}")
-    assert parsed(draft_gift, "\n\n".join(questions)) == expected(bank)
+    assert parsed(".gift", "\n\n".join(questions)) == expected(bank)
 
 
 PIECES = [
@@ -310,11 +309,11 @@ PIECES += [
 ]
 
 
-@pytest.mark.parametrize("draft", [draft_typed, draft_gift])
+@pytest.mark.parametrize("suffix", [".txt", ".gift"])
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join))
-def test_any_text_is_read_or_refused(draft, text):
+def test_any_text_is_read_or_refused(suffix, text):
     with suppress(QABenchError):
-        assert all(stem and len(options) > 1 for stem, options, _ in parsed(draft, text))
+        assert all(stem and len(options) > 1 for stem, options, _ in parsed(suffix, text))
 
 
 @pytest.mark.parametrize("heading", ["Justification", "Why", "Solution"])

@@ -11,9 +11,8 @@ from openpyxl.cell.text import InlineFont
 from pyarrow.parquet import write_table
 
 from qa_bench.errors import QABenchError
-from qa_bench.exams.catalogue import PublicExam
+from qa_bench.exams.catalogue import PublicExam, load_public
 from qa_bench.exams.datasets import holds_exam, load_exam, load_training
-from qa_bench.exams.hub import load_public
 
 HEADER = ["Question", "A", "B", "Answer"]
 

@@ -9,7 +9,7 @@ import pytest
 import qa_bench
 from qa_bench.exam import Gold
 from qa_bench.exams.datasets import load_exam, load_training, merge_exams
-from qa_bench.exams.json_records import canonical_lines
+from qa_bench.exams.writing import canonical_lines
 from qa_bench.files.hashing import exam_contents, exam_hash
 from qa_bench.files.options import ReadOptions
 

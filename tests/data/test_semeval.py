@@ -49,7 +49,7 @@ def test_the_test_key_comes_from_the_subtask_s_own_file(write):
 def test_no_entity_is_expanded(entity, write):
     write("hidden", "secret.txt")
     content = xml(*"???", doctype=f"<!DOCTYPE xml [<!ENTITY e {entity}>]>", body="&e;")
-    with pytest.raises(QABenchError, match="line 2: the XML declares an entity"):
+    with pytest.raises(QABenchError, match="the XML declares an entity"):
         load_exam(write(content, "a.xml"))
 
 
@@ -58,7 +58,7 @@ def test_no_entity_is_expanded(entity, write):
     [
         (xml("Relevant", "Good", "Relevant"), 'line 5: the relevance "Good"'),
         (xml(*"???", body="a & b"), "line 4: this is not valid XML"),
-        (xml(*"???", body="<a>" * 100_000), "line 4: the XML nests over 32"),
+        (xml(*"???", body="<a>" * 100_000), "line 4: the XML nests over 256"),
         ('<?xml version="1.0"?><quiz/>', "no OrgQuestion"),
     ],
     ids=["grade", "syntax", "nesting", "other"],

@@ -3,49 +3,50 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from typing import Any
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Option
 from qa_bench.exams.assembly import assemble
 from qa_bench.exams.draft import Draft, LayoutError, quoted
-from qa_bench.exams.files import read_lines
+from qa_bench.exams.files import ExamFile, read_lines
 from qa_bench.exams.trec import judgements
-from qa_bench.exams.xml_tree import read_xml
 from qa_bench.files.options import ReadOptions
-from qa_bench.files.text import open_bytes
 from qa_bench.progress import log
+
+EXTENSIONS: tuple[str, ...] = (".xml",)
 
 _RIGHT = {"perfectmatch": True, "relevant": True, "irrelevant": False}
 
 
-def holds_exam(path: Path, options: ReadOptions) -> bool:
-    with open_bytes(path) as stream:
-        return b"<OrgQuestion" in stream.read(1 << 16).replace(b"\0", b"")
+def claims(file: ExamFile) -> bool:
+    return file.is_xml
 
 
-def read_exam(path: Path, options: ReadOptions) -> Exam:
-    root = read_xml(path, options.encoding)
-    groups: dict[str, list[Element]] = {}
-    for original in root.iter("OrgQuestion"):
+def drafts(file: ExamFile) -> Iterator[Draft]:
+    groups: dict[str, list[Any]] = {}
+    # A glance is enough to turn down a large file of other XML.
+    for original in file.xml.iter("OrgQuestion") if "<OrgQuestion" in file.start else ():
         groups.setdefault(original.get("ORGQ_ID", ""), []).append(original)
     if not groups:
         raise LayoutError(
-            f"{path} has no OrgQuestion, so it is not SemEval Task 3, nor is it Moodle XML: the "
-            "two XML forms that qa-bench reads. Save the exam as CSV or JSON Lines."
+            f"{file.path} has no OrgQuestion, so it is not SemEval Task 3, nor is it Moodle XML: "
+            "the two XML forms that qa-bench reads. Save the exam as CSV or JSON Lines."
         )
-    exam = assemble(
-        (_draft(id_, group, path) for id_, group in groups.items()), path, ReadOptions()
-    )
-    comments = dict.fromkeys(_text(comment, ".") for comment in root.iter("RelCText"))
-    return replace(
-        exam, key=exam.key or _key_beside(path, exam), text=tuple(filter(None, comments))
-    )
+    return (_draft(id_, group, file.path) for id_, group in groups.items())
 
 
-def _draft(id_: str, group: list[Element], path: Path) -> Draft:
+def read(file: ExamFile) -> Exam:
+    """The threads' comments are text to train word vectors on."""
+    exam = assemble(drafts(file), file.path, ReadOptions())
+    comments = dict.fromkeys(_text(comment, ".") for comment in file.xml.iter("RelCText"))
+    key = exam.key or _key_beside(file.path, exam)
+    return replace(exam, key=key, text=tuple(filter(None, comments)))
+
+
+def _draft(id_: str, group: list[Any], path: Path) -> Draft:
     """The file repeats an original question once for each of its related ones."""
-    place, stem = group[0].attrib["place"], _text(group[0], "OrgQSubject", "OrgQBody")
+    place, stem = f"line {group[0].sourceline}", _text(group[0], "OrgQSubject", "OrgQBody")
     related = [question for original in group for question in original.iter("RelQuestion")]
     if all(question.get("RELQ_RANKING_ORDER", "").isdecimal() for question in related):
         related.sort(key=lambda question: float(question.attrib["RELQ_RANKING_ORDER"]))
@@ -55,19 +56,19 @@ def _draft(id_: str, group: list[Element], path: Path) -> Draft:
     return Draft(place, id_, stem, tuple(options), answer, labelled=True, known=True)
 
 
-def _relevant(related: list[Element], path: Path) -> Iterator[str]:
+def _relevant(related: list[Any], path: Path) -> Iterator[str]:
     for question in related:
         grade = question.get("RELQ_RELEVANCE2ORGQ", "?")
         if grade.lower() not in _RIGHT:
             raise QABenchError(
-                f"{path}, {question.attrib['place']}: the relevance {quoted(grade)} is not one of "
+                f"{path}, line {question.sourceline}: the relevance {quoted(grade)} is not one of "
                 "PerfectMatch, Relevant, Irrelevant. Correct it."
             )
         if _RIGHT[grade.lower()]:
             yield question.get("RELQ_ID", "")
 
 
-def _text(element: Element, *children: str) -> str:
+def _text(element: Any, *children: str) -> str:
     return " ".join(element.findtext(child, "").strip() for child in children).strip()
 
 

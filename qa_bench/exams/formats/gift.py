@@ -5,9 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from qa_bench.errors import QABenchError
-from qa_bench.exams.banks.bank import Bank
-from qa_bench.exams.banks.rich_text import shown_text
+from qa_bench.exams.bank import Bank, shown_text
 from qa_bench.exams.draft import Draft
+from qa_bench.exams.files import ExamFile
+from qa_bench.exams.formats.table import is_bank
+from qa_bench.files.text import extension
+
+EXTENSIONS: tuple[str, ...] = (".gift",)
 
 # While a question is taken apart, a lone surrogate stands for each escaped character. No decoded
 # text holds one.
@@ -28,19 +32,20 @@ _BETWEEN = [re.compile(f"{gap}(?=[~=])") for gap in (r"\n[ \t]*+", r"\s", "(?!^)
 _CATEGORY = "$CATEGORY:"
 
 
-def is_gift(text: Sequence[str]) -> bool:
-    return bool(_SIGN.search("".join(text)))
+def claims(file: ExamFile) -> bool:
+    named = extension(file.path) in EXTENSIONS
+    return is_bank(file, lambda start: named or bool(_SIGN.search("".join(start))))
 
 
-def is_only_gift(text: Sequence[str]) -> bool:
+def is_only(file: ExamFile) -> bool:
     """Whether it is a bank, and not a text in which some formula or code looks like GIFT."""
-    whole = "".join(text)
+    whole = "".join(file.lines)
     return 2_000 * len(_SIGN.findall(whole)) > len(whole)
 
 
-def draft_gift(text: Sequence[str], path: Path) -> list[Draft]:
-    bank = Bank(path)
-    for number, question in _questions(text, path):
+def drafts(file: ExamFile) -> list[Draft]:
+    bank = Bank(file)
+    for number, question in _questions(file.lines, file.path):
         if question.startswith(_CATEGORY):
             bank.enter(question.removeprefix(_CATEGORY).translate(_RESTORED))
         else:
@@ -108,7 +113,7 @@ def _add(bank: Bank, place: str, question: str) -> None:
         bank.skip(place, "matching" if "->" in answers else "short answer")
     else:
         choices = [(_shown(text, format_), weight) for text, weight in _choices(answers)]
-        bank.add_weighted(place, name, stem, choices)
+        bank.add_weighted(place, name, stem, choices, single="=" in answers)
 
 
 def _choices(answers: str) -> list[tuple[str, float]]:

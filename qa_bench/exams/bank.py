@@ -1,26 +1,34 @@
-"""What the formats of question bank share: other kinds of question, weights, names, pictures."""
+"""The words of a text that Moodle holds as HTML."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Option
-from qa_bench.exams.draft import Draft, letter, quoted
+from qa_bench.exams.assembly import TOO_MANY_FOR_CHANCE
+from qa_bench.exams.draft import ANY_ONE, Draft, LayoutError, letter, quoted
+from qa_bench.exams.files import ExamFile
 from qa_bench.exams.keys import MARKED_TEXT
-from qa_bench.exams.tidying import TOO_MANY_FOR_CHANCE
 from qa_bench.files.limits import MAX_CELL
+from qa_bench.files.markup import html_text
 from qa_bench.progress import log
 
 PICTURE = "[picture]"
+
+_TAG = re.compile(r"</[a-z]\w*>|<(br|img)\b", re.IGNORECASE)
 
 
 class Bank:
     """A file's multiple-choice questions, and the places of the others, by kind."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, file: ExamFile) -> None:
+        named = file.options.headers()
+        if any(named.values()):
+            raise LayoutError(f"{file.path} has no columns to name. Leave out --columns.")
+        self.path = file.path
+        self._without_passages = "context" in named
         self.subject = ""
         self._drafts: list[Draft] = []
         self._skipped: dict[str, list[str]] = defaultdict(list)
@@ -43,13 +51,18 @@ class Bank:
         if sum(option.text == PICTURE for option in draft.options) > 1:
             self.skip(draft.place, "with pictures for options")
         else:
-            metadata = {"subject": self.subject} if self.subject else {}
-            self._drafts.append(replace(draft, metadata=metadata, labelled=True, known=True))
+            if self.subject:
+                draft.metadata = {"subject": self.subject, **draft.metadata}
+            draft.context *= not self._without_passages
+            self._drafts.append(replace(draft, labelled=True, known=True))
 
     def add_weighted(
-        self, place: str, name: str, stem: str, choices: Sequence[tuple[str, float]]
+        self, place: str, name: str, stem: str, choices: Sequence[tuple[str, float]], single: bool
     ) -> None:
-        """Options with their credit in percent. Partial credit is right only if none is full."""
+        """Options with their credit in percent. Partial credit is right only if none is full.
+
+        With `single`, one option is to be picked, even if several would earn the credit.
+        """
         marks = [MARKED_TEXT.fullmatch(text) for text, _ in choices]
         labels = [letter(position) for position in range(len(choices))]
         # Letters that were typed into the options are their labels, even after a shuffle. Two or
@@ -61,12 +74,14 @@ class Bank:
         options = tuple(Option(x, text) for x, (text, _) in zip(labels, choices, strict=True))
         earns = (weight >= 100 if full else weight > 0 for _, weight in choices)
         if right := tuple(x for x, earned in zip(labels, earns, strict=True) if earned):
-            self.add(Draft(place, name, stem, options, right, flagged=True))
+            metadata = ANY_ONE if single and len(right) > 1 else {}
+            self.add(Draft(place, name, stem, options, right, metadata, flagged=True))
         else:
             self.skip(place, "with no right option")
 
     def add_true_false(self, place: str, name: str, stem: str, true: bool) -> None:
-        self.add_weighted(place, name, stem, [("True", 100 * true), ("False", 100 * (not true))])
+        choices = [("True", 100 * true), ("False", 100 * (not true))]
+        self.add_weighted(place, name, stem, choices, single=True)
 
     def drafts(self) -> list[Draft]:
         """The questions, once the rest is announced. Their names are ids if they all can be."""
@@ -101,3 +116,11 @@ class Bank:
 
 def _some(places: list[str]) -> str:
     return ", ".join(places[:3]) + ", …" * (len(places) > 3)
+
+
+def shown_text(text: str, format_: str) -> str:
+    """Moodle's default format may hold HTML too, but there a lone <p> is likelier to be meant."""
+    text = text.strip()
+    if format_ != "html" and (format_.startswith("plain") or not _TAG.search(text)):
+        return text
+    return html_text(text, PICTURE) or text * (not re.search(r"</\w+>", text))

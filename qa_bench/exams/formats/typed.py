@@ -4,26 +4,31 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from pathlib import Path
 
 from qa_bench.exam import Option
-from qa_bench.exams.banks.bank import Bank
-from qa_bench.exams.banks.marks import (
+from qa_bench.exams.bank import Bank
+from qa_bench.exams.choices import split_stem
+from qa_bench.exams.draft import Answer, Draft, FlawError, letter, quoted
+from qa_bench.exams.files import ExamFile
+from qa_bench.exams.formats.table import is_bank
+from qa_bench.exams.formats.typed_lines import (
     KEY_HEADING,
     NOTE,
+    Entry,
     Marked,
     answer_in,
+    labels_of,
     number_in,
     option_in,
     parts,
+    plain_lines,
     side_by_side,
-    tidy,
+    take_lists,
     without_stars,
 )
-from qa_bench.exams.banks.typed_keys import Entry, labels_of, take_lists
-from qa_bench.exams.draft import Answer, Draft, FlawError, letter, quoted
-from qa_bench.exams.inline import split_stem
 from qa_bench.progress import log
+
+EXTENSIONS: tuple[str, ...] = (".docx", ".txt", ".aiken")
 
 _Line = tuple[int, str]
 """An index among the file's lines, and the stripped text there."""
@@ -86,9 +91,13 @@ class _Text:
         self.lines.append((index, line))
 
 
-def is_typed(text: Sequence[str]) -> bool:
+def claims(file: ExamFile) -> bool:
+    return is_bank(file, _has_signs)
+
+
+def _has_signs(text: Sequence[str]) -> bool:
     """Whether there are lettered options, and answers or something that asks."""
-    lines = [part for line in text for part in parts(tidy(line))]
+    lines = [part for line in plain_lines(text) for part in parts(line)]
     options = [option for option in map(option_in, lines) if option]
     answered = any(answer_in(line) is not None or KEY_HEADING.fullmatch(line) for line in lines)
     if answered and any(split_stem(line[:2000])[1] for line in lines):
@@ -99,23 +108,23 @@ def is_typed(text: Sequence[str]) -> bool:
     return firsts > 0 and (keyed or 2 * asks >= firsts)
 
 
-def is_only_typed(text: Sequence[str]) -> bool:
+def is_only(file: ExamFile) -> bool:
     """Whether it is a bank with its key, and not a chapter with some exercises."""
-    lines = [line.strip() for line in text]
+    lines = plain_lines(file.lines)
     keyed = any(answer_in(x) is not None or ((o := option_in(x)) and o.starred) for x in lines)
     signs = (option_in, answer_in, number_in, NOTE.match, _ASKS.search)
     marked = sum(len(line) for line in lines if any(sign(line) for sign in signs))
     return keyed and 2 * marked > sum(map(len, lines))
 
 
-def draft_typed(text: Sequence[str], path: Path) -> list[Draft]:
-    lines = [*map(tidy, text)]
+def drafts(file: ExamFile) -> list[Draft]:
+    path, lines = file.path, plain_lines(file.lines)
     entries = take_lists(lines)
     items = list(_questions(list(_blocks(lines))))
     _give_answers(items, entries)
     keyed = any(item.answer or any(o.starred for o in item.options) for item in items)
     keyed = keyed or _take_keys_from_stems(items)
-    bank, context, last = Bank(path), "", None
+    bank, context, last = Bank(file), "", None
     unused: list[int] = []
     for item in items:
         above, place = _joined(item.above), f"line {item.line + 1}"
@@ -360,7 +369,8 @@ def _add(bank: Bank, item: _Item, place: str, context: str, keyed: bool) -> None
         letters = ", ".join(option.label for option in options[:30])
         raise FlawError(f"the options are lettered {letters}. Letter them in order, from A.")
     else:
-        bank.add(Draft(place, name, stem, options, key, context=context))
+        filled, slots = tuple(o for o in options if o.text), tuple(o.label for o in options)
+        bank.add(Draft(place, name, stem, filled, key, slots=slots, context=context))
 
 
 def _key(answer: str, marked: list[Marked], options: Sequence[Option]) -> Answer:

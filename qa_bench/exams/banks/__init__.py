@@ -1,1 +1,0 @@
-"""Question banks as teachers keep them: typed text, Word, GIFT and Moodle XML."""
