@@ -5,6 +5,7 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
+from qa_bench.retrieval.kept_vectors import KeptVectors
 
 from benchmarks.bench import Bench
 from benchmarks.measure import show, show_ratio, spread
@@ -13,7 +14,6 @@ from qa_bench.models.encoder import Encoder
 from qa_bench.models.pretrained import find_model
 from qa_bench.retrieval.approximate import ClusterIndex
 from qa_bench.retrieval.dense import ENCODER, SHARD, DenseSettings, nearest
-from qa_bench.retrieval.kept_vectors import KeptVectors
 from qa_bench.retrieval.retriever import option_queries
 from qa_bench.runs.workspace import Workspace
 

@@ -11,14 +11,14 @@ import bm25s
 import numpy as np
 import Stemmer
 from numpy.typing import NDArray
+from qa_bench.retrieval.lucene.searcher import LuceneRetriever
+from qa_bench.retrieval.postings.bm25 import SharedBM25
+from qa_bench.retrieval.postings.terms import Vocabulary
 
 from benchmarks.pyserini_peer import TOP, Searcher, option_queries
 from qa_bench.exam import Question
 from qa_bench.exams.datasets import load_exam
-from qa_bench.retrieval.lucene.index import Index, open_index
-from qa_bench.retrieval.lucene.searcher import LuceneRetriever
-from qa_bench.retrieval.postings.bm25 import SharedBM25
-from qa_bench.retrieval.postings.terms import Vocabulary
+from qa_bench.retrieval.index import Index, open_index
 from qa_bench.retrieval.retriever import Retriever, cores
 from qa_bench.runs.workspace import Workspace
 

@@ -9,7 +9,7 @@ from benchmarks.pyserini_peer import Searcher
 from qa_bench.exams.datasets import load_exam
 from qa_bench.parts.declaration import Context
 from qa_bench.parts.part import Spec
-from qa_bench.retrieval.lucene.index import open_index
+from qa_bench.retrieval.index import open_index
 from qa_bench.runs.workspace import Workspace
 from qa_bench.systems.registry import RETRIEVE, SYSTEMS
 

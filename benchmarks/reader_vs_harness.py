@@ -18,7 +18,7 @@ from qa_bench import run_system
 from qa_bench.exams.datasets import load_exam
 from qa_bench.files.cache import Cache
 from qa_bench.parts.declaration import Context
-from qa_bench.systems.reader.system import Reader, ReaderSettings
+from qa_bench.systems.reader import Reader, ReaderSettings
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

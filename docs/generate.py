@@ -8,8 +8,9 @@ from pathlib import Path
 from pydantic.fields import FieldInfo
 from typer.testing import CliRunner
 
-from qa_bench.cli.app import COMMANDS, app
-from qa_bench.corpus.reading import CorpusSettings
+from qa_bench.cli.app import app
+from qa_bench.cli.flags import COMMANDS
+from qa_bench.corpus.source import CorpusSettings
 from qa_bench.experiment.config import SECTIONS
 from qa_bench.files import limits
 from qa_bench.listing import part_table, settings_table

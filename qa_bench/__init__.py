@@ -9,31 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from qa_bench.api import ask as ask
-    from qa_bench.api import audit as audit
-    from qa_bench.api import build_index as build_index
-    from qa_bench.api import check_system as check_system
-    from qa_bench.api import clean as clean
-    from qa_bench.api import compare as compare
-    from qa_bench.api import compare_text as compare_text
-    from qa_bench.api import convert as convert
-    from qa_bench.api import datasets as datasets
-    from qa_bench.api import doctor as doctor
-    from qa_bench.api import dry_run as dry_run
-    from qa_bench.api import evaluate as evaluate
-    from qa_bench.api import experiment as experiment
-    from qa_bench.api import import_run as import_run
-    from qa_bench.api import index as index
-    from qa_bench.api import leaderboard as leaderboard
-    from qa_bench.api import leaderboard_text as leaderboard_text
-    from qa_bench.api import load_exam as load_exam
-    from qa_bench.api import load_run as load_run
-    from qa_bench.api import report as report
-    from qa_bench.api import retrieve as retrieve
-    from qa_bench.api import run as run
-    from qa_bench.api import run_system as run_system
-    from qa_bench.api import runs as runs
-    from qa_bench.api import systems as systems
+    from qa_bench.api import *  # noqa: F403
     from qa_bench.errors import QABenchError as QABenchError
     from qa_bench.exam import Exam as Exam
     from qa_bench.exam import Option as Option
@@ -50,9 +26,9 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "qa_bench.api": """
-        ask audit build_index check_system clean compare compare_text convert datasets doctor
-        dry_run evaluate experiment import_run index leaderboard leaderboard_text load_exam
-        load_run report retrieve run run_system runs systems
+        ask audit build_index check check_system clean compare compare_text convert datasets doctor
+        dry_run evaluate experiment generate import_run index items leaderboard leaderboard_text
+        load_exam load_run report results retrieve run run_system runs search shorten show systems
     """,
     "qa_bench.errors": "QABenchError",
     "qa_bench.exam": "Exam Option Question",

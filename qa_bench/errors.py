@@ -1,5 +1,6 @@
 """The one kind of failure that a user can fix."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
@@ -27,3 +28,14 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
             f'{purpose} needs the "{extra}" extra. In a clone of qa-bench, run: '
             f'pip install ".[{extra}]"'
         )
+
+
+# C0 and C1 controls, the overrides that reverse text, and halves of surrogate pairs.
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def printable(text: str) -> str:
+    """The text with each character that could steer a terminal spelt out, as in `\\u001b`."""
+    return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

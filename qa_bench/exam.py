@@ -1,15 +1,24 @@
 """An exam: its questions and, apart from them, its key and metadata."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import wraps
 from hashlib import sha256
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar, cast
 
 from qa_bench.errors import QABenchError
+from qa_bench.passage import piece_id
 
 Task = Literal["choice", "text", "retrieval", ""]
 Answering = Literal["one", "set", "ranking", ""]
 """Pick one option, select all that apply, or rank them as SemEval asks."""
+
+_T = TypeVar("_T")
+
+MODEL_WRITTEN, SHORTENED = "model-written", "shortened"
+"""A generated question's `origin` begins with the one. A shortened exam has the other as
+a field.
+"""
 
 SPLITS = {
     "train": "train",
@@ -60,11 +69,24 @@ class Gold:
     grade: int = 1
     """How relevant it is. 0 or less was judged, and found not relevant."""
 
+    @property
+    def id(self) -> str:
+        """What stands for it in qrels, where no passage does."""
+        if self.span:
+            return piece_id(self.doc, self.span)
+        return f"text:{sha256(self.text.encode()).hexdigest()[:12]}" if self.text else self.doc
+
+    @property
+    def is_document(self) -> bool:
+        return not (self.span or self.text)
+
     def record(self) -> dict[str, Any]:
         """As the canonical form has it."""
-        record: dict[str, Any] = {"id": self.doc} if self.doc else {"text": self.text}
+        record: dict[str, Any] = {"id": self.doc} if self.doc else {}
         if self.span:
             record = {"doc": self.doc, "start": self.span[0], "end": self.span[1]}
+        if self.text or not record:
+            record["text"] = self.text
         return record if self.grade == 1 else {**record, "grade": self.grade}
 
     @classmethod
@@ -167,6 +189,19 @@ class Exam:
             if gold := self.gold.get(question.id):
                 record["evidence"] = [piece.record() for piece in gold]
             yield record
+
+
+def once_per_exam(make: Callable[[Exam], _T]) -> Callable[[Exam], _T]:
+    """Keep a function's result with the exam, which all the runs of a sweep or a table share."""
+
+    @wraps(make)
+    def kept(exam: Exam) -> _T:
+        results = vars(exam).setdefault("_kept", {})
+        if make.__name__ not in results:
+            results[make.__name__] = make(exam)
+        return cast(_T, results[make.__name__])
+
+    return kept
 
 
 def _answering(questions: Sequence[Question], key: Mapping[str, frozenset[str]]) -> Answering:

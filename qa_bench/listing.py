@@ -4,14 +4,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from inspect import getdoc
 from typing import Literal, get_args, get_origin
+from urllib.parse import unquote
 
 from pydantic.fields import FieldInfo
+from rich.filesize import decimal
 
 from qa_bench.errors import QABenchError
+from qa_bench.files.run_folder import read_run_manifest
 from qa_bench.parts.declaration import Declared
 from qa_bench.parts.registry import Registry
-from qa_bench.report.table import Table, make_table
+from qa_bench.progress import log
+from qa_bench.report.table import Cell, Table, Value, counted, make_table
 from qa_bench.retrieval.registry import RETRIEVERS
+from qa_bench.runs.clean import Leftover
+from qa_bench.runs.store import run_folders
+from qa_bench.runs.workspace import Workspace
 from qa_bench.settings import setting_text
 from qa_bench.systems.registry import SYSTEMS
 
@@ -49,16 +56,12 @@ def _named_table(name: str) -> Table:
 
 def part_table(registry: Registry, name: str) -> Table:
     """With those of its default retriever, if it has one, under their flat keys."""
-    name, kind, _ = registry.find(name)
+    name, kind, *_ = registry.find(name)
     fields, summary = dict(registry.settings_model(kind).model_fields), _summary(kind)
-    if registry is SYSTEMS and (flat_keys := registry.flat_keys.get(name)):
-        held = RETRIEVERS.find(fields["retriever"].default)[1]
-        inner = {
-            f"retriever.{k}": f for k, f in RETRIEVERS.settings_model(held).model_fields.items()
-        }
-        short = {path: key for key, path in flat_keys.items()}
-        fields |= {short.get(path, path): field for path, field in inner.items()}
-        summary += " Any setting of its retriever is written `retriever.KEY`."
+    if registry is SYSTEMS and "retriever" in fields:
+        held = RETRIEVERS.settings_model(RETRIEVERS.find(fields["retriever"].default).kind)
+        fields |= {f"retriever.{k}" if k in fields else k: f for k, f in held.model_fields.items()}
+        summary += " A key that it lacks goes to its retriever, as does `retriever.KEY`."
     return settings_table(name if registry is SYSTEMS else f"retriever={name}", fields, summary)
 
 
@@ -86,3 +89,35 @@ def _needs(registry: Registry, name: str) -> Iterator[str]:
     if needs.train:
         yield "training exam (optional)" if needs.train == "optional" else "training exam"
     yield from (name for name in ("index", "seed", "members") if getattr(needs, name))
+
+
+def run_list(workspace: Workspace) -> Table:
+    """Oldest first, from the manifests alone. One that cannot be read is named in a warning."""
+    rows: list[list[Cell | Value]] = []
+    for folder in run_folders(workspace):
+        try:
+            run = read_run_manifest(folder)
+        except QABenchError as error:
+            log.warning("%s", error)
+            continue
+        date = Cell(run.created.isoformat(), f"{run.created.astimezone():%Y-%m-%d %H:%M}")
+        system = f"{run.label} ({run.system})" if run.label else run.system
+        seed = None if run.inputs.seed is None else Cell(run.inputs.seed, str(run.inputs.seed))
+        changed = " ".join(f"{name}={setting_text(value)}" for name, value in run.changed.items())
+        exam = f"{run.dataset} {run.split}".strip()
+        rows.append([unquote(folder.name), date, system, exam, run.index, seed, changed or None])
+    headers = ["Run", "Date", "System", "Exam", "Index", "Seed", "Changed settings"]
+    return make_table("", headers, sorted(rows, key=lambda row: str(row[1])))
+
+
+def leftover_table(workspace: Workspace, found: Sequence[Leftover], *, removed: bool) -> Table:
+    total = decimal(sum(leftover.size for leftover in found))
+    return make_table(
+        f"{'Removed' if removed else 'Not needed'}: {counted(len(found), 'item')}, {total}",
+        ["Path", "What", "Size"],
+        (
+            [str(w.path.relative_to(workspace.root)), w.what, Cell(w.size, decimal(w.size))]
+            for w in found
+        ),
+        [] if removed else ["Nothing was deleted. To delete these: qa-bench clean --remove"],
+    )

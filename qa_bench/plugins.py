@@ -6,6 +6,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from threading import RLock
 from types import ModuleType
+from typing import Any
 
 from qa_bench.errors import QABenchError, unknown
 
@@ -26,8 +27,8 @@ def entry_point_names(group: str) -> set[str]:
     return entry_points(group=group).names
 
 
-def load_class(spec: str, group: str) -> type | None:
-    """The class that `spec` names, or None if it is neither a file nor in the entry points."""
+def load_class(spec: str, group: str) -> Any:
+    """The class, function or object that `spec` names; None if it is no file or entry point."""
     file = class_file(spec)
     if file is None:
         return next((point.load() for point in entry_points(group=group, name=spec)), None)
@@ -37,16 +38,16 @@ def load_class(spec: str, group: str) -> type | None:
     classes = {
         name: value
         for name, value in vars(module).items()
-        if isinstance(value, type) and value.__module__ == module.__name__
+        if callable(value) and getattr(value, "__module__", None) == module.__name__
     }
     name = spec.rpartition(":")[2]
     if spec.endswith(".py"):
         # A class comes after those that it uses, such as its settings.
         last = next(reversed(classes), "Class")
         raise QABenchError(f"Name the class too, as in {file}:{last}.")
-    if name not in classes:
-        raise unknown(f"class in {file} named", name, classes)
-    return classes[name]
+    if name not in vars(module):
+        raise unknown(f"class or function in {file} named", name, classes)
+    return vars(module)[name]
 
 
 def enter_folder(kind: type) -> None:

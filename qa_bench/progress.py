@@ -8,8 +8,8 @@ from time import monotonic
 
 log = logging.getLogger("qa_bench")
 
-_LONG, _SETTLED = 60, 10
-"""In seconds: a step that is worth a word, and how soon its length can be foreseen."""
+_LONG, _SETTLED = 30, 5
+"""In seconds: a step that is worth a quicker way, and how soon its length can be foreseen."""
 
 
 @contextmanager
@@ -18,8 +18,7 @@ def progress(
 ) -> Iterator[Callable[[int], object]]:
     """Yield a function that advances a bar, shown on a terminal once the work has taken a while.
 
-    A long step names the `quicker` way and, where no bar can be drawn, notes its progress each
-    minute.
+    A long step names the `quicker` way. Where no bar can be drawn, progress is noted in the log.
     """
     from tqdm import tqdm
 
@@ -33,14 +32,15 @@ def progress(
             start, first = monotonic(), done
         elif first < done != total and (spent := monotonic() - start) > due:
             left = spent * (total - done) / (done - first) if total else 0
-            due = spent + (_LONG if spent + left > _LONG else _SETTLED)
-            if spent + left > _LONG and (quicker or not sys.stderr.isatty()):
+            due, hint = spent + _LONG, quicker * (spent + left > _LONG)
+            if hint or not drawn:
                 state = f"{done:,} {unit}"
                 if total:
                     state = f"{done / total:.0%}, {tqdm.format_interval(left)} left"
                 bar.clear()
-                log.info("%s: %s.%s", what, state, quicker and f" Quicker: {quicker}.")
+                log.info("%s: %s.%s", what, state, hint and f" Quicker: {hint}.")
                 quicker = ""
 
-    with tqdm(desc=what, total=total, unit=f" {unit}", disable=None, delay=0.5, leave=False) as bar:
+    drawn = sys.stderr.isatty() or "ipykernel" in sys.modules
+    with tqdm(None, what, total, False, unit=f" {unit}", disable=not drawn, delay=0.5) as bar:
         yield advance

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from qa_bench.errors import QABenchError, unknown
-from qa_bench.progress import log
 
 
 class Settings(BaseModel):
@@ -37,10 +36,10 @@ class Settings(BaseModel):
             if name not in cls.model_fields:
                 raise unknown(f"{owner} setting", name, cls.model_fields)
         settings = cls._validated(owner, given)
-        idle = {name: why for name, why in settings._idle().items() if name in settings.changed()}
-        for name, why in idle.items():
-            warn_idle(owner, name, why)
-        return cls.parse(owner, {k: given[k] for k in given if k not in idle}) if idle else settings
+        for name, why in settings._idle().items():
+            if name in settings.changed():
+                raise QABenchError(f"`{name}` changes nothing for {owner} {why}. Leave it out.")
+        return settings
 
     @classmethod
     def _validated(cls, owner: str, given: Mapping[str, Any]) -> Self:
@@ -67,10 +66,6 @@ class Settings(BaseModel):
     def changed(self) -> dict[str, Any]:
         """The settings that differ from their defaults, as JSON values."""
         return self.model_dump(mode="json", exclude_defaults=True)
-
-
-def warn_idle(owner: str, setting: str, why: str) -> None:
-    log.warning("Warning: `%s` changes nothing for %s %s, so it is left out.", setting, owner, why)
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:

@@ -55,7 +55,6 @@ def workspace(tmp_path, monkeypatch):
 @pytest.fixture
 def faulty():
     """A chat server that plays its `script`, and keeps its `requests`."""
-    pytest.importorskip("openai", reason="needs the endpoint extra")
     with serve() as server:
         yield server
 

@@ -3,22 +3,33 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from qa_bench.audit import corpus, duplicates, shortcuts
-from qa_bench.audit.findings import Audit, Finding, Flag, Shortcut, save_audit
-from qa_bench.audit.tables import export_flags
-from qa_bench.audit.text import answer_text
+from qa_bench.audit import flags, shortcuts
+from qa_bench.audit.findings import (
+    Audit,
+    Finding,
+    Flag,
+    Shortcut,
+    audit_command,
+    fingerprints,
+    save_audit,
+    saved_audits,
+)
 from qa_bench.errors import QABenchError
-from qa_bench.exam import Exam, Question
-from qa_bench.exams.datasets import STARTER, load_exam, load_train_argument, merge_exams, splits_of
-from qa_bench.files.hashing import exam_hash
+from qa_bench.exam import Exam
+from qa_bench.exams.catalogue import STARTER
+from qa_bench.exams.datasets import load_exam, load_train_argument, splits_of
+from qa_bench.exams.merging import merge_exams
+from qa_bench.files.cache import Cache
+from qa_bench.files.hashing import digest, exam_hash
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
+from qa_bench.files.writing import check_output
 from qa_bench.language import check_language, warn_of_script
 from qa_bench.passage import Passage
-from qa_bench.progress import log, progress
-from qa_bench.retrieval.lucene.index import Index
-from qa_bench.retrieval.lucene.searcher import LuceneRetriever
-from qa_bench.retrieval.lucene.tokens import TermSets
-from qa_bench.retrieval.retriever import Hits
+from qa_bench.progress import progress
+from qa_bench.report.render import export_records
+from qa_bench.retrieval.bm25 import open_engine
+from qa_bench.retrieval.index import Index
+from qa_bench.retrieval.terms import open_analyzer
 from qa_bench.runs.execution import run_aside
 from qa_bench.runs.indexes import default_index, resolve_index
 from qa_bench.runs.request import Request
@@ -30,7 +41,7 @@ _BATCH = 200
 
 def audit_exam(
     workspace: Workspace,
-    dataset: str | Path = STARTER,
+    dataset: str | Path | Exam = STARTER,
     split: str | None = None,
     index: str | None = None,
     *,
@@ -38,28 +49,41 @@ def audit_exam(
     language: str | None = None,
     reading: ReadOptions = NO_OPTIONS,
     output: Path | None = None,
+    reuse: bool = False,
 ) -> Audit:
     """Run every check that the inputs allow, say which they do not, and save the result."""
-    if output is not None and output.suffix.lower() not in (".csv", ".jsonl"):
-        raise QABenchError(f"--output {output}: name a file that ends in .csv or .jsonl.")
-    exam = load_exam(dataset, split, reading)
+    if output is not None:
+        if output.suffix.lower() not in (".csv", ".jsonl"):
+            raise QABenchError(f"--output {output}: name a file that ends in .csv or .jsonl.")
+        check_output(output, [str(dataset), index, *train], "finding,id,stem", '{"finding":')
+    given_flags = [("--dataset", dataset), ("--split", split), ("--index", index)]
+    given_flags += [("--language", language), *(("--train", name) for name in train)]
+    words = [str(word) for pair in given_flags if pair[1] for word in pair] + reading.flags()
+    exam = dataset if isinstance(dataset, Exam) else load_exam(dataset, split, reading)
     notes: list[str] = []
     opened, language = None, language and check_language(language)
-    if index := index or default_index(workspace, exam.name == STARTER, dataset):
-        opened = resolve_index(workspace, index, starter=False, language=language)
+    if index or default_index(workspace, exam, dataset):
+        opened = resolve_index(workspace, index, language, exam, dataset)
     else:
         notes.append("No corpus was searched for copies or coverage. Name one with --index.")
     given = [load_train_argument(name, reading) for name in train]
-    splits = [
-        load_exam(dataset, s, reading) for s in splits_of(dataset, reading) if s != exam.split
-    ]
+    splits = []
+    if not isinstance(dataset, Exam):
+        rest = (name for name in splits_of(dataset, reading) if name != exam.split)
+        splits = [load_exam(dataset, name, reading) for name in rest]
     others = list({exam_hash(other): other for other in [*splits, *given]}.values())
 
-    judged: list[Finding] = ["duplicate", "near-duplicate", "repeated-option"]
-    flags = duplicates.duplicates_within(exam) + duplicates.repeated_options(exam)
+    made_from = digest([words, [*map(exam_hash, [exam, *others])], opened and opened.identity])
+    for audit in saved_audits(workspace) if reuse else ():
+        if audit.made_from == made_from:
+            return audit
+    judged: list[Finding] = ["duplicate", "near-duplicate"]
+    if any(question.options for question in exam.questions):
+        judged.append("repeated-option")
+    flagged = flags.duplicates_within(exam) + flags.repeated_options(exam)
     if others:
         judged += ["duplicate-across", "near-duplicate-across"]
-        flags += duplicates.duplicates_across(exam, others)
+        flagged += flags.duplicates_across(exam, others)
     else:
         notes.append("No other split was searched for duplicates. Name one with --train.")
     checked = dict.fromkeys(judged, len(exam))
@@ -69,10 +93,10 @@ def audit_exam(
         training = given or [other for other in splits if other.split == "train"]
         found = [shortcuts.position_skew(exam), shortcuts.length_skew(exam)]
         found += _options_only(workspace, exam, training, notes)
-    else:
+    elif not exam.references:
         notes.append("The exam has no key, so skew, options-only and coverage were not checked.")
     if opened:
-        flags += _corpus_flags(exam, opened, checked)
+        flagged += _corpus_flags(exam, opened, workspace.cache, checked)
         stems = (question.stem for question in exam.questions)
         notes += filter(None, [warn_of_script(stems, opened.language, "the exam")])
 
@@ -83,15 +107,17 @@ def audit_exam(
         questions=len(exam),
         shortcuts=found,
         checked=checked,
-        flags=flags,
+        flags=flagged,
         others=[other.title for other in others],
         index=opened.name if opened else None,
         notes=notes,
+        command=audit_command(workspace, words),
+        fingerprints=fingerprints(exam),
+        made_from=made_from,
     )
     save_audit(workspace, audit)
     if output is not None:
-        export_flags(audit, output)
-        log.info("Wrote %s.", output)
+        export_records([flag.model_dump() for flag in flagged], output, (), list(Flag.model_fields))
     return audit
 
 
@@ -117,25 +143,28 @@ def _options_only(
     return [shortcuts.options_only(exam, run.scores, rule)]
 
 
-def _corpus_flags(exam: Exam, index: Index, checked: dict[Finding, int]) -> list[Flag]:
+def _corpus_flags(
+    exam: Exam, index: Index, cache: Cache, checked: dict[Finding, int]
+) -> list[Flag]:
     """Look at the passages that `lucene` finds for each stem with its right answer."""
-    retriever, terms, flags = LuceneRetriever(index), TermSets(index.analyzer_name), []
-    batches = [exam.questions[start : start + _BATCH] for start in range(0, len(exam), _BATCH)]
+    retriever, analyzer, flagged = open_engine(index, cache), open_analyzer(index.analyzer_name), []
 
-    def search(batch: Sequence[Question]) -> list[Hits]:
-        return retriever.search([f"{q.stem} {answer_text(exam, q)}" for q in batch], corpus.TOP)
+    def terms(text: str) -> frozenset[str]:
+        return frozenset(analyzer.terms([text])[0])
 
     checked["in-corpus"], judged = len(exam), 0
     with progress("Searching the corpus", len(exam), "questions") as advance:
-        for batch, found in zip(batches, map(search, batches), strict=True):
-            terms.expect(text for q in batch for text in (q.stem, *(o.text for o in q.options)))
-            terms.expect({hit.text for hits in found for hit in hits})
+        for start in range(0, len(exam), _BATCH):
+            batch = exam.questions[start : start + _BATCH]
+            queries = [f"{q.stem} {' / '.join(flags.right_texts(exam, q))}" for q in batch]
+            found = retriever.search(queries, flags.TOP)
+
             for question, hits in zip(batch, found, strict=True):
                 passages = [Passage(hit.id, hit.text, hit.source) for hit in hits]
-                flags.append(corpus.copied(exam, question, passages, terms))
-                flags.append(corpus.uncovered(exam, question, passages, terms))
-                judged += bool(corpus.answer_terms(exam, question, terms))
+                flagged.append(flags.copied(exam, question, passages, terms))
+                flagged.append(flags.uncovered(exam, question, passages, terms))
+                judged += bool(flags.answer_terms(exam, question, terms))
             advance(len(batch))
-    if exam.key:
+    if exam.key or exam.references:
         checked["uncovered"] = judged
-    return [flag for flag in flags if flag]
+    return [flag for flag in flagged if flag]

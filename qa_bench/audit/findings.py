@@ -1,20 +1,29 @@
-"""An exam's audit, saved as `audits/<exam hash>.json` so that any run on that exam finds it."""
+"""An exam's audit, saved as `audits/<exam hash>.json` for any run on its questions to find."""
 
+import shlex
+from collections.abc import Sequence
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
 from qa_bench.errors import QABenchError
+from qa_bench.exam import Exam, Question
+from qa_bench.files.hashing import digest, exam_hash
 from qa_bench.files.manifests import read_versioned, versioned_json
+from qa_bench.files.run_folder import open_run
 from qa_bench.files.writing import write_file
 from qa_bench.progress import log
 from qa_bench.run import Run
-from qa_bench.runs.folder import read_run
 from qa_bench.runs.store import stored_manifests
-from qa_bench.runs.workspace import Workspace, folder_name
+from qa_bench.runs.workspace import Workspace
 
 FORMAT = 1
+_EXAM_FLAGS = (
+    *("--dataset", "--split", "--train", "--index", "--language"),
+    *("--columns", "--encoding", "--answer-base", "--answer-as"),
+)
 
 Finding = Literal[
     "duplicate",
@@ -69,6 +78,10 @@ class Audit(BaseModel, frozen=True):
     index: str | None = None
     notes: list[str] = []
     """Which checks could not run, and why."""
+    command: str = ""
+    made_from: str = ""
+    fingerprints: set[str] = set()
+    """One for each question, by which a sample of the exam is known."""
 
     @property
     def title(self) -> str:
@@ -83,25 +96,51 @@ class Audit(BaseModel, frozen=True):
         return {flag.id for flag in self.flags if flag.finding != "uncovered"}
 
 
-def audit_path(workspace: Workspace, exam_hash: str) -> Path:
-    return workspace.root / "audits" / f"{folder_name(exam_hash)}.json"
+def fingerprints(exam: Exam) -> set[str]:
+    def content(question: Question) -> list[object]:
+        options = sorted((o.text, o in exam.right(question)) for o in question.options)
+        return [question.id, question.stem, question.context, options]
+
+    return {digest(content(question))[:12] for question in exam.questions}
 
 
 def save_audit(workspace: Workspace, audit: Audit) -> None:
     """Replace any earlier audit of the same exam."""
-    content = versioned_json(FORMAT, audit.model_dump(mode="json"))
-    write_file(audit_path(workspace, audit.exam_hash), content)
+    record = audit.model_dump(mode="json") | {"fingerprints": sorted(audit.fingerprints)}
+    write_file(_folder(workspace) / f"{audit.exam_hash}.json", versioned_json(FORMAT, record))
 
 
-def read_audit(workspace: Workspace, exam_hash: str) -> Audit | None:
-    """The exam's saved audit, if it has one."""
-    path = audit_path(workspace, exam_hash)
-    if not path.exists():
+def saved_audits(workspace: Workspace) -> list[Audit]:
+    """Newest first. A damaged one is named and left out."""
+    audits = []
+    for path in sorted(_folder(workspace).glob("*.json"), key=lambda path: -path.stat().st_mtime):
+        try:
+            audits.append(Audit.model_validate(read_versioned(path, FORMAT)))
+        except QABenchError as error:
+            log.warning("%s", error)
+        except (ValueError, LookupError, TypeError, RecursionError):
+            log.warning("The audit in %s is damaged. Audit its exam again.", path)
+    return audits
+
+
+def audit_of(exam: Exam, audits: Sequence[Audit]) -> Audit | None:
+    """That of the exam itself, or else of one that it is a sample of."""
+    if not audits:
         return None
-    try:
-        return Audit.model_validate(read_versioned(path, FORMAT))
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise QABenchError(f"The audit in {path} is damaged. Run qa-bench audit again.") from error
+    whole, own = exam_hash(exam), fingerprints(exam)
+    found = [audit for audit in audits if audit.exam_hash == whole or own <= audit.fingerprints]
+    return max(found, key=lambda audit: audit.exam_hash == whole, default=None)
+
+
+def audit_command(workspace: Workspace, words: Sequence[str]) -> str:
+    """The audit of the exam that another command's words name."""
+    flags = [pair for pair in pairwise(words) if pair[0] in _EXAM_FLAGS]
+    flags += [("--workspace", str(workspace.root))] * (workspace.root.resolve() != Path.cwd())
+    return shlex.join(["qa-bench", "audit", *chain(*flags)])
+
+
+def _folder(workspace: Workspace) -> Path:
+    return workspace.root / "audits"
 
 
 def audited_runs(workspace: Workspace, audit: Audit) -> list[Run]:
@@ -110,7 +149,7 @@ def audited_runs(workspace: Workspace, audit: Audit) -> list[Run]:
     for folder, manifest in stored_manifests(workspace):
         if manifest.exam_hash == audit.exam_hash:
             try:
-                runs.append(read_run(folder))
+                runs.append(open_run(folder))
             except QABenchError as error:
                 log.warning("%s", error)
     return runs

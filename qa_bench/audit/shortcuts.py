@@ -75,17 +75,8 @@ def _strongest(
         chance = sum(n * right / size for (size, right, _, _), n in picks.items()) / total
         p = min(1.0, len(rules) * _p_value(picks))
         found = p < LEVEL and accuracy - chance >= LEAST_GAIN
-        shortcuts.append(
-            Shortcut(
-                check=check,
-                rule=rule,
-                questions=total,
-                accuracy=accuracy,
-                chance=chance,
-                p=p,
-                found=found,
-            )
-        )
+        figures = {"accuracy": accuracy, "chance": chance, "p": p}
+        shortcuts.append(Shortcut(check=check, rule=rule, questions=total, found=found, **figures))
     return min(shortcuts, key=lambda s: (not s.found, s.p, -s.accuracy))
 
 

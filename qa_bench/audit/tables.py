@@ -1,35 +1,45 @@
 """An audit as tables: what it found, the questions concerned, and the scores without them."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import compress, zip_longest
-from pathlib import Path
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qa_bench.audit import corpus, duplicates, shortcuts
-from qa_bench.audit.findings import Audit, Finding, Flag, read_audit
-from qa_bench.errors import QABenchError
-from qa_bench.evaluation.entries import gather
-from qa_bench.evaluation.labels import label_entries
-from qa_bench.evaluation.metrics import METRIC_NAMES, Values
-from qa_bench.evaluation.selection import RunGroup, comparable, run_groups
-from qa_bench.evaluation.statistics import clusters, score_interval
-from qa_bench.progress import log
-from qa_bench.report.export import export_records
-from qa_bench.report.table import Cell, Table, Value, make_table
-from qa_bench.report.tables.figures import counted, p_cell, score_cell, score_text
-from qa_bench.report.tables.marks import entry_marks, entry_notes, passage_notes
+from qa_bench.audit import flags, shortcuts
+from qa_bench.audit.findings import Audit, Finding, Flag, Shortcut, audit_of
+from qa_bench.evaluation.board import Board
+from qa_bench.evaluation.grouping import judge
+from qa_bench.evaluation.measures import ACCURACY
+from qa_bench.report.columns import board_notes, marks
+from qa_bench.report.table import (
+    NOTHING,
+    Cell,
+    Table,
+    Value,
+    counted,
+    excerpt,
+    make_table,
+    p_cell,
+    record_table,
+    score_cell,
+    score_text,
+)
 from qa_bench.run import Run
-from qa_bench.runs.workspace import Workspace
 
 _SHORTCUTS = {
-    "position": "Skew in position",
-    "length": "Skew in length",
-    "options-only": "options-only",
+    "position": ("Skew in position", "Best position"),
+    "length": ("Skew in length", "Longest or shortest"),
+    "options-only": ("options-only", "options-only"),
+}
+"""What one audit's table calls each, and what the summary of several does."""
+_SUMS: dict[str, tuple[Finding, ...]] = {
+    "Duplicates + near-duplicates": ("duplicate", "near-duplicate"),
+    "The same, in another split": ("duplicate-across", "near-duplicate-across"),
+    "Repeated options": ("repeated-option",),
+    "Word for word in the corpus": ("in-corpus",),
 }
 FINDINGS: dict[Finding, str] = {
     "duplicate": "Duplicates",
@@ -46,56 +56,55 @@ SHORTCUT_NOTE = (
     "corrected for the rules tried)."
 )
 _EXAMPLES = 3
-_EXCERPT = 90
-
-
-def saved_audit_tables(workspace: Workspace, runs: Sequence[Run]) -> list[Table]:
-    """The tables of each saved audit of these runs' exams. A damaged one is named and left out."""
-    tables = []
-    for exam_hash in dict.fromkeys(run.manifest.exam_hash for run in runs):
-        try:
-            audit = read_audit(workspace, exam_hash)
-        except QABenchError as error:
-            log.warning("%s", error)
-            continue
-        tables += audit_tables(audit, runs) if audit else []
-    return tables
 
 
 def audit_tables(audit: Audit, runs: Sequence[Run]) -> list[Table]:
-    """Runs on other exams are ignored, and a table with no rows is left out."""
-    tables = [_findings(audit), _examples(audit), *_remainder(audit, runs)]
+    """`runs` are those on the audit's exam."""
+    return tables_beside(audit, _answering(judge(runs).boards))
+
+
+def tables_beside(audit: Audit, boards: Sequence[Board]) -> list[Table]:
+    """The boards are of the audit's exam, or of samples. A table with no rows is left out."""
+    tables = [_findings(audit), _examples(audit), *(_remainder(audit, board) for board in boards)]
     return [table for table in tables if table.rows]
-
-
-def export_flags(audit: Audit, file: Path) -> None:
-    """Write a row for each finding about a question."""
-    export_records([flag.model_dump() for flag in audit.flags], file, list(Flag.model_fields))
 
 
 def audit_record(audit: Audit, runs: Sequence[Run]) -> dict[str, Any]:
     """The audit as it is saved, and under `runs` the rows of the table of scores."""
     names = ("system", "all", "clean", "change", "uncovered")
-    rows = (row for table in _remainder(audit, runs) for row in table.rows)
+    rows = (row for b in _answering(judge(runs).boards) for row in _remainder(audit, b).rows)
     return {
-        **audit.model_dump(mode="json"),
+        **audit.model_dump(mode="json", exclude={"fingerprints", "made_from"}),
         "clean": audit.questions - len(audit.unclean),
         "runs": [dict(zip_longest(names, (cell.value for cell in row))) for row in rows],
     }
+
+
+def summary_table(audits: Sequence[Audit], boards: Sequence[Board]) -> Table:
+    """A row for each audit, ending with its board's baseline on all questions and the clean."""
+    records = [
+        dict(_summary(audit, _answering([b for b in boards if audit_of(b.exam, [audit])])))
+        for audit in audits
+    ]
+    notes = ["Best position, longest or shortest, and options-only are accuracies (%)."]
+    if any(shortcut.found for audit in audits for shortcut in audit.shortcuts):
+        notes.append(f"! {SHORTCUT_NOTE}")
+    if any(value is None for record in records for value in record.values()):
+        notes.append(f"{NOTHING} The check could not run.")
+    return record_table(records, title="What the audit finds", notes=notes)
+
+
+def _answering(boards: Sequence[Board]) -> list[Board]:
+    """Of an exam's boards, the one that its faults bear on most: that of the answers, if any."""
+    return sorted(boards, key=lambda b: (bool(b.outdated), b.lead.of != "answers"))[:1]
 
 
 def _findings(audit: Audit) -> Table:
     rows: list[list[Cell | Value]] = []
     for shortcut in audit.shortcuts:
         result = f"{score_text(shortcut.accuracy)}% (chance {score_text(shortcut.chance)}%)"
-        rows.append(
-            [
-                _SHORTCUTS[shortcut.check],
-                _verdict(shortcut.found),
-                f"{shortcut.rule}: {result}",
-                p_cell(shortcut.p),
-            ]
-        )
+        name, found = _SHORTCUTS[shortcut.check][0], _verdict(shortcut.found)
+        rows.append([name, found, f"{shortcut.rule}: {result}", p_cell(shortcut.p)])
     for finding, name in FINDINGS.items():
         if judged := audit.checked.get(finding):
             count = len(audit.ids(finding))
@@ -112,87 +121,88 @@ def _verdict(found: bool) -> Cell:
 def _method(audit: Audit) -> list[str]:
     notes = [SHORTCUT_NOTE] if audit.shortcuts else []
     searched = f" Also searched: {', '.join(audit.others)}." if audit.others else ""
-    notes.append(
-        f"Near-duplicates share {duplicates.NEAR:.0%} of their words, and an answer.{searched}"
-    )
+    notes.append(f"Near-duplicates share {flags.NEAR:.0%} of their words, and an answer.{searched}")
     if audit.index:
         notes += [
-            f"Word for word: one of the top {corpus.TOP} passages in {audit.index}, for the stem "
-            f"and right answer, repeats {corpus.COPIED:.0%} of the stem.",
-            f"Not covered: none of them holds {corpus.HELD:.0%} of the answer's terms.",
+            f"Word for word: one of the top {flags.TOP} passages in {audit.index}, for the stem "
+            f"and right answer, repeats {flags.COPIED:.0%} of the stem.",
+            f"Not covered: none of them holds {flags.HELD:.0%} of the answer's terms.",
         ]
     return [*notes, *audit.notes]
 
 
 def _examples(audit: Audit) -> Table:
-    by_finding = defaultdict(list)
-    for flag in audit.flags:
-        by_finding[flag.finding].append(flag)
     rows: list[list[Cell | Value]] = [
-        [name, flag.id, _excerpt(flag.stem), _detail(flag)]
+        [name, flag.id, excerpt(flag.stem, 90), _detail(flag)]
         for finding, name in FINDINGS.items()
-        for flag in by_finding[finding][:_EXAMPLES]
+        for flag in [flag for flag in audit.flags if flag.finding == finding][:_EXAMPLES]
     ]
-    notes = [
-        f"The first {_EXAMPLES} of each kind. qa-bench audit --output FILE.csv writes all "
-        f"{len(audit.flags):,}."
-    ]
-    return make_table(
+    command = f"{audit.command or 'audit it again with'} --output flagged.csv"
+    note = f"The first {_EXAMPLES} of each kind. To write all {len(audit.flags):,}: {command}"
+    title, headers = (
         f"Flagged questions in {audit.title}",
         ["Finding", "Question", "Stem", "Detail"],
-        rows,
-        notes if len(rows) < len(audit.flags) else [],
     )
+    return make_table(title, headers, rows, [note] * (len(rows) < len(audit.flags)))
 
 
 def _detail(flag: Flag) -> Cell:
-    if flag.finding == "uncovered":
-        return _excerpt(f"answer: {flag.answer}")
-    return _excerpt(f"{flag.where}: {flag.text}")
+    uncovered = flag.finding == "uncovered"
+    return excerpt(f"answer: {flag.answer}" if uncovered else f"{flag.where}: {flag.text}", 90)
 
 
-def _excerpt(text: str) -> Cell:
-    return Cell(text, text if len(text) <= _EXCERPT else f"{text[: _EXCERPT - 1].rstrip()}…")
+def _among(board: Board, ids: set[str]) -> NDArray[np.bool_]:
+    return np.array([question.id in ids for question in board.exam.questions])
 
 
-def _remainder(audit: Audit, runs: Sequence[Run]) -> list[Table]:
-    """One table, or none without a run that can be scored."""
-    scored = [run for run in runs if comparable(run.manifest) == audit.exam_hash and run.exam.key]
-    if not scored:
-        return []
-    (run_group,) = run_groups(scored)
-    entries, metric = gather(run_group.rankable, run_group.ids), run_group.metric
-    labels = label_entries([entries])
-    unclean, uncovered = audit.unclean, audit.ids("uncovered")
-    clean = np.array([id_ not in unclean for id_ in run_group.ids])
-    gaps = np.array([id_ in uncovered for id_ in run_group.ids])
+def _remainder(audit: Audit, board: Board) -> Table:
+    clean, gaps = ~_among(board, audit.unclean), _among(board, audit.ids("uncovered"))
     headers = ["System", f"All ({len(clean):,})", f"Clean ({clean.sum():,})", "Change"]
     headers += [f"Not covered ({gaps.sum():,})"] if gaps.any() else []
     rows = []
-    for entry in sorted(entries, key=lambda entry: -entry.outcomes.of(metric).mean()):
-        values = entry.outcomes.of(metric)
-        change = float(values[clean].mean() - values.mean()) if clean.any() else None
-        row: list[Cell | Value] = [
-            labels[entry].text,
-            replace(score_cell(float(values.mean()), metric), marks=entry_marks(entry)),
-            _score(run_group, values, clean),
-            score_cell(change, metric, signed=True),
-            _score(run_group, values, gaps),
+    for row in board.rows:
+        whole, kept, uncovered = (board.score(row, places=places) for places in (None, clean, gaps))
+        assert whole is not None
+        cells: list[Cell | Value] = [
+            row.label,
+            replace(score_cell(whole.value, board.lead), marks=marks(board, row, ranked=False)),
+            kept and score_cell(kept.value, board.lead, kept.interval),
+            kept and score_cell(kept.value - whole.value, board.lead, signed=True),
+            uncovered and score_cell(uncovered.value, board.lead, uncovered.interval),
         ]
-        rows.append(row[: len(headers)])
+        rows.append(cells[: len(headers)])
     note = (
         "The clean remainder leaves out duplicates (but for the first in this exam), questions "
         "with repeated options, and those in the corpus. Brackets hold 95% intervals."
     )
-    title = f"{METRIC_NAMES[metric]} on the clean remainder of {audit.title}"
-    notes = [*entry_notes([(labels[entry].text, entry) for entry in entries]), note]
-    return [make_table(title, headers, rows, [*notes, *passage_notes(run_group.clusters)])]
+    title = f"{board.lead.title} on the clean remainder of {audit.title}"
+    return make_table(title, headers, rows, [*board_notes([board], ranked=False), note])
 
 
-def _score(run_group: RunGroup, values: Values, kept: NDArray[np.bool_]) -> Cell:
-    if not kept.any():
-        return score_cell(None)
-    metric, units = run_group.metric, clusters(list(compress(run_group.exam.questions, kept)))
-    return score_cell(
-        float(values[kept].mean()), metric, score_interval(values[kept], metric, units)
-    )
+def _summary(audit: Audit, boards: Sequence[Board]) -> Iterator[tuple[str, Cell | Value]]:
+    yield "Exam", audit.title
+    yield "Questions", audit.questions
+    yield "Chance", score_cell(audit.shortcuts[0].chance) if audit.shortcuts else None
+    found = {str(shortcut.check): shortcut for shortcut in audit.shortcuts}
+    for check, (_, name) in _SHORTCUTS.items():
+        yield name, _shortcut_cell(found[check]) if check in found else None
+    for name, findings in _SUMS.items():
+        counts = [len(audit.ids(finding)) for finding in findings if finding in audit.checked]
+        yield name, Cell(sum(counts), " + ".join(f"{n:,}" for n in counts)) if counts else None
+    uncovered, judged = len(audit.ids("uncovered")), audit.checked.get("uncovered")
+    coverage = Cell(uncovered, f"{uncovered:,} of {judged:,}") if judged else None
+    yield "Not covered, of those judged", coverage
+    yield "Clean remainder", audit.questions - len(audit.unclean)
+    for board in boards:
+        row, lead = board.baseline, board.lead
+        if clean := board.score(row, places=~_among(board, audit.unclean)):
+            text = f"{score_text(row.mean(lead) or 0, lead)} → {score_text(clean.value, lead)}"
+            unit = f" {lead.title}" * (lead is not ACCURACY)
+            yield f"{row.label}: all → clean", Cell(clean.value, text + unit)
+
+
+def _shortcut_cell(shortcut: Shortcut) -> Cell:
+    text = score_text(shortcut.accuracy)
+    if shortcut.found and shortcut.check != "options-only":
+        text += f" ({shortcut.rule.removeprefix('the ').removesuffix(' option')})"
+    return Cell(shortcut.accuracy, text, "!" * shortcut.found, strong=shortcut.found)

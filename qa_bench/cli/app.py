@@ -20,9 +20,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from qa_bench.cli import commands  # noqa: F401  # it fills COMMANDS
+from qa_bench.cli import running, studying  # noqa: F401  # they fill COMMANDS
 from qa_bench.cli.flags import COMMANDS, READING, VERBOSE, WORKSPACE, Command, typed
-from qa_bench.errors import QABenchError
+from qa_bench.errors import QABenchError, printable
 from qa_bench.files.writing import explain
 from qa_bench.progress import log
 
@@ -75,7 +75,6 @@ class _Printable(logging.Formatter):
     """Messages quote users' text, which must not steer the terminal."""
 
     def format(self, record: logging.LogRecord) -> str:
-        from qa_bench.report.table import printable
 
         return printable(super().format(record))
 
@@ -113,14 +112,15 @@ def _add(name: str, command: Command) -> None:
 def _keywords(given: dict[str, Any]) -> dict[str, Any]:
     """The flags as the API takes them: `--set` as a dict, and the reading flags as one value."""
     from qa_bench.files.options import ReadOptions
-    from qa_bench.settings import parse_assignments
 
     names = {flag.parameter.name for flag in READING}
     keywords = {name: value for name, value in given.items() if name not in names}
     if reading := {name: value for name, value in given.items() if name in names}:
         keywords["reading"] = ReadOptions(**reading)
-    if "settings" in given:
-        keywords["settings"] = parse_assignments(given["settings"])
+    for name in given.keys() & {"settings", "min"}:
+        from qa_bench.settings import parse_assignments
+
+        keywords[name] = parse_assignments(given[name])
     return keywords
 
 

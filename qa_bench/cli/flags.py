@@ -85,9 +85,11 @@ FORCE = flag("--force", "Do the work again, and replace what qa-bench saved unde
 REUSE = flag("--reuse", "Reuse a run of your own code or an endpoint, whose inputs are unseen.")
 DATASET = flag(
     "--dataset PATH|NAME",
-    "An exam's file, its folder, or a name from `qa-bench datasets`. Default: starter.",
+    "An exam or a test collection: a file, a folder or a known name. Default: starter.",
 )
-SPLIT = flag("--split SPLIT", "train, dev or test. Default: dev; for MMLU, test.")
+SPLIT = flag(
+    "--split SPLIT", "train, dev or test. Default: dev; for MMLU and test collections, test."
+)
 TRAIN = flag(
     "--train PATH|NAME",
     "A training exam, in place of the dataset's own. Repeat it to merge several.",
@@ -108,6 +110,10 @@ MEASURE = flag(
     "measures",
 )
 
+JUDGE = flag(
+    "--judge MODEL", 'A language model to mark written answers, or "MODEL endpoint=ADDRESS".'
+)
+COUNT = flag("--count N", "How many questions.", int, min=1, required=True)
 SYSTEM_INPUTS = TRAIN + INDEX + LANGUAGE + SET + SEED
 RUNNING = DATASET + SPLIT + SYSTEM_INPUTS + LIMIT + EVIDENCE + NAME + LABEL + FORCE + REUSE
 """Those of a command that makes a run."""
@@ -132,6 +138,7 @@ FILTERS = (
     flag("--common", "Compare on the questions that the runs share, as after --limit.")
     + flag("--dataset NAME", "Only runs on this dataset.", Texts, "datasets")
     + flag("--split SPLIT", "Only runs on this split.", Texts, "splits")
+    + MEASURE
 )
 RANKING = (
     flag("RUN", "Runs' names, globs or folders, or systems' names. Default: all.", Texts, "runs")
@@ -142,10 +149,12 @@ RANKING = (
     )
     + flag(
         "--by FIELD",
-        "Also score by a metadata field such as subject, or by weak-points: short-answer, "
-        "numeric-answer, all-or-none and negated-stem. Repeat it for several.",
+        "Also score by a metadata field such as subject, by your own sheet of ids and tags, or by "
+        "weak-points. Repeat it for several.",
         Texts,
     )
+    + flag("--only FILE", "Keep just the questions whose ids it lists.", Path)
+    + flag("--mean", "Add the unweighted mean over the exams, with its interval and paired test.")
     + flag("--system NAME", "Only this system's runs. Repeat it, or give a glob.", Texts, "systems")
     + FILTERS
 )

@@ -1,38 +1,37 @@
-"""Cutting paragraphs into passages: between paragraphs if possible, else sentences, else words."""
+"""Cutting a document into passages, each of which knows its span."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, wraps
+from itertools import accumulate, pairwise
 
-from qa_bench.corpus.settings import CorpusSettings
+from qa_bench.corpus.source import WORDS, Block, CorpusSettings, NoTextError, Reader, Record, Source
+from qa_bench.files.markup import TooDeepError
+from qa_bench.files.text import HAN, unbroken
+from qa_bench.passage import Span
 
-# Chinese and Japanese characters and punctuation, which are written without spaces.
-_HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
-_WIDE = f"{_HAN}\u3001-\u303f\uff01-\uff65"
-_WORD = re.compile(rf"(?:[{_HAN}][\u3001-\u303f\uff01-\uff0f\uff1a-\uff20]{{0,3}}|[^\s{_HAN}]+) ?")
-_BREAK_IN_WIDE_TEXT = re.compile(rf"(?<=[{_WIDE}]) ?\n\s*+(?=[{_WIDE}])")
+_WORD = re.compile(rf"[{HAN}][\u3001-\u303f\uff01-\uff0f\uff1a-\uff20]{{0,3}}|[^\s{HAN}]+")
+_HAS_HAN = re.compile(f"[{HAN}]")
+_TOKEN = re.compile(rf"[{HAN}]|[^\W\d_{HAN}]+|\d+")
 _CLOSERS = "\"'”’»)\\]」』）"
 _SENTENCE_END = re.compile(rf"[.!?…।؟][{_CLOSERS}]{{0,3}} |[。！？]{{1,3}}[{_CLOSERS}]{{0,3}} ?")
 _ABBREVIATION = re.compile(r"\b(?:[A-Z]|Mrs?|Ms|Dr|Prof|St|Figs?|Eq|No|vs|cf|e\.g|i\.e)\. \Z")
-
-
-class Paragraph(NamedTuple):
-    """Text, with the place in its file at which it starts."""
-
-    text: str
-    place: str = ""
+_LONGEST_SECTION = 1_000_000
+"""Characters, so that a text of any size streams."""
 
 
 def unwrap(text: str) -> str:
-    """A paragraph on one line. A line break between Chinese characters was never a space."""
-    # A soft hyphen cannot be seen, but Lucene keeps it in the word.
-    spaced = re.sub(r"[^\S\n]+", " ", text.replace("\xad", ""))
-    return " ".join(_BREAK_IN_WIDE_TEXT.sub("", spaced).split())
+    """A paragraph on one line, without soft hyphens: they cannot be seen, but Lucene keeps them."""
+    return " ".join(unbroken(text.replace("\xad", "")).split())
 
 
-def words(text: str) -> list[str]:
-    """The words of unwrapped text, each with the space after it."""
-    return _WORD.findall(text)
+def split_words(text: str) -> list[str]:
+    return text.split() if text.isascii() or not _HAS_HAN.search(text) else _WORD.findall(text)
+
+
+def count_words(text: str) -> int:
+    return len(split_words(text))
 
 
 def sentences(text: str) -> Iterator[str]:
@@ -47,37 +46,98 @@ def sentences(text: str) -> Iterator[str]:
         yield text[start:]
 
 
-def split(paragraphs: Iterable[Paragraph], settings: CorpusSettings) -> Iterator[Paragraph]:
-    """Passages of at most `settings.words` words, which together hold every word in order."""
-    held: list[str] = []
-    fresh, place = False, ""
-    for paragraph in paragraphs:
-        for piece, wanted in _pieces(unwrap(paragraph.text), settings):
-            # A short start, such as a heading, stays with the paragraph that follows it.
-            needed = wanted if 4 * len(held) >= settings.words else len(piece)
-            if fresh and len(held) + needed > settings.words:
-                yield Paragraph("".join(held).strip(), place)
-                kept = min(settings.overlap, settings.words - len(piece), len(held))
-                held, fresh = held[len(held) - kept :], False
-            if not fresh:
-                fresh, place = True, paragraph.place
-            held += piece
-        if held:
-            held[-1] = held[-1].rstrip() + "\n"
-    if fresh:
-        yield Paragraph("".join(held).strip(), place)
+def cut(text: str, words: int, overlap: int) -> Iterator[Span]:
+    """Pieces of at most `words` words, cut between lines, else sentences, else words."""
+    if count_words(text) <= words:
+        yield 0, len(text)
+        return
+    from semantic_text_splitter import TextSplitter
+
+    # Its own overlap is whole sentences or paragraphs, and so is often nothing.
+    splitter = TextSplitter.from_callback(count_words, words - overlap)
+    # Its time grows with the square of a text with no full stop, so it sees a window at a time.
+    window, at, last = max(20_000, 100 * words), 0, (0, 0)
+    while at < len(text):
+        chunks = splitter.chunk_indices(text[at : at + window])
+        step = chunks.pop()[0] if at + window < len(text) and len(chunks) > 1 else window
+        for offset, chunk in chunks:
+            before = list(_WORD.finditer(text, *last))[-overlap:] if overlap else []
+            last = before[0].start() if before else at + offset, at + offset + len(chunk)
+            yield last
+        at += step
 
 
-def _pieces(text: str, settings: CorpusSettings) -> Iterator[tuple[list[str], int]]:
-    """Sentences as words, long ones cut evenly, with the room that each would like to have.
+def document(read: Callable[[Source], Iterable[Block]]) -> Reader:
+    """The reader for a format of document, from a function that gives a file's blocks."""
 
-    The first would like room for its whole paragraph.
-    """
-    wanted = len(words(text))
-    for sentence in map(words, sentences(text)):
-        room = settings.words - (settings.overlap if len(sentence) > settings.words else 0)
-        count = -(-len(sentence) // room)
-        for i in range(count):
-            piece = sentence[i * len(sentence) // count : (i + 1) * len(sentence) // count]
-            yield piece, max(wanted, len(piece))
-            wanted = 0
+    @wraps(read)
+    def reader(source: Source) -> Iterator[Record]:
+        try:
+            return pieces(list(read(source)), source.settings)
+        except TooDeepError as error:
+            raise NoTextError(source.path, str(error)) from None
+
+    return reader
+
+
+def pieces(blocks: Iterable[Block], settings: CorpusSettings) -> Iterator[Record]:
+    """A document's passages. None crosses a heading or a page."""
+    section: list[Block] = []
+    title, end, size, has_body = "", 0, 0, False
+    for block in blocks:
+        if not (text := unwrap(block.text)):
+            continue
+        # A heading with nothing under it but the next one would be a passage on its own.
+        if has_body and (block.kind != "text" or size > _LONGEST_SECTION):
+            yield from _section_pieces(section, title, settings)
+            section, size, has_body = [], 0, False
+        if block.kind in ("heading", "title"):
+            title = text
+        if block.kind != "title":
+            start, typed = (end, text) if block.start is None else (block.start, block.typed)
+            section.append(Block(text, block.kind, block.place, start, typed))
+            end, size, has_body = start + len(typed) + 1, size + len(text), block.kind != "heading"
+    if section:
+        yield from _section_pieces(section, title, settings)
+
+
+def _section_pieces(blocks: list[Block], title: str, settings: CorpusSettings) -> Iterator[Record]:
+    text = "\n".join(block.text for block in blocks)
+    starts = [0, *accumulate(len(block.text) + 1 for block in blocks)]
+    anchors = cache(lambda number: _anchors(blocks[number]))
+
+    def origin(offset: int) -> int:
+        number = bisect_right(starts, offset) - 1
+        block, offset = blocks[number], offset - starts[number]
+        within = len(block.typed.rstrip()) if offset else 0
+        if 0 < offset < len(block.text):
+            shown, typed = anchors(number)
+            nearest = bisect_right(shown, offset) - 1
+            within = min(typed[nearest] + offset - shown[nearest], typed[nearest + 1])
+        return (block.start or 0) + within
+
+    # To the splitter, a heading is the start of the paragraph below it, and so stays with it.
+    joined = "".join(block.text + ("\n", " ")[block.kind == "heading"] for block in blocks)[:-1]
+    words = settings.words or (len(text) if blocks[0].kind == "line" else WORDS)
+    for start, end in cut(joined, words, settings.overlap):
+        place, first = blocks[bisect_right(starts, start) - 1].place, origin(start)
+        span = first, max(origin(end), first + 1)
+        yield Record(text[start:end], place, title=title, span=span)
+
+
+def _anchors(block: Block) -> tuple[list[int], list[int]]:
+    """Where the words of a block's text lie, in that text and in what was typed for it."""
+    typed = block.typed.replace("\n", " ")
+    if (at := typed.find(block.text)) >= 0:
+        return [0], [at, len(typed)]
+    shown, found, at = [0], [0], 0
+    for word, following in pairwise([*_TOKEN.finditer(block.text), None]):
+        assert word is not None
+        place = typed.find(word[0], at, at + 20_000)
+        # A word that markup made, such as "caf&eacute;", must not be taken for a later one.
+        next_at = following and typed.find(following[0], at, place)
+        if place >= 0 and (place - at < 40 or next_at in (None, -1)):
+            shown.append(word.start())
+            found.append(place)
+            at = place + len(word[0])
+    return shown, [*found, len(typed)]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,9 @@ from qa_bench.exam import Exam, Question
 from qa_bench.special import special_kind
 
 WEAK_POINTS = "weak-points"
-_UNSET = "(none)"
+Tags = Mapping[str, Mapping[str, Collection[str]]]
+"""Questions' ids by field, and then by its value."""
+REST = "the rest"
 _MOST_VALUES = 20
 
 _HAN = r"\u3400-\u9fff"
@@ -86,48 +88,45 @@ def slice_fields(exam: Exam) -> list[str]:
 
 
 def slice_by(exam: Exam, field: str) -> list[Slice]:
-    """The slices of a field named in any letter case; none if the exam has no such field.
-
-    A weak point's slice is there even when it is empty, since a count of 0 is worth knowing.
-    """
+    """The slices of a field named in any letter case; none if the exam has no such field."""
     fields = _metadata_fields(exam)
+    ids: dict[str, list[str]] = defaultdict(list)
     for name in [field] if field in fields else fields:
         if name.casefold() == field.casefold():
-            return _by_metadata(exam, name)
-    field = field.casefold()
-    if field == WEAK_POINTS:
-        return [Slice(field, name, np.flatnonzero(_has(exam, name))) for name in _WEAK_POINTS]
-    if field in _WEAK_POINTS:
-        has = _has(exam, field)
-        return [
-            Slice(field, field, np.flatnonzero(has)),
-            Slice(field, "other", np.flatnonzero(~has)),
-        ]
-    return []
+            for id_, own in exam.metadata.items():
+                ids[own.get(name, "")].append(id_)
+            return tagged(exam, name, {value: ids[value] for value in sorted(ids, key=_natural)})
+    names = [name for name in _WEAK_POINTS if field.casefold() in (name, WEAK_POINTS)]
+    weak = {n: [q.id for q in exam.questions if _WEAK_POINTS[n](exam, q)] for n in names}
+    whole = [Slice(field.casefold(), REST, np.arange(len(exam)))] if names else []
+    return tagged(exam, field.casefold(), weak) or whole
+
+
+def tagged(exam: Exam, field: str, ids: Mapping[str, Collection[str]]) -> list[Slice]:
+    """A slice for each name that any question has, and one for the questions that have none."""
+    places = {question.id: place for place, question in enumerate(exam.questions)}
+    named = {name: places.keys() & own for name, own in ids.items() if name}
+    if not any(named.values()):
+        return []
+    named[REST] = places.keys() - set().union(*named.values())
+    return [
+        Slice(field, n, np.array(sorted(map(places.__getitem__, own))))
+        for n, own in named.items()
+        if own
+    ]
 
 
 def standard_slices(exam: Exam) -> list[Slice]:
     """Those worth showing unasked: metadata with a few values, and the weak points that occur."""
-    groups = (_by_metadata(exam, field) for field in _metadata_fields(exam))
+    groups = (slice_by(exam, field) for field in _metadata_fields(exam))
     few = [part for group in groups if 1 < len(group) <= _MOST_VALUES for part in group]
-    return few + [part for part in slice_by(exam, WEAK_POINTS) if len(part)]
-
-
-def _has(exam: Exam, weak_point: str) -> NDArray[np.bool_]:
-    return np.array([_WEAK_POINTS[weak_point](exam, question) for question in exam.questions])
+    return few + [part for part in slice_by(exam, WEAK_POINTS) if len(part) < len(exam)]
 
 
 def _metadata_fields(exam: Exam) -> list[str]:
     return list(dict.fromkeys(field for fields in exam.metadata.values() for field in fields))
 
 
-def _by_metadata(exam: Exam, field: str) -> list[Slice]:
-    places = defaultdict(list)
-    for place, question in enumerate(exam.questions):
-        places[exam.metadata.get(question.id, {}).get(field) or _UNSET].append(place)
-    return [Slice(field, name, np.array(places[name])) for name in sorted(places, key=_natural)]
-
-
-def _natural(name: str) -> tuple[bool, str]:
-    """Grade 9 before grade 10, and questions without a value last."""
-    return name == _UNSET, re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())
+def _natural(name: str) -> str:
+    """Grade 9 before grade 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())

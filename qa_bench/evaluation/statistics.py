@@ -1,7 +1,8 @@
-"""95% intervals for a mean over questions. Closed forms: only clusters load SciPy."""
+"""95% intervals and paired tests for a mean over questions. Only clusters load SciPy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil, fsum, prod, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
@@ -9,14 +10,27 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qa_bench.evaluation.metrics import SHARES, Metric, Values
 from qa_bench.exam import Question
 
+Values = NDArray[np.float64]
+"""A number for each question, `(questions,)`."""
 Clusters = NDArray[np.intp] | None
 """Each question's cluster, numbered from 0, `(questions,)`. None if each stands alone."""
+Places = NDArray[np.intp] | NDArray[np.bool_]
+"""Some of the questions, by their places or as a mask."""
+Counts = NDArray[np.int64]
 
 ALPHA = 0.05
+POWER = 0.8
+FEWEST_CLUSTERS = 6
+"""With fewer, even a win in every one has p over 0.05."""
+DRAWS = 10_000
 Z = NormalDist().inv_cdf(1 - ALPHA / 2)
+_Z_POWER = NormalDist().inv_cdf(POWER)
+_MOST_SIZES = 256
+_AT_ONCE = 200
+"""So many pairs are tested in about a second."""
+_ROUNDING = 1e-7  # three thirds must equal one, however floats add them
 
 
 class Interval(NamedTuple):
@@ -27,31 +41,102 @@ class Interval(NamedTuple):
         return self.low <= value <= self.high
 
 
-def score_interval(values: Values, metric: Metric, clusters: Clusters = None) -> Interval:
-    """Wilson's interval: as it stands for a share, and otherwise narrowed to the observed spread.
+class Score(NamedTuple):
+    value: float
+    interval: Interval
+    questions: int
+
+
+@dataclass(frozen=True)
+class Paired:
+    """One system against another on the same questions. `delta` is the first less the second."""
+
+    delta: float
+    interval: Interval
+    """As wide as Holm's correction asks. It holds 0 just if `sign` is 0."""
+    p: float
+    p_holm: float
+    wins: int
+    losses: int
+    detectable: float | None
+    """The smallest true gap that this pair could show on this exam, with 80% power."""
+    needed: int | None
+    """About how many questions would show a true gap of `delta`, with that power."""
+
+    @property
+    def sign(self) -> int:
+        """1 if the first is significantly better, -1 if it is worse, and otherwise 0."""
+        return 0 if self.p_holm > ALPHA else 1 if self.delta > 0 else -1
+
+    def reversed(self) -> "Paired":
+        """The second against the first."""
+        low, high = self.interval
+        turned = replace(self, wins=self.losses, losses=self.wins)
+        return replace(turned, delta=0 - self.delta, interval=Interval(-high, -low))
+
+
+def clusters(questions: Sequence[Question]) -> Clusters:
+    """Equal passages are one cluster, and a question without a passage is its own."""
+    numbers: dict[str | int, int] = {}
+    found = [numbers.setdefault(q.context or i, len(numbers)) for i, q in enumerate(questions)]
+    return np.array(found, np.intp) if len(numbers) < len(found) else None
+
+
+def among(clusters: Clusters, places: Places) -> Clusters:
+    """The clusters of some of the questions."""
+    if clusters is None:
+        return None
+    names, numbers = np.unique(clusters[places], return_inverse=True)
+    return numbers if len(names) < len(numbers) else None
+
+
+def count(clusters: Clusters) -> int | None:
+    return None if clusters is None else int(clusters.max()) + 1
+
+
+def totals(values: Values, clusters: Clusters) -> Values:
+    """The sum in each cluster."""
+    return values if clusters is None else np.bincount(clusters, values).astype(float)
+
+
+def estimate(values: Values, share: bool, clusters: Clusters = None) -> Score:
+    """The mean, with Wilson's interval: as it is for a share, or else narrowed to the spread.
 
     No value from 0 to 1 varies more than a coin with the same mean, so Wilson's interval also
     covers an accuracy that ties or seeds have made fractional.
     """
-    effect = design_effect(values, clusters)
+    effect, score = design_effect(values, clusters), float(values.mean())
     questions = len(values) / effect
-    if metric not in SHARES:
+    if values.min() < 0 or values.max() > 1 + _ROUNDING:  # a count, such as NumRet
+        margin = Z * float(values.std()) / sqrt(questions)
+        return Score(score, Interval(score - margin, score + margin), len(values))
+    if not share:
         # The added 0 and 1 keep a few similar values from passing for certainty.
         mean, variance = _padded(values, effect, 0, 1)
         questions *= mean * (1 - mean) / variance
-    return _wilson(float(values.mean()), questions)
+    return Score(score, _wilson(min(score, 1), questions), len(values))
 
 
-def difference_interval(differences: Values, clusters: Clusters = None) -> Interval:
+def mean_of(scores: Sequence[Score]) -> Score:
+    """The unweighted mean of independent scores. On each side, their margins add as
+    variances do.
+    """
+    mean = fsum(score.value for score in scores) / len(scores)
+    margins = np.array([np.subtract(score.interval, score.value) for score in scores])
+    below, above = (np.linalg.norm(margins, axis=0) / len(scores)).tolist()
+    return Score(mean, Interval(mean - below, mean + above), sum(s.questions for s in scores))
+
+
+def difference_interval(gaps: Values, clusters: Clusters = None, alpha: float = ALPHA) -> Interval:
     """Bonett and Price's interval for a paired difference: one more win and loss, then Wald.
 
     The two added differences are as large as the largest seen, which for 0/1 scores is 1.
     """
-    largest = float(np.abs(differences).max()) or 1.0
-    effect = design_effect(differences, clusters)
-    centre, variance = _padded(differences, effect, -largest, largest)
-    margin = Z * sqrt(variance / (len(differences) / effect + 2))
-    return Interval(max(centre - margin, -1.0), min(centre + margin, 1.0))
+    largest = float(np.abs(gaps).max()) or 1.0
+    effect, most = design_effect(gaps, clusters), max(largest, 1.0)
+    centre, variance = _padded(gaps, effect, -largest, largest)
+    margin = _z(alpha) * sqrt(variance / (len(gaps) / effect + 2))
+    return Interval(max(centre - margin, -most), min(centre + margin, most))
 
 
 def design_effect(values: Values, clusters: Clusters) -> float:
@@ -76,12 +161,12 @@ def design_effect(values: Values, clusters: Clusters) -> float:
     return float(np.clip(variance * questions / values.var(), 1, most))
 
 
-def _padded(values: Values, effect: float, *added: float) -> tuple[float, float]:
-    """The mean and variance with some values added, each worth one independent question."""
-    padded = np.append(values, added)
-    weights = np.append(np.ones(len(values)), [effect] * len(added))
-    mean = float(np.average(padded, weights=weights))
-    return mean, float(np.average((padded - mean) ** 2, weights=weights))
+def _padded(values: Values, effect: float, low: float, high: float) -> tuple[float, float]:
+    """The mean and variance with two values added, each worth one independent question."""
+    weight = len(values) + 2 * effect
+    mean = float(values.sum() + effect * (low + high)) / weight
+    squares = ((values - mean) ** 2).sum() + effect * ((low - mean) ** 2 + (high - mean) ** 2)
+    return mean, float(squares) / weight
 
 
 def _wilson(share: float, questions: float) -> Interval:
@@ -92,59 +177,50 @@ def _wilson(share: float, questions: float) -> Interval:
     return Interval(max(min(centre - margin, share), 0.0), min(max(centre + margin, share), 1.0))
 
 
-POWER = 0.8
-FEWEST_CLUSTERS = 6
-"""With fewer, even a win in every one has p over 0.05."""
-DRAWS = 10_000
-_Z_POWER = NormalDist().inv_cdf(POWER)
-_SEED = 0
-_NEWTON_STEPS = 10
-_MOST_SIZES = 256
-_ROUNDING = 1e-7  # three thirds must equal one, however floats add them
-
-Counts = NDArray[np.int64]
+def _z(p: float) -> float:
+    """How many standard errors from 0 a two-sided p stands for."""
+    return -NormalDist().inv_cdf(max(p, 1e-300) / 2)
 
 
-@dataclass(frozen=True)
-class Paired:
-    """One system against another on the same questions. `delta` is the first less the second."""
-
-    delta: float
-    interval: Interval
-    p: float
-    wins: int
-    losses: int
-    detectable: float | None
-    """The smallest true gap that this pair could show on this exam, with 80% power."""
-    needed: int | None
-    """About how many questions would show a true gap of `delta`, with that power."""
-
-    def reversed(self) -> "Paired":
-        """The second against the first."""
-        low, high = self.interval
-        turned = replace(self, wins=self.losses, losses=self.wins)
-        return replace(turned, delta=0 - self.delta, interval=Interval(-high, -low))
+def family(pairs: Sequence[tuple[Values, Values, Clusters]]) -> list[Paired]:
+    """Tests that are read together, and so are corrected together."""
+    p = [p_value(*pair) for pair in pairs]
+    corrected = zip(pairs, p, holm_factors(p).tolist(), strict=True)
+    return [paired(*pair, own, factor) for pair, own, factor in corrected]
 
 
 def paired(
-    first: Values, second: Values, clusters: Clusters = None, p: float | None = None
+    first: Values,
+    second: Values,
+    clusters: Clusters = None,
+    p: float | None = None,
+    factor: float = 1,
 ) -> Paired:
-    """A cluster's questions change sign together. Wins and losses count questions.
-
-    `p` saves the test, if it has been made already.
-    """
-    gaps = differences(first, second)
-    if p is None:
-        p = sign_flip(differences(totals(first, clusters), totals(second, clusters)))
+    """`p` saves the test, if it has been made already, and `factor` is Holm's for it."""
+    gaps, p = differences(first, second), p_value(first, second, clusters) if p is None else p
+    delta, p_holm = float(first.mean() - second.mean()) if gaps.any() else 0.0, min(p * factor, 1.0)
+    low, high = interval = difference_interval(gaps, clusters, ALPHA / factor)
+    if interval.holds(0) != (p_holm > ALPHA):
+        # The interval is approximate and the test is not, so the end near 0 is taken from p, as in
+        # Miettinen's test-based limits.
+        near = max(1 - _z(ALPHA / factor) / max(_z(p), _ROUNDING), -1)
+        near = delta * (min(near, -_ROUNDING) if p_holm > ALPHA else max(near, _ROUNDING))
+        interval = Interval(near, high) if delta > 0 else Interval(low, near)
     return Paired(
-        delta=float(first.mean() - second.mean()) if gaps.any() else 0.0,
-        interval=difference_interval(gaps, clusters),
-        p=p,
+        delta,
+        interval,
+        p,
+        p_holm,
         wins=int((gaps > 0).sum()),
         losses=int((gaps < 0).sum()),
         detectable=detectable_gap(first, second, clusters),
         needed=questions_needed(first, second, clusters),
     )
+
+
+def p_value(first: Values, second: Values, clusters: Clusters = None) -> float:
+    """A cluster's questions change sign together."""
+    return sign_flip(differences(totals(first, clusters), totals(second, clusters)))
 
 
 def differences(first: Values, second: Values) -> Values:
@@ -177,28 +253,92 @@ def p_bounds(gaps: Values) -> Values:
     Above is Chernoff's bound. Below is a third of the saddlepoint estimate, which it exceeds only
     by lumps of probability at the observed sum, and those raise the true p as well.
     """
-    from scipy.special import erfcx
-
     sizes, observed = np.abs(gaps).astype(np.float32), np.abs(gaps.sum(axis=1))
     squares, lean = sizes * sizes, np.zeros((len(gaps), 1), np.float32)
-    for _ in range(_NEWTON_STEPS):
+    for _ in range(10):
         mean = np.tanh(lean * sizes)
         variance = np.einsum("ij,ij->i", squares, 1 - mean * mean) + 1e-6
         lean[:, 0] += np.maximum(observed - np.einsum("ij,ij->i", sizes, mean), 0) / variance
     tilted = lean * sizes
     log_cosh = (tilted + np.log1p(np.exp(-2 * tilted))).sum(axis=1, dtype=float)
     chernoff = 2 * np.exp(log_cosh - gaps.shape[1] * np.log(2) - lean[:, 0] * observed)
-    estimate = chernoff * erfcx(lean[:, 0] * np.sqrt(variance / 2)) / 2
+    spread = lean[:, 0] * np.sqrt(variance)
+    estimate = chernoff * sqrt(2 / np.pi) / (spread + np.sqrt(spread**2 + 4))  # Mills's ratio
     # The margin above is for rounding, and for the noise of a sampled p.
     return np.minimum([estimate / 3, 1.2 * chernoff], 1)
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down adjustment, in the order given."""
-    p = np.array(p_values, float)
-    order = np.argsort(p, kind="stable")
-    p[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
-    return [float(value) for value in p]
+def holm_factors(p_values: Sequence[float] | Values) -> Values:
+    """What Holm's step-down correction multiplies each p by, in the order given."""
+    p = np.maximum(p_values, 1e-300)
+    order, factors = np.argsort(p, kind="stable"), np.empty(len(p))
+    factors[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)) / p[order]
+    return factors
+
+
+def holm(p_values: Sequence[float] | Values) -> Values:
+    corrected: Values = np.minimum(holm_factors(p_values) * p_values, 1)
+    return corrected
+
+
+class Pairs:
+    """Every system against every other, corrected together. A pair is tested only when needed."""
+
+    def __init__(self, values: Sequence[Values], clusters: Clusters) -> None:
+        self._values, self._clusters = values, clusters
+        self._totals = np.array([totals(own, clusters) for own in values])
+        self._first, self._second = np.triu_indices(len(values), 1)
+        self._p = np.full(len(self._first), np.nan)
+
+    def test(self, first: int, second: int) -> Paired:
+        if first > second:
+            return self.test(second, first).reversed()
+        pair = int(np.searchsorted(self._first, first)) + second - first - 1
+        factor = float(self._factors[pair])
+        values = self._values[first], self._values[second]
+        return paired(*values, self._clusters, float(self._p[pair]), factor)
+
+    def level_with_first(self) -> list[bool]:
+        """For each system, whether its corrected test against the first finds no difference.
+
+        A corrected p only rises with the other pairs' p, so bounds on those mostly settle it. The
+        pairs nearest to a case in doubt are tested until they do.
+        """
+        others = len(self._values) - 1
+        if len(self._p) <= _AT_ONCE:
+            return [True, *(holm(self._tested(np.arange(len(self._p))))[:others] > ALPHA).tolist()]
+        low, high = self._bounds()
+        wanted = np.arange(others)  # the first system's pairs come first
+        while True:
+            low[wanted] = high[wanted] = self._tested(wanted)
+            surely, maybe = (holm(p)[:others] > ALPHA for p in (low, high))
+            if (surely == maybe).all():
+                return [True, *surely.tolist()]
+            doubt, untested = low[:others][surely != maybe].min(), np.flatnonzero(low < high)
+            distance = np.abs(np.log(np.sqrt(low[untested] * high[untested]) / doubt + 1e-300))
+            wanted = untested[np.argsort(distance)[:_AT_ONCE]]
+
+    @cached_property
+    def _factors(self) -> Values:
+        return holm_factors(self._tested(np.arange(len(self._p))))
+
+    def _tested(self, pairs: NDArray[np.intp]) -> Values:
+        for pair in pairs[np.isnan(self._p[pairs])]:
+            first, second = self._totals[self._first[pair]], self._totals[self._second[pair]]
+            self._p[pair] = sign_flip(differences(first, second))
+        return self._p[pairs]
+
+    def _bounds(self) -> Values:
+        """Hoeffding's bound, from one matrix product, settles the pairs that are far apart."""
+        first, second, sums = self._first, self._second, self._totals.sum(axis=1)
+        products = self._totals @ self._totals.T
+        squares = products[first, first] + products[second, second] - 2 * products[first, second]
+        high = 2.4 * np.exp(-((sums[first] - sums[second]) ** 2) / (2 * squares + _ROUNDING))
+        bounds: Values = np.array([np.zeros(len(high)), high])
+        close = np.flatnonzero(high > ALPHA / len(high))
+        for pairs in np.array_split(close, len(close) // _AT_ONCE + 1):
+            bounds[:, pairs] = p_bounds(self._totals[first[pairs]] - self._totals[second[pairs]])
+        return bounds
 
 
 def detectable_gap(first: Values, second: Values, clusters: Clusters = None) -> float | None:
@@ -236,18 +376,22 @@ def questions_needed(first: Values, second: Values, clusters: Clusters = None) -
 
 
 def _exact_tail(sizes: Values, counts: Counts, observed: float) -> float:
-    """P(sum ≥ observed): list the sums of the rarer sizes, and give the commonest to SciPy."""
-    from scipy.special import bdtr, gammaln
-
+    """P(sum ≥ observed): list the sums of the rarer sizes, and add the commonest one's tail."""
     sums, chances = np.zeros(1), np.ones(1)
     for size, count in zip(sizes[1:], counts[1:], strict=True):
-        plus = np.arange(count + 1)
-        ways = gammaln(count + 1) - gammaln(plus + 1) - gammaln(count - plus + 1)
-        sums = np.add.outer(sums, size * (2 * plus - count)).ravel()
-        chances = np.outer(chances, np.exp(ways - count * np.log(2))).ravel()
-    most_minus = np.floor((counts[0] - (observed - sums) / sizes[0]) / 2)
-    reach = most_minus >= 0
-    return float(chances[reach] @ bdtr(np.minimum(most_minus[reach], counts[0]), counts[0], 0.5))
+        sums = np.add.outer(sums, size * (2 * np.arange(count + 1) - count)).ravel()
+        chances = np.outer(chances, _coin_tosses(count)).ravel()
+    most_minus = np.floor((counts[0] - (observed - sums) / sizes[0]) / 2).astype(int)
+    reach, at_most = most_minus >= 0, np.cumsum(_coin_tosses(counts[0]))
+    return float(chances[reach] @ at_most[np.minimum(most_minus[reach], counts[0])])
+
+
+def _coin_tosses(count: int) -> Values:
+    """The chance of 0, 1, … heads."""
+    heads = np.arange(1, count + 1)
+    ways = np.append(0, np.cumsum(np.log((count + 1 - heads) / heads)))
+    chances: Values = np.exp(ways - count * np.log(2))
+    return chances
 
 
 def _sampled_tail(sizes: Values, counts: Counts, observed: float) -> float:
@@ -261,26 +405,10 @@ def _sampled_tail(sizes: Values, counts: Counts, observed: float) -> float:
     for _ in range(40):  # Newton's method on a concave function, from below: it cannot overshoot
         mean = np.tanh(lean * sizes)
         lean += (target - (counts * sizes) @ mean) / ((counts * sizes**2) @ (1 - mean**2))
-    random = np.random.default_rng(_SEED)
+    random = np.random.default_rng(0)
     sums = np.zeros(DRAWS)
     for size, count in zip(sizes, counts, strict=True):
         plus = random.binomial(count, (1 + np.tanh(lean * size)) / 2, DRAWS)
         sums += size * (2 * plus - count)
     log_cosh = np.logaddexp(lean * sizes, -lean * sizes) - np.log(2)
     return float(np.exp(counts @ log_cosh - lean * sums[sums >= observed]).sum() / DRAWS)
-
-
-def clusters(questions: Sequence[Question]) -> Clusters:
-    """Equal passages are one cluster, and a question without a passage is its own."""
-    numbers: dict[str | int, int] = {}
-    found = [numbers.setdefault(q.context or i, len(numbers)) for i, q in enumerate(questions)]
-    return np.array(found, np.intp) if len(numbers) < len(found) else None
-
-
-def count(clusters: Clusters) -> int | None:
-    return None if clusters is None else int(clusters.max()) + 1
-
-
-def totals(values: Values, clusters: Clusters) -> Values:
-    """The sum in each cluster."""
-    return values if clusters is None else np.bincount(clusters, values).astype(float)

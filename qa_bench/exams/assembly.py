@@ -16,6 +16,7 @@ from qa_bench.exams.draft import LONG, Draft, FlawError, letter, quoted, unused_
 from qa_bench.exams.headers import names_evidence
 from qa_bench.exams.keys import has_digit, read_key
 from qa_bench.exams.merging import with_answering
+from qa_bench.exams.written import written_exam
 from qa_bench.files.options import ReadOptions
 from qa_bench.progress import log
 
@@ -35,6 +36,7 @@ def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) ->
     """An exam with no name yet. Without an id column, questions are numbered from 1."""
     drafts = _with_own_ids(_with_passages(list(drafts), options))
     by_id: dict[str, Draft] = {}
+    choices = any(draft.options for draft in drafts)
     for number, draft in enumerate(drafts, 1):
         id_ = draft.id or str(number)
         first = next(iter(by_id.values()), draft)
@@ -44,13 +46,15 @@ def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) ->
                 "others have. Give it one."
             )
         try:
-            _check(draft, id_, by_id.get(id_))
+            _check(draft, id_, by_id.get(id_), choices)
         except FlawError as flaw:
             raise flaw.at(path, draft.place) from None
         by_id[id_] = draft
     if not drafts:
         raise QABenchError(f"{path} holds no questions. Check that it is the right file.")
     _note_long_text(drafts, options)
+    if not choices:
+        return written_exam(by_id, path)
     drafts = _in_fair_order(_without_marks(_unescaped(drafts)))
     for note in dict.fromkeys(note for draft in drafts for note in draft.notes):
         log.info("%s", note)
@@ -70,11 +74,11 @@ def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) ->
     return with_answering(exam)
 
 
-def _check(draft: Draft, id_: str, earlier: Draft | None) -> None:
+def _check(draft: Draft, id_: str, earlier: Draft | None, choices: bool) -> None:
     labels = [option.label for option in draft.options]
     if not draft.stem.strip():
         raise FlawError("the question has no text. Add it, or delete the question.")
-    if len(labels) < 2:
+    if choices and len(labels) < 2:
         raise FlawError(
             f"the question {quoted(draft.stem)} has {'one option' if labels else 'no options'}, "
             "and needs two or more. Add them, or name their columns with --columns options=…"

@@ -1,12 +1,16 @@
 """What `--dataset`, `--split` and `--train` mean: a file, a folder, or a known name."""
 
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import SPLITS, Exam
+from qa_bench.exams.assembly import assemble
 from qa_bench.exams.catalogue import (
     CATALOGUE,
     HUB,
@@ -18,6 +22,7 @@ from qa_bench.exams.catalogue import (
     load_public,
     public_exam,
 )
+from qa_bench.exams.collection import Collection, NamedCollection, find_collection, is_known
 from qa_bench.exams.draft import LayoutError
 from qa_bench.exams.files import SAVED_DATASET
 from qa_bench.exams.folders import (
@@ -30,25 +35,16 @@ from qa_bench.exams.folders import (
     split_named,
     split_qrels,
 )
-from qa_bench.exams.formats import holds_exam, read_exam
+from qa_bench.exams.formats import read_exam
 from qa_bench.exams.keys import with_labels
 from qa_bench.exams.merging import as_subject, merge_exams, read_parts
+from qa_bench.exams.records import draft_records
 from qa_bench.exams.trec import with_found_evidence
 from qa_bench.files.archives import archive_paths, unpacked
 from qa_bench.files.downloads import UnreachableError, fetch_file
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
+from qa_bench.files.text import JSON
 from qa_bench.progress import log
-
-__all__ = [
-    "STARTER",
-    "holds_exam",
-    "load_exam",
-    "load_train_argument",
-    "load_training",
-    "merge_exams",
-    "split_of",
-    "splits_of",
-]
 
 _STARTER_FOLDER = Path(__file__).parents[1] / "starter" / "exam"
 
@@ -105,6 +101,35 @@ def load_train_argument(dataset: str | Path, options: ReadOptions = NO_OPTIONS) 
 def splits_of(dataset: str | Path, options: ReadOptions = NO_OPTIONS) -> list[str]:
     """Those of train, dev and test that there are; none if no file's name gives one."""
     return _open(dataset, options).splits
+
+
+def corpus_of(dataset: object) -> list[Path]:
+    """The corpus that a test collection brings, if this is one."""
+    found = isinstance(dataset, str | Path) and _collection(dataset, NO_OPTIONS)
+    return found.corpus if found else []
+
+
+def _collection(dataset: str | Path, options: ReadOptions) -> Collection | NamedCollection | None:
+    if (path := unpacked(Path(dataset).expanduser())).exists():
+        return find_collection(path, options) if dataset and path.is_dir() else None
+    ours = dataset == STARTER or str(dataset).startswith(HUB) or public_exam(str(dataset).lower())
+    return NamedCollection(str(dataset)) if not ours and is_known(str(dataset)) else None
+
+
+def exam_of_rows(rows: Any, options: ReadOptions = NO_OPTIONS) -> Exam:
+    """From a DataFrame or a list of dicts, read as a file's records would be."""
+    if hasattr(rows, "iloc"):
+        rows = rows.reset_index() if rows.index.name not in (None, *rows) else rows
+        text = rows.convert_dtypes().to_json(orient="records", date_format="iso")
+    elif isinstance(rows, Iterable) and not isinstance(rows, Mapping):
+        text = json.dumps(
+            list(rows), default=lambda value: getattr(value, "tolist", value.__str__)()
+        )
+    else:
+        raise QABenchError("An exam is a path, a name, a DataFrame or a list of dicts.")
+    records = ((f"row {number}", row) for number, row in enumerate(JSON.decode(text), 1))
+    drafts = draft_records(records, "The table", options)
+    return replace(assemble(drafts, "The table", options), name="questions")
 
 
 def split_of(path: Path) -> str:
@@ -249,9 +274,13 @@ class _OnHub:
         )
 
 
-def _open(dataset: str | Path, options: ReadOptions) -> _Files | _Named | _OnHub:
+def _open(
+    dataset: str | Path, options: ReadOptions
+) -> _Files | _Named | _OnHub | Collection | NamedCollection:
     if dataset == STARTER:
         return _folder(STARTER, _STARTER_FOLDER)
+    if collection := _collection(dataset, options):
+        return collection
     path = Path(dataset).expanduser() if str(dataset).startswith("~/") else Path(dataset)
     path = unpacked(path)
     if path.is_file() or (path / SAVED_DATASET).is_file():

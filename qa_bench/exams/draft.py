@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from string import ascii_uppercase
@@ -26,6 +26,14 @@ POSITIONS = {x: n for row in ALPHABETS for case in (row, row.upper()) for n, x i
 LETTER = f"[{''.join(POSITIONS)}]"
 LONG = 10
 """Words from which a text may be a reading passage, whatever its column is called."""
+FILE_NAME = re.compile(r"(?i)[^\n]{1,200}\w\.(mdx?|markdown|rst|txt|html?|pdf|docx|ipynb)")
+_OF_EVIDENCE = (
+    ("id", "doc"),
+    ("text", "content", "page_content"),
+    ("start", "start_index"),
+    ("end", "end_index"),
+    ("grade",),
+)
 _LITERAL = re.compile(r"\[[^\[].*\]|\[\]|\{['\"].*\}", re.DOTALL)
 # pandas and `datasets` write a list into a CSV file as NumPy prints it: ['ice' 'steam'].
 _NUMPY = re.compile(
@@ -133,15 +141,41 @@ def as_passage(value: Any) -> str:
 
 
 def as_evidence(cells: Iterable[Any], text_of: Callable[[Any], str] = trimmed) -> tuple[Gold, ...]:
-    """Each cell is a text, {"id": …} or {"text": …}, or a list of those."""
+    """Each cell is a text, a file's name, a record as in the canonical form, or a list of those."""
     found = []
     lists = (cell if isinstance(cell, list) else [cell] for cell in map(literal, cells))
     for item in chain.from_iterable(lists):
-        fields = item if isinstance(item, dict) else {"text": item}
-        id_, text = (fields.get(name) for name in ("id", "text"))
-        if not isinstance(id_, dict | list) and not isinstance(text, dict | list):
-            found.append(Gold(doc=text_of(id_)) if text_of(id_) else Gold(text=text_of(text)))
+        if not isinstance(item, dict):
+            item = {"id" if FILE_NAME.fullmatch(str(item).strip()) else "text": item}
+        doc, text, start, end, grade = (
+            next((item[name] for name in names if item.get(name) is not None), None)
+            for names in _OF_EVIDENCE
+        )
+        if isinstance(doc, dict | list) or isinstance(text, dict | list):
+            continue
+        try:
+            span = None if start is None and end is None else (int(start), int(end))  # type: ignore[arg-type]
+            gold = Gold(text_of(doc), span, text_of(text), int(1 if grade is None else grade))
+            if span and not 0 <= span[0] < span[1]:
+                raise ValueError
+        except (TypeError, ValueError):
+            raise FlawError(
+                f"the evidence {quoted(str(item))} needs whole numbers for `grade`, "
+                f"and for `start` "
+                "and a later `end`."
+            ) from None
+        found.append(replace(gold, text="") if gold.doc and not span and "id" in item else gold)
     return tuple(gold for gold in dict.fromkeys(found) if gold.doc or gold.text)
+
+
+def as_references(cells: Iterable[Any]) -> tuple[str, ...]:
+    """Each cell is an answer, a list of answers, or several with " | " between them."""
+    found: list[Any] = []
+    for cell in map(literal, cells):
+        cell = cell.get("text", cell) if isinstance(cell, dict) else cell
+        found += cell if isinstance(cell, list) else re.split(r"(?<=\S) ?\| ?(?=\S)", trimmed(cell))
+    texts = (trimmed(each.get("text") if isinstance(each, dict) else each) for each in found)
+    return tuple(dict.fromkeys(filter(None, texts)))
 
 
 def unused_note(names: Iterable[str]) -> str:

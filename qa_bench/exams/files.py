@@ -63,7 +63,7 @@ class ExamFile:
         """The root, as lxml gives it."""
         from lxml.etree import XMLParser, XMLSyntaxError, fromstring
 
-        text = "".join(read_lines(self.path, self.options.encoding, markup=True)).lstrip()
+        text = "".join(read_lines(self.path, self.options.encoding, html=True)).lstrip()
         parser = XMLParser(encoding="utf-8", resolve_entities=False, remove_comments=True)
         try:
             root = fromstring(text.encode(), parser)
@@ -80,14 +80,14 @@ class ExamFile:
         return root
 
 
-def read_lines(path: Path, encoding: str | None, markup: bool = False) -> list[str]:
+def read_lines(path: Path, encoding: str | None, html: bool = False) -> list[str]:
     """The lines of a text or a Word file."""
     if path.is_file() and kind_of(path) == WORD:
         from qa_bench.files.word import word_lines
 
         return word_lines(path)
     found, size = [], 0
-    with open_text(path, encoding, markup=markup) as stream:
+    with open_text(path, encoding, html=html) as stream:
         for _, line in lines(stream, path):
             found.append(line)
             check_size(path, size := size + len(line))
@@ -107,13 +107,3 @@ def is_json(text: list[str], path: Path) -> bool:
     named = any(suffix.lower() in (".json", ".jsonl") for suffix in path.suffixes)
     opens = any(line.startswith(("{", "[")) for line in start)
     return (named and opens) or bool(_JSON.match("".join(start)))
-
-
-def module_for(path: Path) -> str | None:
-    return "xlsx" if path.is_file() and kind_of(path) == "an Excel workbook" else None
-
-
-def read_exam(path: Path, options: ReadOptions) -> Any:
-    from qa_bench.exams import formats
-
-    return formats.read_exam(path, options)

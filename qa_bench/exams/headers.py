@@ -20,11 +20,11 @@ _SCORED = "mc1targets targetscores mc2targets"
 _NAMES = {
     "id": (
         "id questionid qid itemid idno questionnumber questionno questionnum qnumber qno qnum "
-        "itemnumber itemno number no nr serialno slno srno sno 题号 编号 序号"
+        "queryid topicid itemnumber itemno number no nr serialno slno srno sno 题号 编号 序号"
     ),
     "stem": (
         "stem questionstem question questiontext questions prompt query 题干 题目 问题 "
-        "input inputs вопрос"
+        "input inputs вопрос userinput querytext"
     ),
     # A corpus has such fields too, so these are a stem only beside columns of options.
     "bare stem": "problem goal ctx startphrase sentence sent1 statement qtext q text",

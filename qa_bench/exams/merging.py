@@ -62,6 +62,9 @@ def merge_exams(exams: Sequence[Exam]) -> Exam:
     """All the questions, in order. If any ids collide, each is prefixed by its exam's name."""
     if len(exams) == 1:
         return exams[0]
+    if len({exam.task for exam in exams}) > 1:
+        kinds = " and ".join({exam.task: exam.title for exam in exams}.values())
+        raise QABenchError(f"{kinds} hold different kinds of question. Name just one of them.")
     keyless = [exam for exam in exams if exam.key is None]
     if keyless and len(keyless) < len(exams):
         raise QABenchError(
@@ -83,6 +86,7 @@ def merge_exams(exams: Sequence[Exam]) -> Exam:
         {id_: fields for exam in exams for id_, fields in exam.metadata.items()},
         tuple(line for exam in exams for line in exam.text),
         {id_: gold for exam in exams for id_, gold in exam.gold.items()},
+        {id_: texts for exam in exams for id_, texts in exam.references.items()},
     )
     return with_answering(merged)
 
@@ -128,4 +132,5 @@ def with_ids(exam: Exam, new: Mapping[str, str]) -> Exam:
         key=exam.key and {new[id_]: labels for id_, labels in exam.key.items()},
         metadata={new[id_]: fields for id_, fields in exam.metadata.items()},
         gold={new[id_]: gold for id_, gold in exam.gold.items()},
+        references={new[id_]: texts for id_, texts in exam.references.items()},
     )

@@ -32,6 +32,7 @@ from qa_bench.exams.draft import (
 from qa_bench.exams.headers import Layout, named_columns
 from qa_bench.exams.keys import is_readable
 from qa_bench.exams.nesting import Finder, Found, flattened
+from qa_bench.exams.written import draft_written, squad_records
 from qa_bench.files.options import ReadOptions
 from qa_bench.files.text import storable
 
@@ -49,14 +50,27 @@ def draft_records(
     finder = Finder(options)
     for place, record in records:
         try:
-            if _is_canonical(record):
-                yield _canonical(place, record, options)
+            if own := [record] if _is_canonical(record) else squad_records(record):
+                yield from (_canonical(place, each, options) for each in own)
+                continue
+            if layout := _written_layout(record, finder):
+                yield draft_row(place, list(record.values()), layout)
                 continue
             for found in finder.questions(Found(place, record)):
                 place = found.place
                 yield _draft_found(found, finder, path, options)
         except FlawError as flaw:
             raise flaw.at(path, place) from None
+
+
+def _written_layout(record: Any, finder: Finder) -> Layout | None:
+    """That of a record which is one question with no options, at any depth."""
+    if not isinstance(record, dict) or isinstance(layout := finder.layout(record), FlawError):
+        return None
+    if layout.has_options or not isinstance(list(record.values())[layout.stem], str):
+        return None
+    deeper = finder.layout(flattened(record))
+    return None if isinstance(deeper, Layout) and deeper.has_options else layout
 
 
 def _other_letter(draft: Draft, other: object) -> bool:
@@ -76,7 +90,7 @@ def draft_row(place: str, values: Sequence[Any], layout: Layout) -> Draft:
             notes += (f"Where {blank} is blank, taking the key from {name}.",)
             draft, used = keyed, column
             break
-    for column in layout.answers[1:] if used is not None and used == layout.answer else ():
+    for column in layout.answers[1:] if draft.options and used == layout.answer else ():
         other = None if isinstance(values[column], dict) else _answer(values[column])
         if _other_letter(draft, other):
             own, name = (quoted(layout.headers[i]) for i in (layout.answers[0], column))
@@ -98,7 +112,9 @@ def draft_row(place: str, values: Sequence[Any], layout: Layout) -> Draft:
         draft.evidence = as_evidence(values[i] for i in layout.evidence)
     draft.known, draft.base = draft.known or layout.known, layout.base
     draft.indexed, draft.escaped, draft.notes = used in layout.indexes, True, notes
-    return draft
+    if layout.has_options or draft.options:
+        return draft
+    return draft_written(replace(draft, known=False), values, layout)
 
 
 def no_layout(where: str, flaw: FlawError, headers: Iterable[str]) -> LayoutError:
@@ -137,6 +153,8 @@ def _draft_found(found: Found, finder: Finder, path: Path | str, options: ReadOp
 def _asked(place: str, values: Sequence[Any], layout: Layout) -> Draft:
     """The stem, the options and the answer."""
     stem = trimmed(values[layout.stem])
+    if not layout.has_options and not split_stem(stem)[1]:
+        return Draft(place, None, stem, (), ())
     answer = None if layout.answer is None else _answer(values[layout.answer])
     if layout.distractors:
         right = [] if layout.answer is None else _texts(values, layout.answer, layout)
@@ -184,7 +202,7 @@ def _is_canonical(record: Any) -> bool:
         isinstance(record, dict)
         and record.keys() <= _CANONICAL
         and "stem" in record
-        and isinstance(options := record.get("options"), list)
+        and isinstance(options := record.get("options", []), list)
         and all(isinstance(o, dict) and o.keys() == _OPTION for o in options)
         and isinstance(record.get("answers"), (list, NoneType))
         and isinstance(record.get("metadata"), (dict, NoneType))
@@ -210,7 +228,12 @@ def _canonical(place: str, record: dict[str, Any], options: ReadOptions) -> Draf
         place,
         exact_text(record["id"]) if "id" in record else None,
         exact_text(record["stem"]),
-        tuple([Option(exact_text(o["label"]), exact_text(o["text"])) for o in record["options"]]),
+        tuple(
+            [
+                Option(exact_text(o["label"]), exact_text(o["text"]))
+                for o in record.get("options", ())
+            ]
+        ),
         None if answers is None else tuple(map(exact_text, answers)),
         metadata,
         labelled=True,

@@ -11,7 +11,7 @@ def run_experiment(
     config: str | Path,
     workspace: Path = Path(),
     *,
-    data: Path | None = None,
+    data: str | Path | None = None,
     dry_run: bool = False,
     force: bool = False,
     reuse: bool = False,
@@ -23,18 +23,21 @@ def run_experiment(
 
     read = read_config(config)
 
-    from qa_bench.experiment.executors.choice import open_executor
-    from qa_bench.experiment.outputs import Outputs, write_outputs
-    from qa_bench.experiment.plan import make_plan
-    from qa_bench.experiment.preview import preview_tables
-    from qa_bench.experiment.running import run_plan
+    from qa_bench.experiment.plan import Plan
     from qa_bench.runs.workspace import Workspace
 
     place = Workspace(workspace)
-    opening = open_executor(place, executor, scheduler)
-    plan = make_plan(read, data, place.runs)
+    plan = Plan(read, Path(data) if data else None, place.runs, force=force, reuse=reuse)
+
+    from qa_bench.experiment.outputs import Outputs, output_folder, write_outputs
+    from qa_bench.experiment.running import Experiment, open_executor
+
+    opening, folder = open_executor(place, executor, scheduler), output_folder(place, plan)
     if dry_run:
-        return Outputs(tuple(preview_tables(place, plan, force=force, reuse=reuse)))
+        from qa_bench.experiment.preview import plan_tables
+
+        return Outputs(plan_tables(place, plan))
+    experiment = Experiment(place, plan)
     with opening as execute:
-        results = run_plan(place, plan, execute, force=force, reuse=reuse)
-    return write_outputs(place, results)
+        experiment.run(execute)
+    return write_outputs(experiment, folder)

@@ -2,20 +2,25 @@
 
 import tomllib
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.files.options import ReadOptions
 from qa_bench.files.text import open_text, storable
-from qa_bench.report.tables.layout import Layout
+
+if TYPE_CHECKING:
+    from qa_bench.report.columns import Layout
 
 MAX_CONFIG = 100_000
+MAX_POINTS = 10_000
+_STARTER = "starter"
 
 Key = Sequence[str | int]
 """The way to a value in a config, as in `("systems", 2, "grid")`."""
@@ -71,6 +76,10 @@ class CorpusSection(Files):
     """Files, folders or names, as `qa-bench index` takes them."""
     settings: dict[str, Any] = {}
     """What `qa-bench index --set` takes."""
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    """Lists of such settings, as `{ words = [50, 200] }`. Each combination is an index,
+    and a row.
+    """
 
 
 class ExamSection(Files):
@@ -160,17 +169,23 @@ class Schema(Section):
     seeds: Seeds = [0]
     """A system that uses a seed runs once with each."""
     baseline: str | None = None
-    """A system's label, or what `--baseline` takes."""
+    """A system's label, or what `--baseline` takes. Every table tests against it."""
     by: OneOrMore[str] = []
     """Fields to slice by, as `--by`."""
+    measures: OneOrMore[str] = []
+    """As `--measure`. The first ranks the rows, and chooses a grid's point."""
+    mean: bool = False
+    """Add the unweighted mean over the exams, as `--mean`."""
+    judge: str | None = None
+    """As `--judge`, for written answers."""
     audit: bool = False
-    """Audit each split that has no `limit`."""
+    """Audit each split, all of it whatever its `limit`."""
     pool: OneOrMore[str] = []
     """Exams whose questions are also tested together, as if they were one exam."""
     notes: OneOrMore[str] = []
     """Lines to print last."""
     table: TableSection = Field(default_factory=TableSection)
-    """The layout of the leaderboard."""
+    """The layout of the leaderboard, in the report too."""
     corpora: dict[str, CorpusSection] = {}
     """Each is indexed under its name if a run needs it, or with a hash added if that is taken."""
     exams: dict[str, ExamSection] = {}
@@ -190,7 +205,6 @@ SECTIONS: dict[tuple[str, ...], type[Section]] = {
     ("systems", "published"): Figures,
     ("published",): Publication,
 }
-_SINGLE = ("published", "table")
 
 
 @dataclass(frozen=True)
@@ -203,12 +217,15 @@ class Config:
     def name(self) -> str:
         return storable(self.path.stem).lstrip(".") or "experiment"
 
-    def layout(self) -> Layout:
-        given = self.values.table.model_dump()
-        for key, value in given.items():
-            with self.at("table", key):
-                Layout(**{key: value})
-        return Layout(**given)
+    @property
+    def layout(self) -> "Layout":
+        from qa_bench.report.columns import Layout
+
+        return Layout(**self.values.table.model_dump())
+
+    @property
+    def exams(self) -> dict[str, ExamSection]:
+        return self.values.exams or {_STARTER: ExamSection()}
 
     @contextmanager
     def at(self, *key: str | int) -> Iterator[None]:
@@ -216,7 +233,10 @@ class Config:
         try:
             yield
         except QABenchError as error:
-            raise QABenchError(f"{_place(self.path, self.text, key)}: {error}") from error
+            raise self.mistake(error, *key) from error
+
+    def mistake(self, cause: object, *key: str | int) -> QABenchError:
+        return QABenchError(f"{_place(self.path, self.text, key)}: {cause}")
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -249,8 +269,44 @@ def read_config(config: str | Path) -> Config:
         raise QABenchError(f"{path} is not valid TOML: {error}.") from None
     except RecursionError:
         raise QABenchError(f"{path} is nested too deeply to be a config.") from None
-    read.layout()  # a mistake in it must not wait until every run is done
+
+    for cause, *where in _contradictions(read):
+        raise read.mistake(cause, *where)
     return read
+
+
+def _contradictions(config: Config) -> Iterator[tuple[Any, ...]]:
+    """Names that nothing has, and keys that could have no effect: each cause, then its key."""
+    values, exams = config.values, config.exams
+
+    def among(
+        known: Collection[str], names: Sequence[str | None], *key: str | int
+    ) -> Iterator[Any]:
+        kind = f"entry in [{'corpora' if key[0] == 'corpora' else 'exams'}]"
+        return ((unknown(kind, name, known), *key) for name in names if name and name not in known)
+
+    for kind, entries in (("exams", exams), ("corpora", values.corpora)):
+        for name, entry in entries.items():
+            yield from among({*entries, _STARTER}, [entry.otherwise], kind, name, "otherwise")
+            if entry.otherwise and getattr(entry, "optional", False):
+                yield "Make the exam that stands in for it `optional` instead.", kind, name
+    yield from among(exams, values.pool, "pool")
+    if published := values.published:
+        yield from among(exams, [published.exam], "published", "exam")
+        if published.questions and not published.exam:
+            yield "Name the `exam` that has these sizes.", "published", "questions"
+    for number, system in enumerate(values.systems):
+        here = ("systems", number)
+        yield from among(exams, system.exams, *here, "exams")
+        yield from among(exams, system.tune_on, *here, "tune_on")
+        if system.tune_on and not system.grid:
+            yield "`tune_on` needs a grid.", *here, "tune_on"
+        if system.published and not published:
+            yield "Say where these figures are from, in a [published] table.", *here, "published"
+        if both := system.grid.keys() & system.settings.keys():
+            yield f'"{min(both)}" is in both `settings` and `grid`. Keep one.', *here, "grid"
+        if (size := prod(map(len, system.grid.values()))) > MAX_POINTS:
+            yield f"The grid has {size:,} points, and the limit is {MAX_POINTS:,}.", *here, "grid"
 
 
 def _cause(kind: str, key: Key, message: str) -> str:
@@ -264,7 +320,8 @@ def _cause(kind: str, key: Key, message: str) -> str:
     if key == ("systems",) or (key[0] == "systems" and len(key) == 2):
         return 'Give each system a [[systems]] table, with `system = "NAME"` in it.'
     if key in (("exams",), ("corpora",)) or (kind == "model_type" and isinstance(key[-1], str)):
-        return f"Write it as a table, such as [{key[0]}{'.NAME' * (key[0] not in _SINGLE)}]."
+        named = key[0] in ("exams", "corpora")
+        return f"Write it as a table, such as [{key[0]}{'.NAME' * named}]."
     if kind == "missing":
         return f"`{name}` is missing here."
     return f"`{name}`: {message[0].lower()}{message[1:]}."

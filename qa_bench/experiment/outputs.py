@@ -1,154 +1,179 @@
 """What an experiment leaves in `reports/<config>/`: its tables in every format, and its report."""
 
+import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from importlib.metadata import version
+from itertools import count
 from pathlib import Path
+from typing import Any
 
-from qa_bench.audit.examine import audit_exam
 from qa_bench.audit.findings import Audit
-from qa_bench.audit.summary import audit_summary
-from qa_bench.evaluation.leaderboard import Leaderboard, LeaderboardOptions, build_leaderboard
-from qa_bench.experiment.executors.contract import failure
-from qa_bench.experiment.running import Results
-from qa_bench.experiment.tables import grid_table, pooled_table, published_tables
+from qa_bench.audit.tables import summary_table
+from qa_bench.errors import QABenchError
+from qa_bench.evaluation.grouping import Leaderboard
+from qa_bench.evaluation.selection import load_leaderboard
+from qa_bench.experiment.plan import Plan
+from qa_bench.experiment.running import Experiment
+from qa_bench.experiment.tables import grid_tables, pooled_table, published_tables
+from qa_bench.files.hashing import digest, digest_path
 from qa_bench.files.writing import write_file
-from qa_bench.page.analysis import write_report
 from qa_bench.progress import log
+from qa_bench.report.leaderboard import lead_sentence, leaderboard_tables, render_leaderboard
 from qa_bench.report.render import render
 from qa_bench.report.table import Table, make_table, notes_once, one_line, transposed
-from qa_bench.report.tables.lead import lead
-from qa_bench.report.tables.leaderboard import leaderboard_tables, render_leaderboard
 from qa_bench.run import Run
 from qa_bench.runs.workspace import Workspace, folder_name
 
-REPORT = "report.html"
+_REPORT = "report.html"
+_WRITTEN = ".written.json"
+"""The hash of each file that we wrote in the folder, and of what they were made from."""
 _EXTENSIONS = {"markdown": "md", "latex": "tex", "csv": "csv", "json": "json"}
-_OURS = re.compile(
-    r"(leaderboard|pooled|published|audit|grid-\d+-.*)\.(md|tex|csv|json)|report\.html"
-)
-
-Failures = list[tuple[str, str]]
+_OUR_NAMES = r"(leaderboard|pooled|published|audit|grid-\d+-.*)\.(md|tex|csv|json)|report\.html"
 
 
 @dataclass(frozen=True)
 class Outputs:
-    tables: tuple[Table, ...]
+    tables: Sequence[Table]
     """For the terminal: every table that was written, and then any failures."""
-    lines: tuple[str, ...] = ()
+    lines: Sequence[str] = ()
     """What follows them: each exam's result in a sentence, the paths and the config's notes."""
     failed: bool = False
     report: Path | None = None
-    runs: tuple[Run, ...] = ()
+    runs: Sequence[Run] = ()
 
 
-def write_outputs(workspace: Workspace, results: Results) -> Outputs:
-    log.info("Runs scored: %d. Reused: %d.", results.scored, results.reused)
-    failures = list(results.failures)
-    audits = list(_audits(workspace, results, failures)) if results.plan.config.values.audit else []
-    runs = results.runs
-    if not runs:
-        return Outputs(_failure_tables(failures), failed=True)
-    leaderboard = _leaderboard(results, runs, failures)
-    grids, published = dict(_grids(results)), list(published_tables(results))
-    audited = [audit_summary(audits, leaderboard.boards)] if audits else []
-    pooled = []
-    if results.plan.pool:
-        with _recording("The config's `pool`", failures):
-            pooled.append(pooled_table(results, leaderboard))
-    layout = results.plan.config.layout()
-    others = {"pooled": pooled, "published": published, "audit": audited}
-    others |= {name: [table] for name, table in grids.items()}
-    files: dict[str, Callable[[str], str]] = {
-        "leaderboard": partial(render_leaderboard, leaderboard, layout=layout)
-    }
-    for name, own in others.items():
-        if own:
-            files[name] = partial(render, layout.labelled(own, f"-{name}"))
-    folder = workspace.root / "reports" / folder_name(results.plan.config.name)
-    extra = [*pooled, *published, *grids.values(), *_failure_tables(failures)]
-    with workspace.cache.lock(folder):
-        written = set()
-        for name, text in files.items():
-            for format, extension in _EXTENSIONS.items():
-                write_file(folder / f"{name}.{extension}", text(format))
-                written.add(f"{name}.{extension}")
-        with _recording("The report", failures):
-            write_report(
-                workspace, leaderboard, folder / REPORT, results.plan.title, extra, layout.order
+def output_folder(workspace: Workspace, plan: Plan) -> Path:
+    """Refused, before any work, if writing there would change something that the config reads."""
+    folder = workspace.root / "reports" / folder_name(plan.config.name)
+    for path in map(Path.resolve, plan.inputs()):
+        taken = path.parent == folder.resolve() and re.fullmatch(_OUR_NAMES, path.name, re.I)
+        if taken or path in (folder.resolve(), folder.resolve().parent):
+            raise QABenchError(
+                f"{plan.config.path} reads {path}, where it would write its tables. Move that "
+                "input, or rename the config."
             )
-            written.add(REPORT)
-        # A table of an earlier version of the config would pass for a result of this one.
-        for file in folder.iterdir():
-            if _OURS.fullmatch(file.name) and file.name not in written:
-                file.unlink()
-    tables = (
-        *leaderboard_tables(leaderboard, layout),
-        *grids.values(),
-        *pooled,
-        *published,
-        *map(transposed, audited),
+    return folder
+
+
+def write_outputs(experiment: Experiment, folder: Path) -> Outputs:
+    plan, layout = experiment.plan, experiment.plan.config.layout
+    audits, runs = list(_audits(experiment)), experiment.labelled_runs()
+    if not runs:
+        return Outputs(_failures(experiment), failed=True)
+    leaderboard = _leaderboard(experiment, runs)
+    own = {name: [table] for name, table in grid_tables(experiment, leaderboard)}
+    with experiment.attempting("The config's `pool`"):
+        own["pooled"] = [pooled_table(experiment, leaderboard)] if plan.pool else []
+    own["published"] = list(published_tables(experiment))
+    extra = [table for tables in own.values() for table in tables]
+    own["audit"] = [summary_table(audits, leaderboard.boards)] if audits else []
+    files = {}
+    for format, extension in _EXTENSIONS.items():
+        files[f"leaderboard.{extension}"] = render_leaderboard(leaderboard, format, layout)
+        for name in filter(own.get, own):
+            files[f"{name}.{extension}"] = render(layout.labelled(own[name], f"-{name}"), format)
+
+    # The page takes far longer than the rest, so it is made again only if it could differ.
+    audited = sorted(map(digest_path, experiment.workspace.root.glob("audits/*.json")))
+    manifests = [run.manifest.model_dump_json() for run in runs]
+    source = digest([version("qa-bench"), plan.config.text, files, manifests, audited])
+    with experiment.workspace.cache.lock(folder):
+        written = _written(folder)
+        if (
+            experiment.failures
+            or written.get("") != source
+            or written.keys() != {"", _REPORT, *files}
+        ):
+            from qa_bench.page import render_page
+
+            with experiment.attempting("The report"):
+                shown = [*extra, *_failures(experiment)]
+                files[_REPORT] = render_page(
+                    experiment.workspace, leaderboard, plan.title, layout, shown
+                )
+            _replace_files(folder, files, written, "" if experiment.failures else source)
+        report = folder / _REPORT if _REPORT in {*files, *_written(folder)} else None
+
+    tables = [*leaderboard_tables(leaderboard, layout), *extra, *map(transposed, own["audit"])]
+    lines = [
+        "",
+        *(
+            f"{b.title}: {b.rows[0].label} {lead_sentence(b)}"
+            for b in (*leaderboard.boards, *leaderboard.means)
+        ),
+    ]
+    lines += ["", f"Tables: {folder}", *[f"Report: {report}"] * bool(report)]
+    lines += ["", *notes] if (notes := plan.config.values.notes) else []
+    failed = _failures(experiment)
+    return Outputs(
+        [*notes_once(tables), *failed], [*map(one_line, lines)], bool(failed), report, runs
     )
-    leads = tuple(f"{b.title}: {b.rows[0].label} {lead(b)}" for b in leaderboard.boards)
-    report = folder / REPORT if REPORT in written else None
-    lines = ["", *leads, *(["", f"Tables: {folder}", f"Report: {report}"] if report else [])]
-    if (notes := results.plan.config.values.notes) and not failures:
-        lines += ["", *notes]
-    shown = (*notes_once(tables), *_failure_tables(failures))
-    return Outputs(shown, tuple(map(one_line, lines)), bool(failures), report, tuple(runs))
 
 
-def _leaderboard(results: Results, runs: Sequence[Run], failures: Failures) -> Leaderboard:
+def _leaderboard(experiment: Experiment, runs: Sequence[Run]) -> Leaderboard:
     """A baseline that failed, or a field that no exam has, must not cost the user the tables."""
-    values = results.plan.config.values
-    labelled = (
-        run.name
-        for result in results.sweeps
-        if values.baseline and result.sweep.section.label == values.baseline
-        for exam_split in result.sweep.exam_splits
-        for run in result.chosen_runs(exam_split)
-    )
-    with _recording("The config's `baseline` or `by`", failures):
-        options = LeaderboardOptions(next(labelled, values.baseline), values.by)
-        return build_leaderboard(runs, options)
-    return build_leaderboard(runs)
+    values = experiment.plan.config.values
+    # A label may stand for other settings on each exam, so it is given as its runs.
+    chosen = experiment.chosen_runs() if values.baseline else ()
+    named = [run.name for sweep, run in chosen if sweep.section.label == values.baseline]
+    asked: dict[str, Any] = {"baseline": named or values.baseline, "by": values.by}
+    asked |= {"measures": values.measures, "mean": values.mean}
+    with suppress(QABenchError):
+        return load_leaderboard(experiment.workspace, runs, **asked)
+    for key in list(asked):
+        with experiment.attempting(f"The config's `{key}`"):
+            value = asked.pop(key)
+            load_leaderboard(experiment.workspace, runs, **{key: value})
+            asked[key] = value
+    return load_leaderboard(experiment.workspace, runs, **asked)
 
 
-def _grids(results: Results) -> Iterator[tuple[str, Table]]:
-    places = [(result, s) for result in results.sweeps for s in result.sweep.tuning]
-    for number, (result, exam_split) in enumerate(places, 1):
-        if table := grid_table(result, exam_split):
-            words = f"{result.sweep.label[:30]} {exam_split.exam[:20]}".lower()
-            yield "-".join([f"grid-{number}", *(re.findall(r"\w+", words) or ["x"])]), table
+def _audits(experiment: Experiment) -> Iterator[Audit]:
+    for split, request in experiment.plan.audits.items():
+        from qa_bench.audit.examine import audit_exam
 
-
-def _audits(workspace: Workspace, results: Results, failures: Failures) -> Iterator[Audit]:
-    for exam_split in results.plan.exam_splits:
-        request = exam_split.request
-        if request.limit:
-            log.info("%s is a sample, so it is not audited.", exam_split.title)
-            continue
-        with _recording(f"The audit of {exam_split.title}", failures):
+        with experiment.attempting(f"The audit of {split.title}"):
             yield audit_exam(
-                workspace,
+                experiment.workspace,
                 str(request.dataset),
                 request.split,
-                results.indexes.get(request.index or "", request.index),
+                experiment.indexes.get(request.index or "", request.index),
                 train=[str(train) for train in request.train],
                 language=request.language,
                 reading=request.reading,
+                reuse=not experiment.plan.force,
             )
 
 
-@contextmanager
-def _recording(what: str, failures: Failures) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        failures.append((what, failure(error)))
+def _failures(experiment: Experiment) -> list[Table]:
+    return [make_table("Failed", ["What", "Why"], experiment.failures)] * bool(experiment.failures)
 
 
-def _failure_tables(failures: Sequence[tuple[str, str]]) -> tuple[Table, ...]:
-    return (make_table("Failed", ["What", "Why"], failures),) if failures else ()
+def _written(folder: Path) -> dict[str, str]:
+    """The files that are still as we wrote them, and under "" what they were made from."""
+    with suppress(OSError, ValueError):
+        hashes = dict(json.loads((folder / _WRITTEN).read_bytes()))
+        files = (file for file in folder.iterdir() if file.name in hashes)
+        intact = {f.name: hashes[f.name] for f in files if digest_path(f) == hashes[f.name]}
+        return intact | {"": hashes.get("", "")}
+    return {}
+
+
+def _replace_files(
+    folder: Path, files: Mapping[str, str], written: Mapping[str, str], source: str
+) -> None:
+    """Our own old tables go, as they would pass for results. Another file in the way is renamed."""
+    for name in filter(None, written.keys() - files.keys()):
+        (folder / name).unlink()
+    for name, text in files.items():
+        file = folder / name
+        if name not in written and file.exists() and file.read_bytes() != text.encode():
+            names = (file.with_stem(f"{file.stem}.kept-{number}") for number in count(1))
+            kept = file.rename(next(free for free in names if not free.exists()))
+            log.info("%s is not as this experiment left it, and is kept as %s.", file, kept.name)
+        write_file(file, text)
+    hashes = {name: digest_path(folder / name) for name in files}
+    write_file(folder / _WRITTEN, json.dumps({"": source, **hashes}, indent=1))

@@ -4,14 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain
 from typing import Any
 
 from qa_bench.errors import QABenchError
-from qa_bench.exam import Question
 from qa_bench.experiment.plan import Plan, Sweep
 from qa_bench.experiment.sources import ExamSplit
-from qa_bench.models.prompts import Prompt
+from qa_bench.models.language_model import Estimate
 from qa_bench.parts.declaration import Context
 from qa_bench.progress import log
 from qa_bench.report.render import render
@@ -22,61 +20,13 @@ from qa_bench.runs.members import member_request
 from qa_bench.runs.request import Request, all_parts, control_requests
 from qa_bench.runs.resolution import ExamCache, request_exam, request_training, resolve
 from qa_bench.runs.workspace import Workspace
-from qa_bench.special import rotations
-from qa_bench.systems.reader.system import Reader
+from qa_bench.systems.reader import Reader
 
-_PASSAGE = "word " * 80
-_LETTER_TOKENS, _REASON_TOKENS = 2, 300
 _NOTES = (
     "These are estimates: four bytes to a token, and replies of 2 tokens, or 300 with "
     "prompt=reason. A thinking model may write up to `reply_tokens`; try it with --limit.",
 )
 _UNSEARCHED = "Passages were not retrieved, and count as 100 tokens each."
-
-
-@dataclass(frozen=True)
-class Estimate:
-    first: Prompt
-    requests: int
-    input_tokens: int
-    output_tokens: int
-    cost: float | None
-    guessed_passages: bool = False
-
-
-def estimate(workspace: Workspace, request: Request) -> list[Estimate]:
-    """One for each reader in the request, members included. No index is opened."""
-    found = []
-    for part in all_parts(request.part):
-        if issubclass(part.kind, Reader):
-            own = member_request(request, part)
-            exam = request_exam(own)
-            sets = exam.answering == "set"
-            reader = part.build(Context(cache=workspace.cache, seed=request.seed, sets=sets))
-            if part.needs.train and (train := request_training(own)):
-                reader.fit(train)
-            passages = [_PASSAGE] * part.needs.passages
-            prompts = [reader.prompt(question, passages) for question in exam.questions]
-            guess = estimate_prompts(reader, exam.questions, prompts, request.rotate)
-            found.append(replace(guess, guessed_passages=bool(passages)))
-    return found
-
-
-def estimate_prompts(
-    reader: Reader,
-    questions: Sequence[Question],
-    prompts: Sequence[Prompt],
-    rotate: bool,
-    kept: Sequence[bool] = (),
-) -> Estimate:
-    """`kept` says which prompts have a reply already."""
-    settings = reader.settings
-    times = [len(rotations(question)) if rotate else 1 for question in questions]
-    times = [n - had for n, had in zip(times, kept or [False] * len(times), strict=True)]
-    read = sum(n * prompt.estimated_tokens() for n, prompt in zip(times, prompts, strict=True))
-    reply = _REASON_TOKENS if settings.prompt == "reason" else _LETTER_TOKENS * settings.replies
-    wrote = sum(times) * min(reply, settings.reply_tokens or reply)
-    return Estimate(prompts[0], sum(times), read, wrote, settings.cost(read, wrote))
 
 
 def estimate_table(estimates: Sequence[tuple[str, Estimate]]) -> Table:
@@ -108,25 +58,30 @@ class DryRun:
     estimates: list[Estimate]
 
 
+def estimates(workspace: Workspace, request: Request) -> list[Estimate]:
+    """One for each reader in the request, members included. No index is opened."""
+    found = []
+    for part in (part for part in all_parts(request.part) if issubclass(part.kind, Reader)):
+        exam = request_exam(own := member_request(request, part))
+        context = Context(cache=workspace.cache, seed=request.seed, task=exam.task)
+        reader = part.build(replace(context, sets=exam.answering == "set"))
+        if part.needs.train and (train := request_training(own)):
+            reader.fit(train)
+        found.append(reader.estimate(exam.questions, rotate=request.rotate))
+    return found
+
+
 def try_dry(workspace: Workspace, request: Request, *, controls: bool = False) -> DryRun:
     """A reader's passages are really retrieved, since its prompt shows them."""
-    if controls:
-        others = (estimate(workspace, each) for each in control_requests(request).values())
-        own = try_dry(workspace, request)
-        return DryRun(f"{own.title}, with controls", [*own.estimates, *chain(*others)])
     job = resolve(workspace, request)
-    title, questions = f"{job.system.name} on {job.exam.title}", job.exam.questions
-    if not issubclass(job.runner, Reader):
-        return DryRun(title, estimate(workspace, request))
-    reader: Any = job.fitted_runner()
-    prompts = [
-        reader.prompt(question, [passage["text"] for passage in passages])
-        for start in range(0, len(questions), reader.batch_size)
-        for batch in [questions[start : start + reader.batch_size]]
-        for question, passages in zip(batch, reader.retrieve(batch), strict=True)
-    ]
-    kept = list(map(reader.model.is_kept, prompts)) if reader.settings.endpoint else []
-    return DryRun(title, [estimate_prompts(reader, questions, prompts, request.rotate, kept)])
+    if issubclass(job.runner, Reader):
+        reader: Any = job.fitted_runner()
+        found = [reader.estimate(job.exam.questions, retrieve=True, rotate=request.rotate)]
+    else:
+        found = estimates(workspace, request)
+    for control in control_requests(request).values() if controls else ():
+        found += estimates(workspace, control)
+    return DryRun(f"{job.system.name} on {job.exam.title}{', with controls' * controls}", found)
 
 
 def dry_run_record(plan: DryRun) -> dict[str, Any]:
@@ -153,20 +108,18 @@ def dry_run_text(plan: DryRun) -> str:
     return f"The first prompt:\n\n{prompt}\n{render([table], 'table')}"
 
 
-def preview_tables(
-    workspace: Workspace, plan: Plan, *, force: bool = False, reuse: bool = False
-) -> list[Table]:
+def plan_tables(workspace: Workspace, plan: Plan) -> list[Table]:
     built = {
-        name: None if force else built_index(workspace, request)
+        name: None if plan.force else built_index(workspace, request)
         for name, request in plan.indexes.items()
     }
     warn, exam_cache = cache(log.warning), ExamCache()
 
     def is_stored(request: Request) -> bool:
-        if force or not built.get(request.index or "", True):
+        if plan.force or not built.get(request.index or "", True):
             return False
         index = built.get(request.index or "")
-        request = replace(request, index=index.name if index else request.index, reuse=reuse)
+        request = replace(request, index=index.name if index else request.index)
         try:
             return reusable_manifest(workspace, request, exam_cache) is not None
         except QABenchError as error:
@@ -174,7 +127,7 @@ def preview_tables(
             return False
 
     rows: list[list[Value]] = []
-    estimates: list[tuple[str, Estimate]] = []
+    uses: list[tuple[str, Estimate]] = []
     for sweep in plan.sweeps:
         for exam_split, settings, requests in _steps(sweep):
             # Which point will be chosen is known only after dev, and so is whether it is stored.
@@ -182,8 +135,8 @@ def preview_tables(
             remaining = [request for request in requests if not (known and is_stored(request))]
             stored = len(requests) - len(remaining) if known else None
             with suppress(QABenchError):  # `is_stored` has said why it would fail
-                found = [e for r in remaining for e in estimate(workspace, r)]
-                estimates += [(f"{sweep.label} on {exam_split.title}", each) for each in found]
+                found = [e for r in remaining for e in estimates(workspace, r)]
+                uses += [(f"{sweep.label} on {exam_split.title}", each) for each in found]
             rows.append([sweep.label, exam_split.title, settings, len(requests), stored])
     runs = make_table(
         f"Plan of {plan.title}",
@@ -204,7 +157,7 @@ def preview_tables(
         ),
     )
     tables = [indexes, runs] if plan.indexes else [runs]
-    return [*tables, estimate_table(estimates)] if estimates else tables
+    return [*tables, estimate_table(uses)] if uses else tables
 
 
 def _steps(sweep: Sweep) -> Iterator[tuple[ExamSplit, str, Sequence[Request]]]:

@@ -1,220 +1,214 @@
 """Carrying out a plan: indexes, then every grid point on dev, then the chosen ones on test."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 
-from qa_bench.evaluation.entries import is_ceiling
-from qa_bench.evaluation.metrics import METRIC_NAMES, Metric, is_scored, lead_metric, measure
-from qa_bench.evaluation.retrieval import without_evidence
-from qa_bench.experiment.executors.contract import Executor, Outcome, failure
-from qa_bench.experiment.plan import Plan, Point, Sweep, describe
+from qa_bench.errors import QABenchError, require_extra, unknown
+from qa_bench.evaluation.board import Board, board_of
+from qa_bench.evaluation.measures import named
+from qa_bench.experiment.plan import Plan, Point, Sweep
 from qa_bench.experiment.sources import ExamSplit
+from qa_bench.files.run_folder import open_run, relabel
+from qa_bench.files.writing import explain
+from qa_bench.models.kept_replies import finish_command
 from qa_bench.progress import log
-from qa_bench.report.tables.figures import score_text
+from qa_bench.report.table import score_text
 from qa_bench.run import Run
-from qa_bench.runs.indexes import NameTakenError, build_index
+from qa_bench.runs.batches import LocalScorer, Scorer
+from qa_bench.runs.execution import run_request
+from qa_bench.runs.indexes import build_index
 from qa_bench.runs.request import Request, all_parts, is_possible
+from qa_bench.runs.resolution import ExamCache
 from qa_bench.runs.store import record_tuning
 from qa_bench.runs.workspace import Workspace
 
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    """How one sweep came out."""
-
-    sweep: Sweep
-    runs: Mapping[tuple[Point, ExamSplit], Sequence[Run]]
-    """One for each seed. Absent unless every seed succeeded."""
-    chosen: Point | None
-
-    def chosen_runs(self, exam_split: ExamSplit) -> Sequence[Run]:
-        return self.runs.get((self.chosen, exam_split), ()) if self.chosen else ()
+Executor = Callable[[Sequence[Request]], Iterator[tuple[Request, Run | str]]]
+"""Yields each request as it ends, in any order, with its run or with why it failed."""
 
 
-@dataclass(frozen=True)
-class Results:
-    plan: Plan
-    sweeps: tuple[Result, ...]
-    indexes: Mapping[str, str]
-    """The name in the workspace of each of the plan's indexes that is ready."""
-    failures: tuple[tuple[str, str], ...]
-    """What failed, and why."""
-    scored: int
-    reused: int
+def open_executor(
+    workspace: Workspace, name: str | None = None, scheduler: str | None = None
+) -> AbstractContextManager[Executor]:
+    """`local`, or `dask`, which a scheduler's address implies. Nothing starts before `with`."""
+    attempt = partial(_attempt, workspace, ExamCache())
+    name = (name or ("dask" if scheduler else "local")).lower()
+    if name == "dask":
+        require_extra("dask", "--executor dask", "dask", "distributed")
+        from qa_bench.experiment.cluster import dask_executor
 
-    @property
-    def runs(self) -> list[Run]:
-        """The runs of the chosen points, each once, in the config's order and under its labels.
-
-        They lack their evidence. A run that several systems share gets all of their labels.
-        """
-        runs: dict[str, Run] = {}
-        labels: dict[str, dict[str, None]] = defaultdict(dict)
-        for result in self.sweeps:
-            for exam_split in result.sweep.exam_splits:
-                for run in result.chosen_runs(exam_split):
-                    if run.tuned or run.name not in runs:
-                        runs[run.name] = run
-                    if label := result.sweep.section.label:
-                        labels[run.name][label] = None
-        for name, run in runs.items():
-            # A reused run's training exam may have been given by --train. Here it is the config's.
-            said = {"label": " / ".join(labels[name]) or run.manifest.label, "own_train": True}
-            runs[name] = replace(run, manifest=run.manifest.model_copy(update=said))
-        return list(runs.values())
+        return dask_executor(workspace, scheduler, attempt)
+    if name != "local":
+        raise unknown("executor", name, ["local", "dask"])
+    if scheduler:
+        raise QABenchError("--scheduler is for --executor dask.")
+    score = LocalScorer().score
+    return nullcontext(lambda requests: ((each, attempt(each, score)) for each in requests))
 
 
-def run_plan(
-    workspace: Workspace, plan: Plan, execute: Executor, *, force: bool = False, reuse: bool = False
-) -> Results:
-    """A run that fails is recorded, and the rest go on."""
-    done = _Outcomes(plan, execute, force=force, reuse=reuse)
-    done.build_indexes(workspace)
-    own = [sweep for sweep in plan.sweeps if not sweep.follows]
-    done.run(
-        request
-        for sweep in own
-        for point in sweep.points
-        for request in sweep.requests(point, sweep.tuning or sweep.rest)
-    )
-    chosen = {sweep: done.choose(workspace, sweep) for sweep in own}
-    done.run(
-        request
-        for sweep, point in chosen.items()
-        if point and sweep.tuning
-        for request in sweep.requests(point, sweep.rest)
-    )
-    controls = []
-    for sweep in plan.sweeps:
-        if sweep.control and sweep.follows and (lead := chosen[sweep.follows]):
-            point = chosen[sweep] = sweep.points[sweep.follows.points.index(lead)]
-            led = done.runs_of(sweep.follows)
-            splits = (s for s in sweep.rest if (lead, s) in led)
-            possible = [s for s in splits if is_possible(sweep.control, led[lead, s][0])]
-            controls += sweep.requests(point, possible)
-    done.run(controls)
-    results = (Result(sweep, done.runs_of(sweep), chosen.get(sweep)) for sweep in plan.sweeps)
-    runs = [outcome for outcome in done.outcomes.values() if isinstance(outcome, Run)]
-    reused = sum(run.cached for run in runs)
-    failures = tuple(done.failures)
-    return Results(plan, tuple(results), done.indexes, failures, len(runs) - reused, reused)
+def _attempt(workspace: Workspace, exams: ExamCache, request: Request, scorer: Scorer) -> Run | str:
+    try:
+        run = run_request(workspace, request, scorer, exams)
+        # The evidence of a whole sweep would fill the memory, and it stays on disk.
+        return run if run.cached or not run.path else open_run(run.path)
+    except Exception as error:
+        return _cause(error)
 
 
-def best_point(scores: Mapping[Point, float]) -> Point | None:
-    """The first listed wins a tie. Rounding keeps the order of a sum from deciding one."""
-    return max(scores, key=lambda point: round(scores[point], 12), default=None)
+def _cause(error: Exception) -> str:
+    log.debug("Traceback of the failure:", exc_info=error)
+    if isinstance(error, QABenchError) or (isinstance(error, OSError) and error.strerror):
+        return explain(error)
+    hint = "" if log.isEnabledFor(logging.DEBUG) else " (--verbose shows the traceback)"
+    return f"{type(error).__name__}: {error}{hint}"
 
 
-def mean_score(runs: Iterable[Run], metric: Metric) -> float:
-    return fmean(float(measure(run).of(metric).mean()) for run in runs)
+class Experiment:
+    """A plan and what has become of it. Whatever fails is recorded, and the rest goes on."""
 
-
-def _lacking(run: Run) -> str:
-    return "no key" if run.manifest.stage == "answers" else "no gold passages"
-
-
-class _Outcomes:
-    """What has become of each request so far. One that two systems share runs once."""
-
-    def __init__(self, plan: Plan, execute: Executor, *, force: bool, reuse: bool) -> None:
-        self._plan, self._execute, self._force, self._reuse = plan, execute, force, reuse
-        self._titles = {
-            repr(request): f"{describe(request)} on {exam_split.title}"
-            + f", seed {request.seed}" * (len(requests) > 1)
-            for sweep in plan.sweeps
-            for point in sweep.points
-            for exam_split, requests in point.requests.items()
-            for request in requests
-        }
+    def __init__(self, workspace: Workspace, plan: Plan) -> None:
+        self.workspace, self.plan = workspace, plan
+        self.chosen: dict[Sweep, Point | None] = {}
+        """In the config's order, with each sweep's controls after it."""
+        self.indexes: dict[str, str] = {}
+        """The name in the workspace of each of the plan's indexes that is ready."""
+        self.failures: list[tuple[str, str]] = []
+        self._runs: dict[str, Run | None] = {}  # by request, so that a shared one runs once
         points = (point for sweep in plan.sweeps for point in sweep.points)
         parts = (next(iter(point.requests.values()))[0].part for point in points)
         self._passages = max(each.needs.passages for part in parts for each in all_parts(part))
-        self.outcomes: dict[str, Outcome] = {}
-        self.indexes: dict[str, str] = {}
-        self.failures: list[tuple[str, str]] = []
 
-    def build_indexes(self, workspace: Workspace) -> None:
-        for name, request in self._plan.indexes.items():
-            try:
-                try:
-                    index = build_index(workspace, replace(request, force=self._force), quiet=True)
-                except NameTakenError as taken:
-                    log.info('The index "%s" holds other passages, and stays as it is.', name)
-                    index = build_index(workspace, replace(request, name=taken.free_name))
-                self.indexes[name] = index.name
-            except Exception as error:
-                self._fail(f'The index "{name}"', failure(error))
+    def run(self, execute: Executor) -> None:
+        self._build_indexes()
+        sweeps = self.plan.sweeps
+        self._score(execute, ((s, p, s.tuning or s.rest) for s in sweeps for p in s.points))
+        chosen = {s: self._choose(s) if s.tuning else s.points[0] for s in sweeps}
+        self._score(execute, ((s, p, s.rest) for s, p in chosen.items() if p))
+        controls = []
+        for sweep, point in chosen.items():
+            self.chosen[sweep] = point
+            led = {split: self.runs(sweep, split) for split in sweep.exam_splits}
+            for name, control in (sweep.controls(point) if point else {}).items():
+                self.chosen[control] = control.points[0]
+                splits = [s for s, runs in led.items() if runs and is_possible(name, runs[0])]
+                controls.append((control, control.points[0], splits))
+        self._score(execute, controls)
+        if not self.failures:
+            finish_command(self.workspace.cache, self.plan.token)
+        reused = [run.cached for run in self._runs.values() if run]
+        log.info("Runs scored: %d. Reused: %d.", reused.count(False), reused.count(True))
 
-    def run(self, requests: Iterable[Request]) -> None:
-        pending: dict[str, Request] = {}
-        for key, request in {repr(request): request for request in requests}.items():
-            if key in self.outcomes:
-                continue
-            if request.index in self._plan.indexes.keys() - self.indexes.keys():
-                self._record(key, f'It needs the index "{request.index}".', "")
-            else:
-                index = self.indexes.get(request.index or "", request.index)
-                flags: dict[str, Any] = {"force": self._force, "reuse": self._reuse}
-                pending[key] = replace(request, index=index, passages=self._passages, **flags)
-        keys = {id(request): key for key, request in pending.items()}
-        for number, (request, outcome) in enumerate(self._execute(list(pending.values())), 1):
-            self._record(keys[id(request)], outcome, f"[{number}/{len(pending)}] ")
+    def runs(self, sweep: Sweep, split: ExamSplit, point: Point | None = None) -> list[Run]:
+        """Those of a point, by default the chosen one. There are none unless every seed has one."""
+        point = point or self.chosen[sweep]
+        requests = point.requests[split] if point and split in sweep.exam_splits else ()
+        runs = [run for request in requests if (run := self._runs.get(repr(request)))]
+        return runs if len(runs) == len(requests) else []
 
-    def runs_of(self, sweep: Sweep) -> dict[tuple[Point, ExamSplit], list[Run]]:
-        found = {}
-        for point in sweep.points:
-            for exam_split in sweep.exam_splits:
-                outcomes = [self.outcomes.get(repr(each)) for each in point.requests[exam_split]]
-                runs = [outcome for outcome in outcomes if isinstance(outcome, Run)]
-                if len(runs) == len(outcomes):
-                    found[point, exam_split] = runs
-        return found
-
-    def choose(self, workspace: Workspace, sweep: Sweep) -> Point | None:
-        """The best on dev by the mean over seeds, among the points whose runs all succeeded."""
-        if not sweep.tuning:
-            return sweep.points[0]
-        runs = self.runs_of(sweep)
-        whole = {
-            point: [run for exam_split in sweep.tuning for run in runs[point, exam_split]]
-            for point in sweep.points
-            if all((point, exam_split) in runs for exam_split in sweep.tuning)
-        }
-        if unscored := [run for runs in whole.values() for run in runs if not is_scored(run)]:
-            why = f"Its dev split has {_lacking(unscored[0])} to choose by."
-            self._fail(f"The grid of {sweep.label}", why)
-            return None
-        everyone = [own[0].manifest for own in whole.values()]
-        fair = [point for point in whole if not is_ceiling(whole[point][0].manifest, everyone)]
-        metrics = {s: lead_metric(r for p in whole for r in runs[p, s]) for s in sweep.tuning}
-        point = best_point(
-            {p: fmean(mean_score(runs[p, s], metrics[s]) for s in metrics) for p in fair or whole}
+    def board(self, rows: Mapping[str, Sequence[Run]], baseline: str | None = None) -> Board:
+        """Under those of the config's measures that these runs have."""
+        runs = list(chain(*rows.values()))
+        return board_of(
+            rows, baseline, [n for n in self.plan.config.values.measures if named([n], runs)]
         )
-        for key in map(repr, sweep.requests(point, sweep.tuning) if point else ()):
-            run = self.outcomes[key]
-            assert isinstance(run, Run)
-            record_tuning(workspace, run)
-            self.outcomes[key] = replace(run, tuned=True)
-        return point
 
-    def _record(self, key: str, outcome: Outcome, count: str) -> None:
-        if isinstance(outcome, str):
-            self.outcomes[key] = outcome
-            self._fail(self._titles[key], outcome)
-            return
-        # The evidence of a whole sweep would fill the memory, and it stays on disk.
-        self.outcomes[key] = outcome = without_evidence(outcome)
-        if not outcome.cached:
-            metric, score = lead_metric([outcome]), _lacking(outcome)
-            if is_scored(outcome):
-                score = (
-                    f"{METRIC_NAMES[metric]} {score_text(mean_score([outcome], metric), metric)}"
-                )
-            log.info("%s%s: %s", count, self._titles[key], score)
+    def chosen_runs(self) -> list[tuple[Sweep, Run]]:
+        return [
+            (s, run) for s in self.chosen for split in s.exam_splits for run in self.runs(s, split)
+        ]
+
+    def labelled_runs(self) -> list[Run]:
+        """Each chosen run once, under the labels of all the systems that share it."""
+        runs: dict[str, Run] = {}
+        labels: dict[str, dict[str | None, None]] = defaultdict(dict)
+        for sweep, run in self.chosen_runs():
+            if run.tuned or run.name not in runs:
+                runs[run.name] = run
+            labels[run.name][sweep.section.label] = None
+        for name, run in runs.items():
+            label = " / ".join(filter(None, labels[name])) or run.manifest.label
+            if run.path and label != run.manifest.label:
+                relabel(run.path, label)
+            # A reused run's training exam may have been given by --train. Here it is the config's.
+            manifest = run.manifest.model_copy(update={"label": label, "own_train": True})
+            runs[name] = replace(run, manifest=manifest)
+        return list(runs.values())
+
+    @contextmanager
+    def attempting(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._fail(what, _cause(error))
 
     def _fail(self, what: str, why: str) -> None:
         self.failures.append((what, why))
         log.error("%s failed: %s", what, why)
+
+    def _build_indexes(self) -> None:
+        for name, request in self.plan.indexes.items():
+            with self.attempting(f'The index "{name}"'):
+                self.indexes[name] = build_index(self.workspace, request).name
+
+    def _score(
+        self, execute: Executor, steps: Iterable[tuple[Sweep, Point, Sequence[ExamSplit]]]
+    ) -> None:
+        pending: dict[int, tuple[Request, str, str]] = {}
+        for sweep, point, splits in steps:
+            for split, request in sweep.requests(point, splits):
+                if (key := repr(request)) in self._runs:
+                    continue
+                self._runs[key] = None
+                seed = f", seed {request.seed}" * (len(point.requests[split]) > 1)
+                title = f"{request.part} on {split.title}{seed}"
+                if request.index in self.plan.indexes.keys() - self.indexes.keys():
+                    self._fail(title, f'It needs the index "{request.index}".')
+                    continue
+                index = self.indexes.get(request.index or "", request.index)
+                ready = replace(request, index=index, passages=self._passages)
+                pending[id(ready)] = ready, key, title
+        for number, (request, run) in enumerate(execute([r for r, _, _ in pending.values()]), 1):
+            _, key, title = pending[id(request)]
+            if isinstance(run, str):
+                self._fail(title, run)
+                continue
+            self._runs[key] = run
+            if not run.cached:
+                log.info("[%d/%d] %s: %s", number, len(pending), title, _result_text(run))
+
+    def _choose(self, sweep: Sweep) -> Point | None:
+        """The best on dev by the mean over seeds, among the points whose runs all succeeded."""
+        whole = [p for p in sweep.points if all(self.runs(sweep, s, p) for s in sweep.tuning)]
+        if not whole:
+            return None
+        boards = [
+            self.board({str(n): self.runs(sweep, split, point) for n, point in enumerate(whole)})
+            for split in sweep.tuning
+        ]
+        if unscored := [board for board in boards if not board.scored]:
+            why = f"Its dev split has {_result_text(unscored[0].runs[0])} to choose by."
+            self._fail(f"The grid of {sweep.label}", why)
+            return None
+
+        def merit(number: int) -> tuple[bool, float]:
+            """The first listed wins a tie. Rounding keeps the order of a sum from deciding one."""
+            total = sum(board.given[number].mean(board.lead) or 0 for board in boards)
+            return boards[0].given[number] not in boards[0].ceilings, round(total, 12)
+
+        best = whole[max(range(len(whole)), key=merit)]
+        for _, request in sweep.requests(best, sweep.tuning):
+            if run := self._runs[repr(request)]:
+                record_tuning(self.workspace, run)
+                self._runs[repr(request)] = replace(run, tuned=True)
+        return best
+
+
+def _result_text(run: Run) -> str:
+    board = board_of([run])
+    if not board.scored:
+        return "no gold passages" if board.lead.of == "passages" else "no key"
+    return f"{board.lead.title} {score_text(board.rows[0].mean(board.lead) or 0, board.lead)}"

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
 from qa_bench.corpus.named import names_corpus
-from qa_bench.corpus.settings import CorpusSettings
-from qa_bench.errors import QABenchError, unknown
-from qa_bench.exams.catalogue import HUB, public_exam
-from qa_bench.exams.datasets import STARTER, load_exam, splits_of
+from qa_bench.corpus.source import CorpusSettings
+from qa_bench.errors import QABenchError
+from qa_bench.exams.catalogue import HUB, STARTER, public_exam
+from qa_bench.exams.collection import is_known
+from qa_bench.exams.datasets import corpus_of, load_exam, splits_of
 from qa_bench.exams.folders import split_named
 from qa_bench.experiment.config import Config, ExamSection
 from qa_bench.files.archives import unpacked
@@ -21,6 +23,8 @@ from qa_bench.runs.request import Request
 from qa_bench.runs.workspace import folder_name
 
 DATA = "{data}"
+Cutting = tuple[tuple[str, Any], ...]
+"""One choice from a corpus's grid."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,33 +53,43 @@ class Sources:
     @cached_property
     def exam_splits(self) -> dict[str, list[ExamSplit]]:
         """By each exam's name: its own, its stand-in's, or none if it is left out."""
-        exams = self._exams
+        exams = self.config.exams
         stand_ins = {exam.otherwise for exam in exams.values()}
         used = {name: self._choose("exams", name) for name in exams if name not in stand_ins}
         if not used:
-            with self.config.at("exams"):
-                raise QABenchError("The exams stand in for each other in a circle.")
+            raise self.config.mistake("The exams stand in for each other in a circle.", "exams")
         self._check_data_is_used([name for name in used.values() if name])
         found = {name: self._exam_splits(name) for name in dict.fromkeys(used.values()) if name}
         if not found:
             raise QABenchError(f"None of the exams in {self.config.path} is there. Give --data.")
-        by_name = {name: found.get(used.get(name) or name, []) for name in exams}
-        return by_name | found
+        return {name: found.get(used.get(name) or name, []) for name in exams} | found
 
-    def corpus(self, name: str) -> IndexRequest | None:
+    @property
+    def corpora(self) -> set[str]:
+        """Those that are there in their own right, and not to stand in for another."""
+        corpora = self.config.values.corpora
+        return corpora.keys() - {corpus.otherwise for corpus in corpora.values()}
+
+    def cuttings(self, name: str | None) -> list[Cutting]:
+        """Each combination of a corpus's grid."""
+        grid = corpus.grid if (corpus := self.config.values.corpora.get(name or "")) else {}
+        return [tuple(zip(grid, values, strict=True)) for values in product(*grid.values())]
+
+    def corpus(self, name: str, cutting: Cutting = ()) -> IndexRequest | None:
         """How to build the index of this name; None for one that the user builds."""
         name = self._choose("corpora", name) or name
         if name not in self.config.values.corpora:
-            return IndexRequest() if name == STARTER else None
+            return IndexRequest(for_a_run=True) if name == STARTER else None
         corpus = self.config.values.corpora[name]
         with self.config.at("corpora", name):
             folder_name(name)
-            CorpusSettings.parse("index", corpus.settings)
+            CorpusSettings.parse("index", settings := corpus.settings | dict(cutting))
             return IndexRequest(
                 paths=[Path(self.locate(path)) for path in corpus.paths],
-                name=name,
+                name="-".join([name, *(f"{key}-{value}" for key, value in cutting)]),
                 language=corpus.language and check_language(corpus.language),
-                settings=corpus.settings,
+                settings=settings,
+                for_a_run=True,
                 reading=corpus.reading,
             )
 
@@ -100,13 +114,9 @@ class Sources:
             return self.locate(value)
         return value
 
-    @cached_property
-    def _exams(self) -> dict[str, ExamSection]:
-        return self.config.values.exams or {STARTER: ExamSection()}
-
     def _choose(self, kind: Literal["exams", "corpora"], name: str) -> str | None:
         """The first in the chain of stand-ins whose files are there."""
-        sections = self._exams if kind == "exams" else self.config.values.corpora
+        sections = self.config.exams if kind == "exams" else self.config.values.corpora
         tried: dict[str, str] = {}
         while name in sections and (absent := self._absent(kind, name)):
             section = sections[name]
@@ -114,8 +124,6 @@ class Sources:
             with self.config.at(kind, name, "otherwise"):
                 if section.otherwise in tried:
                     raise QABenchError("These stand in for each other in a circle.")
-                if section.otherwise and section.otherwise not in [*sections, STARTER]:
-                    raise unknown(f"entry in [{kind}]", section.otherwise, [*sections, STARTER])
                 if not section.otherwise and not getattr(section, "optional", False):
                     raise QABenchError(self._fix(absent))
             if not section.otherwise:
@@ -132,11 +140,11 @@ class Sources:
         if kind == "corpora":
             paths = self.config.values.corpora[name].paths
             return next((p for p in paths if not (self._is_there(p) or names_corpus(p))), None)
-        exam = self._exams[name]
+        exam = self.config.exams[name]
         lacking = (path for path in (exam.dataset or name, *exam.train) if not self._is_there(path))
         with self.config.at("exams", name):
             unnamed = (p for p in lacking if p != STARTER and not p.startswith(HUB))
-            return next((path for path in unnamed if not public_exam(path.lower())), None)
+            return next((p for p in unnamed if not (public_exam(p.lower()) or is_known(p))), None)
 
     def _is_there(self, path: str) -> bool:
         return (DATA not in path or self.data is not None) and _exists(Path(self.locate(path)))
@@ -148,7 +156,7 @@ class Sources:
 
     def _check_data_is_used(self, used: list[str]) -> None:
         """Whoever names a data folder wants more than the starter."""
-        datasets = {name: exam.dataset or name for name, exam in self._exams.items()}
+        datasets = {name: exam.dataset or name for name, exam in self.config.exams.items()}
         wanted = [path.replace(f"{DATA}/", "") for path in datasets.values() if DATA in path]
         if self.data and wanted and not any(DATA in datasets.get(name, "") for name in used):
             raise QABenchError(
@@ -157,14 +165,18 @@ class Sources:
             )
 
     def _exam_splits(self, name: str) -> list[ExamSplit]:
-        exam = self._exams.get(name, ExamSection())
+        exam = self.config.exams.get(name, ExamSection())
         with self.config.at("exams", name):
             dataset = self.locate(exam.dataset or name)
+            index = STARTER if dataset == STARTER else None
+            stands_in = any(other.otherwise == name for other in self.config.exams.values())
+            if len(self.corpora) == 1 and not (index and stands_in):
+                (index,) = self.corpora
             request = Request(
                 system="",
                 dataset=dataset,
                 train=tuple(map(self.locate, exam.train)),
-                index=exam.index or (STARTER if dataset == STARTER else None),
+                index=exam.index or index,
                 language=exam.language and check_language(exam.language),
                 limit=exam.limit,
                 reading=exam.reading,
@@ -190,6 +202,8 @@ def _splits(request: Request, exam: ExamSection) -> list[str | None]:
         if not there and len(wanted) > 1:
             raise QABenchError(f"The names of the files in {dataset} give no splits. List one.")
         return [*wanted]
+    if corpus_of(dataset):
+        return [*there[-1:]] or [None]
     if there == ["dev", "test"]:
         public = None if Path(dataset).exists() else public_exam(dataset)
         first = public.default_split if public else load_exam(dataset, None, request.reading).split

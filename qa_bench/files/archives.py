@@ -5,19 +5,19 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from shutil import copyfileobj
 from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, TypeVar
 
 from qa_bench.errors import QABenchError
 from qa_bench.files.limits import MAX_MEMBERS, MAX_NESTING
-from qa_bench.files.text import TAR, ZIP, check_expansion, kind_of, open_bytes, storable
+from qa_bench.files.text import TAR, ZIP, check_expansion, kind_of, open_bytes
 from qa_bench.progress import log
 
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+_Member = TypeVar("_Member")
 _EXTENSIONS = re.compile(r"(?<=.)(\.(tar|t?[gx]z|t?bz2?|zip|jsonl?|[ct]sv|txt|xml))+$", re.I)
 
 # A command opens its exam several times. Each folder is deleted when the process ends.
@@ -103,70 +103,54 @@ def _folder(archive: Path) -> Path:
     return _folders[key][1]
 
 
-def _unpack(archive: Path, folder: Path) -> None:
-    packed, total, links = archive.stat().st_size, 0, 0
-    members = _zip_members(archive) if kind_of(archive) == ZIP else _tar_members(archive)
+def _unpack(path: Path, folder: Path) -> None:
+    """The libraries do it, once every member has been held to our limits."""
     try:
-        for count, (name, size, stream) in enumerate(members, 1):
-            check_expansion(archive, packed, total := total + size)
-            _check_count(archive, count)
-            parts = _parts(archive, name)
-            if name.endswith(("/", "\\")) or any(p[0] == "." or p == "__MACOSX" for p in parts):
-                continue
-            if stream is None:
-                links += 1
-                continue
-            folder.joinpath(*parts[:-1]).mkdir(parents=True, exist_ok=True)
-            with folder.joinpath(*parts).open("wb") as file:
-                copyfileobj(stream, file)
+        if kind_of(path) == ZIP:
+            with zipfile.ZipFile(path) as archive:
+                for member in archive.infolist():
+                    member.filename = member.filename.replace("\\", "/")  # as PowerShell packs
+                    open_member(archive, member).close()
+                listing = (
+                    (m, m.filename, m.file_size, m.external_attr >> 28 == 0o12)
+                    for m in archive.infolist()
+                )
+                archive.extractall(folder, list(_wanted(path, listing)))
+            return
+        with open_bytes(path) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
+            entries = ((m, m.name, m.size, not m.isfile() and not m.isdir()) for m in tar)
+            tar.extractall(folder, _wanted(path, entries), filter="data")
+            while stream.read(1 << 20):  # The checksum of a packed tar follows its last member.
+                pass
     except (*ZIP_ERRORS, tarfile.TarError, ValueError, RecursionError) as error:
-        raise QABenchError(f"{archive} is damaged ({error}). Get a fresh copy.") from error
+        raise QABenchError(f"{path} is damaged ({error}). Get a fresh copy.") from error
     except OSError as error:
         raise QABenchError(
-            f"{archive} could not be unpacked into the temporary folder ({error.strerror}). "
+            f"{path} could not be unpacked into the temporary folder ({error.strerror}). "
             "Unpack it yourself, and name its folder."
         ) from error
+
+
+def _wanted(path: Path, listing: Iterable[tuple[_Member, str, int, bool]]) -> Iterator[_Member]:
+    """Of members with their names, sizes and whether they are links: those that are not hidden."""
+    packed, total, links = path.stat().st_size, 0, 0
+    for count, (member, name, size, is_link) in enumerate(listing, 1):
+        check_expansion(path, packed, total := total + size)
+        if count > MAX_MEMBERS:
+            raise QABenchError(
+                f"{path} holds over {MAX_MEMBERS:,} files, the limit. Unpack it yourself, and name "
+                "its folder."
+            )
+        parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".")]
+        if ".." in parts or name.startswith(("/", "\\")):
+            raise QABenchError(
+                f"{path} holds {name[:100]!r}, which lies outside the archive's own folder. Pack "
+                "it again, with relative paths."
+            )
+        if len(parts) > MAX_NESTING:
+            raise QABenchError(f"{path} nests folders over {MAX_NESTING} deep, the limit.")
+        links += is_link
+        if not is_link and not any(part[0] == "." or part == "__MACOSX" for part in parts):
+            yield member
     if links:
-        log.warning("Left out %d link(s) or device(s) in %s.", links, archive)
-
-
-def _check_count(archive: Path, count: int) -> None:
-    if count > MAX_MEMBERS:
-        raise QABenchError(
-            f"{archive} holds over {MAX_MEMBERS:,} files, the limit. Unpack it yourself, and name "
-            "its folder."
-        )
-
-
-def _parts(archive: Path, name: str) -> list[str]:
-    parts = [part for part in re.split(r"[/\\]", storable(name)) if part not in ("", ".")]
-    if ".." in parts or re.match(r"[/\\]", name) or any(Path(part).drive for part in parts):
-        raise QABenchError(
-            f"{archive} holds {name[:100]!r}, which lies outside the archive's own folder. Pack "
-            "it again, with relative paths."
-        )
-    if len(parts) > MAX_NESTING:
-        raise QABenchError(f"{archive} nests folders over {MAX_NESTING} deep, the limit.")
-    return parts
-
-
-def _zip_members(path: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
-    """Each member's name, size and content. A folder's name ends in "/"; a link has no content."""
-    with zipfile.ZipFile(path) as archive:
-        members = archive.infolist()
-        _check_count(path, len(members))
-        check_expansion(path, path.stat().st_size, sum(member.file_size for member in members))
-        for member in members:
-            is_link = member.external_attr >> 28 == 0o12
-            with open_member(archive, member) as stream:
-                yield member.filename, member.file_size, None if is_link else stream
-
-
-def _tar_members(path: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
-    with open_bytes(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
-        for member in archive:
-            content = archive.extractfile(member) if member.isfile() else None
-            yield member.name + "/" * member.isdir(), member.size, content
-        # The checksum of a packed tar comes after its last member.
-        while stream.read(1 << 20):
-            pass
+        log.warning("Left out %d link(s) or device(s) in %s.", links, path)

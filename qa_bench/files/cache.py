@@ -4,7 +4,7 @@ import json
 import sqlite3
 import weakref
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,8 +18,9 @@ from qa_bench.progress import log
 
 FORMAT = 1
 CONTENTS = ".contents.json"
-LOCKS = "locks"
+LOCKS, STAMPS = "locks", "corpus-stamps"
 _HELD = "held"
+_TABLE = "CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, value BLOB)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,10 @@ class Cache:
                         build(staging)
                         _list_contents(staging)
         return path
+
+    def table(self, kind: str, key: object) -> "Table":
+        """The entry for `key`, as many small values that are added to over time."""
+        return Table(self, self.path(kind, key))
 
     def use(self, entry: str) -> None:
         """Record and hold an entry."""
@@ -104,6 +109,42 @@ class Cache:
             lock.release()
 
 
+@dataclass(frozen=True)
+class Table:
+    """Bytes by key. Only ever a short cut: one that is damaged or has no room is dropped."""
+
+    cache: Cache
+    folder: Path
+
+    def get(self, keys: Iterable[str]) -> dict[str, bytes]:
+        """Those of these keys that it has."""
+        query = "SELECT key, value FROM kept WHERE key IN (SELECT value FROM json_each(?))"
+        with self._open() as database:
+            return dict(database.execute(query, [json.dumps(list(keys))]))
+        return {}
+
+    def put(self, values: Mapping[str, bytes]) -> None:
+        with self._open() as database:
+            database.executemany("INSERT OR REPLACE INTO kept VALUES (?, ?)", values.items())
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        file = self.folder / "table.sqlite"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self.cache.lock(self.folder):
+            try:
+                with closing(sqlite3.connect(file)) as database:
+                    database.execute(_TABLE)
+            except sqlite3.DatabaseError:
+                file.unlink(missing_ok=True)
+            try:
+                with closing(sqlite3.connect(file)) as database, database:
+                    yield database
+            except sqlite3.DatabaseError as error:
+                log.debug("%s is dropped: %s", file, error)
+                file.unlink(missing_ok=True)
+
+
 def checksum(file: Path, size: int) -> int:
     """The CRC-32 of a file's first `size` bytes."""
     total = 0
@@ -145,27 +186,3 @@ def _is_whole(folder: Path) -> bool:
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return False
     return True
-
-
-AMONG = "key IN (SELECT value FROM json_each(?))"
-"""A condition whose parameter is a JSON list, which may hold any number of keys."""
-
-
-@contextmanager
-def open_database(cache: Cache, file: Path, tables: str) -> Iterator[sqlite3.Connection]:
-    """Only ever a short cut, so one that is damaged or has no room is dropped, with no error."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with cache.lock(file.parent):
-        for _ in range(2):
-            try:
-                with closing(sqlite3.connect(file)) as database:
-                    database.executescript(tables)
-                break
-            except sqlite3.DatabaseError:
-                file.unlink(missing_ok=True)
-        try:
-            with closing(sqlite3.connect(file)) as database, database:
-                yield database
-        except (sqlite3.DatabaseError, ValueError, LookupError, TypeError) as error:
-            log.debug("%s is dropped: %s", file, error)
-            file.unlink(missing_ok=True)

@@ -3,21 +3,19 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from http.client import HTTPException
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from shutil import which
 from typing import NamedTuple
-from urllib.request import urlopen
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from qa_bench.errors import QABenchError
 from qa_bench.files.hashing import digest_path
-from qa_bench.files.writing import PARTIAL, atomic_folder, remove_folder
-from qa_bench.progress import log, progress
+from qa_bench.files.writing import atomic_folder, remove_folder
+from qa_bench.progress import log
 
 _PATIENCE = 60
 """Seconds of silence after which a download is given up."""
@@ -37,22 +35,27 @@ class UnreachableError(QABenchError):
 
 
 def fetch_file(download: Download) -> Path:
-    file = download.path
-    with _lock(file):
-        if not file.exists():
-            partial = file.with_name(f".{file.name}{PARTIAL}")
-            try:
-                _save(download.url, partial)
-                _check(partial, download, f"What came from {download.url}", "Try again later.")
-                partial.replace(file)
-            except (OSError, HTTPException) as error:
-                raise UnreachableError(
-                    f"Could not download {download.url} ({getattr(error, 'reason', error)}). "
-                    f"Fetch it on another machine, and put it at {file}."
-                ) from error
-            finally:
-                partial.unlink(missing_ok=True)
-        _check(file, download, str(file), "Delete it, and it is fetched again.")
+    url, file = download.url, download.path
+    if file.exists() and digest_path(file) == download.sha256:
+        return file
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=_PATIENCE)
+    try:
+        if _is_offline():
+            raise OSError("HF_HUB_OFFLINE is set")
+        log.info("Downloading %s.", url)
+        pooch.retrieve(url, download.sha256, file.name, file.parent, downloader=downloader)
+    except OSError as error:
+        raise UnreachableError(
+            f"Could not download {url} ({str(error)[:200]}). Fetch it on another machine, and put "
+            f"it at {file}. Its SHA-256 is {download.sha256}."
+        ) from error
+    except ValueError as error:
+        raise QABenchError(
+            f"What came from {url} does not have the SHA-256 {download.sha256}. Try again later."
+        ) from error
     return file
 
 
@@ -66,7 +69,8 @@ def fetch_text(repository: str, commit: str, patterns: Sequence[str]) -> Path:
         ["fetch", "-q", "--depth", "1", "--filter=blob:none", "origin", commit],
         ["checkout", "-q", "FETCH_HEAD"],
     ]
-    with _lock(folder):
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f".{commit}.lock")):
         if not folder.exists():
             log.info("Fetching the text of %s.", repository)
             with atomic_folder(folder) as staging:
@@ -90,29 +94,6 @@ def _cache() -> Path:
 def _is_offline() -> bool:
     """Hugging Face's switch stands for all our downloads."""
     return os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
-
-
-@contextmanager
-def _lock(target: Path) -> Iterator[None]:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(target.with_name(f".{target.name}.lock")):
-        yield
-
-
-def _save(url: str, file: Path) -> None:
-    if _is_offline():
-        raise OSError("HF_HUB_OFFLINE is set")
-    log.info("Downloading %s.", url)
-    with urlopen(url, timeout=_PATIENCE) as response, file.open("wb") as stream:
-        size = response.headers.get("Content-Length", "")
-        with progress("Downloading", int(size) if size.isdecimal() else None, "bytes") as advance:
-            while block := response.read(2**16):
-                advance(stream.write(block))
-
-
-def _check(file: Path, download: Download, what: str, fix: str) -> None:
-    if digest_path(file) != download.sha256:
-        raise QABenchError(f"{what} does not have the SHA-256 {download.sha256}. {fix}")
 
 
 def _git(folder: Path, words: Sequence[str]) -> str | None:

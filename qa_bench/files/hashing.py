@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from json.encoder import encode_basestring_ascii as _quoted
 from operator import attrgetter
 from pathlib import Path
 
-from qa_bench.exam import Exam, Question
+from qa_bench.exam import Exam, Gold, Question, once_per_exam
 
 _SORTED, _LABEL = json.JSONEncoder(sort_keys=True), attrgetter("label")
 
@@ -25,20 +26,22 @@ def digest_all(values: Iterable[object]) -> str:
 def digest_path(path: Path) -> str:
     """The hash of a file's bytes, or of all the files in a folder, linked ones included."""
     if path.is_dir():
-        files = _files(path, frozenset())
+        files = files_in(path)
         return digest({file.relative_to(path).as_posix(): digest_path(file) for file in files})
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    if (real := folder.resolve()) not in above:  # a link may lead back up
-        for entry in folder.iterdir():
-            yield from (
-                _files(entry, above | {real}) if entry.is_dir() else [entry] * entry.is_file()
-            )
+def files_in(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """A file itself, or all those in a folder."""
+    if path.is_file():
+        yield path
+    elif path.is_dir() and (real := path.resolve()) not in above:  # a link may lead back up
+        for entry in path.iterdir():
+            yield from files_in(entry, above | {real})
 
 
+@once_per_exam
 def exam_contents(exam: Exam) -> str:
     """The hash of all that an exam holds, in order, but for its name and its gold evidence."""
 
@@ -54,9 +57,11 @@ def exam_contents(exam: Exam) -> str:
             f'"stem": {_json(q.stem)}}}'
         )
 
-    return digest([_digest_lines(map(line, exam.questions)), digest_all(exam.text)])
+    questions = _digest_lines(chain(map(line, exam.questions), _references(exam)))
+    return digest([questions, digest_all(exam.text)])
 
 
+@once_per_exam
 def exam_hash(exam: Exam) -> str:
     """The hash of the questions and key, order ignored: it decides which runs can be compared."""
 
@@ -66,7 +71,22 @@ def exam_hash(exam: Exam) -> str:
         context = q.context and f", {_quoted(q.context)}"
         return f"[{_quoted(q.id)}, {_json(q.stem)}, [{', '.join(options)}], {right}{context}]"
 
-    return _digest_lines(map(line, sorted(exam.questions, key=attrgetter("id"))))
+    questions = map(line, sorted(exam.questions, key=attrgetter("id")))
+    return _digest_lines(chain(questions, _references(exam)))
+
+
+def gold_hash(gold: Mapping[str, Iterable[Gold]]) -> str:
+    """The hash of an exam's gold evidence, order ignored. No corpus or cutting is in it."""
+    return digest(
+        {
+            id_: sorted({(each.doc, each.span or (), each.text, each.grade) for each in own})
+            for id_, own in gold.items()
+        }
+    )
+
+
+def _references(exam: Exam) -> Iterator[str]:
+    return (_json([id_, sorted(texts)]) for id_, texts in sorted(exam.references.items()))
 
 
 def _digest_lines(lines: Iterable[str]) -> str:

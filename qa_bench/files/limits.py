@@ -8,8 +8,10 @@ MAX_OPTIONS = 1_000
 """Options of one question."""
 MAX_COLUMNS = 2_000
 """Columns of a table."""
+MAX_MERGED = 2_000_000
+"""Cells that a workbook merges or links."""
 MAX_NESTING = 32
-"""Levels of an exam's JSON, of XML, or of folders in an archive."""
+"""Levels of an exam's JSON, or of folders in an archive. XML may nest 256 deep."""
 MAX_EXAM = 500_000_000
 """Bytes in one exam file, and characters in the text that it unpacks to."""
 FREE_EXPANSION = 100_000_000
@@ -21,7 +23,7 @@ MAX_MEMBERS = 100_000
 MAX_WORD_XML = 100_000_000
 """Bytes of XML in a Word file's text, its lists or its styles."""
 MAX_DOCUMENT = 50_000_000
-"""Characters in a corpus file that is parsed whole: Markdown, HTML, PDF or one JSON value."""
+"""Characters in a corpus file that is parsed whole, such as Markdown, PDF or one JSON value."""
 MAX_HTML_DEPTH = 2_000
 """Levels of HTML."""
 MAX_MARKDOWN_DEPTH = 40

@@ -1,12 +1,14 @@
 """`manifest.json`, which gives a stored run or index its format version."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from qa_bench.errors import QABenchError
+from qa_bench.files.writing import opening
 
 MANIFEST = "manifest.json"
 
@@ -43,6 +45,11 @@ def write_manifest(folder: Path, version: int, fields: dict[str, Any]) -> None:
 
 def read_manifest(folder: Path, version: int) -> dict[str, Any]:
     return read_versioned(folder / MANIFEST, version)
+
+
+def has_our_manifest(folder: Path) -> bool:
+    """Even one that is cut short. Other tools write a `manifest.json` too."""
+    return bool(re.match(rb'\{\s*"format": \d+,\s*"identity"', opening(folder / MANIFEST)))
 
 
 @contextmanager

@@ -21,7 +21,7 @@ _UNSEEN |= {"annotation", "annotation-xml", "mphantom"}
 _SWALLOWING = _UNSEEN | {"title", "textarea", "plaintext", "xmp", "iframe", "math", "sup", "sub"}
 _OPENING = re.compile(r"<(?:([a-zA-Z][\w:-]*+)[^<>]*+>|(?!/[^<>]*+>|![-a-zA-Z\[]))")
 _OPERATORS = set("=+-−–×÷·⋅±<>≤≥≈≠≡∝→←↔⟶⇌")
-_INVISIBLE = dict.fromkeys(map(ord, "\u2061\u2062\u2063\u2064\u200b"))
+_INVISIBLE = dict.fromkeys(map(ord, "\u2061\u2062\u2063\u2064\u200b\xad"))
 _RUNS_ON = re.compile(r"\d\0\d|[/^_√].*\0|\0[\^_]|/|[a-z]{3}")
 _ONE_TERM = re.compile(r"[-−–+]?(?:\w|\.\d)*[-−–+°′*]?|\([^()]*\)|.")
 
@@ -32,20 +32,23 @@ class TooDeepError(QABenchError):
 
 
 def html_text(fragment: str, picture: str = "") -> str:
-    """A fragment's text, a block to a line, with `picture` in place of each image.
+    """A fragment's text, a block to a line, with `picture` in place of each image."""
+    blocks = html_blocks(as_typed(fragment), picture)
+    lines = (" ".join(line.split()) for _, text in blocks for line in text.split("\n"))
+    return "\n".join(filter(None, lines))
 
-    People type "x<y" and "a <title> element" into fragments, and those stay as typed.
-    """
+
+def as_typed(fragment: str) -> str:
+    """People type "x<y" and "a <title> element" into fragments, and mean no markup by them."""
     closed = set(re.findall(r"</([\w:-]+)", fragment.lower()))
 
-    def as_typed(match: re.Match[str]) -> str:
+    def escaped(match: re.Match[str]) -> str:
         name = (match[1] or "").lower()
         bare = not name or (name in _SWALLOWING - closed and not match[0].endswith("/>"))
         return f"&lt;{match[0][1:]}" if bare else match[0]
 
-    blocks = html_blocks(_OPENING.sub(as_typed, fragment), picture)
-    lines = (" ".join(line.split()) for _, text in blocks for line in text.split("\n"))
-    return "\n".join(filter(None, lines))
+    head, end, tail = _OPENING.sub(escaped, fragment).rpartition("-->")
+    return head + end + tail.replace("<!--", "&lt;!--")
 
 
 def html_blocks(html: str, picture: str = "") -> list[tuple[str, str]]:
@@ -108,8 +111,8 @@ class Walker:
             return
         if not self._math:
             self._parts[-1].append(text if self._pre else unbroken(text))
-        elif text.strip(" \t\n") or self._open[-1][0] == "mtext":
-            self._parts[-1].append(text.replace("\n", " ").translate(_INVISIBLE))
+        elif (text := text.translate(_INVISIBLE)).strip(" \t\n") or self._open[-1][0] == "mtext":
+            self._parts[-1].append(text.replace("\n", " "))
 
     def close(self) -> list[tuple[str, str]]:
         self._parts = [[part for parts in self._parts for part in parts]]

@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -24,11 +25,6 @@ _ENCODINGS = (
     *("cp1252", "cp1250", "iso8859-2", "cp1251", "koi8-r", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp1257", "cp874", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
-_PLAIN_STRETCH = re.compile(rb"([\x01-\x7f]{40})[\x01-\x7f]+([\x01-\x7f]{40})")
-# With next to no words around it, a lone "£" would pass for Polish.
-_ENGLISH = b"The answer to the question is in the text.\n"
-_BLOCK = 1 << 16
-_DECLARATION = re.compile(rb"<(?:\?xml[^<>]*encoding|meta[^<>]*charset)\s*=[^<>]*>", re.I)
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[BinaryIO], Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh[1-9]1AY&SY", bz2.open),
@@ -106,14 +102,11 @@ def check_encoding(encoding: str) -> None:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None = None, *, markup: bool = False) -> Iterator[TextIO]:
-    """The file as a stream of text, without its byte-order mark and with "\\n" ending each line.
-
-    `markup` is for HTML and XML, which may declare any encoding.
-    """
+def open_text(path: Path, encoding: str | None = None, *, html: bool = False) -> Iterator[TextIO]:
+    """The file as a stream of text, without its byte-order mark and with "\\n" ending each line."""
     if path.is_file() and (kind := kind_of(path)):
         raise QABenchError(f"{path} is {kind}, not text. Save what it holds as plain text.")
-    encoding = encoding or _encoding_of(path, markup)
+    encoding = encoding or encoding_of(path, html)
     check_encoding(encoding)
     codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     with io.TextIOWrapper(open_bytes(path), codec) as stream:
@@ -164,16 +157,24 @@ def extension(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _encoding_of(path: Path, markup: bool) -> str:
+def encoding_of(path: Path, html: bool = False) -> str:
+    """chardet's verdict on the first line and those that are not plain ASCII.
+
+    Given the plain lines too, it overlooks a lone "è" among them, or takes it for Baltic. It obeys
+    the charset that HTML declares, with which libxml2 garbles much that browsers read.
+    """
     with open_bytes(path) as stream:
-        declared = _DECLARATION.search(stream.read(4096)) if markup else None
-    if not (sample := _sample(path, declared[0] if declared else _ENGLISH)):
+        first, rest = stream.readline(1 << 14), iter(lambda: stream.readline(1 << 14), b"")
+        telling = (x for x in rest if not x.isascii() or 0 in x or (html and b"charset" in x))
+        sample = b"".join([first, *islice(telling, 1000)])
+    if sample.isascii() and 0 not in sample:
         return "utf-8"
     import chardet
 
     encoding = chardet.detect(
         sample,
-        include_encodings=None if declared else _ENCODINGS,
+        max_bytes=len(sample),
+        include_encodings=None if html and re.search(b"charset|encoding=", sample) else _ENCODINGS,
         prefer_superset=True,
         compat_names=False,
         no_match_encoding=None,
@@ -183,18 +184,6 @@ def _encoding_of(path: Path, markup: bool) -> str:
     if not encoding.startswith("utf"):
         log.info("Reading %s as %s. If that is wrong, add --encoding.", path, encoding)
     return encoding
-
-
-def _sample(path: Path, opening: bytes) -> bytes:
-    """The first bytes that are not ASCII, wherever they lie, since chardet reads only a start."""
-    with open_bytes(path) as stream:
-        while block := stream.read(_BLOCK):
-            if 0 in block or block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                return block
-            if not block.isascii():
-                block += stream.read(_BLOCK) + stream.readline(4 * MAX_LINE)
-                return opening + _PLAIN_STRETCH.sub(rb"\1\2", block)
-    return b""
 
 
 def _undecodable(path: Path, what: str) -> QABenchError:

@@ -20,8 +20,12 @@ _OPENING = 65_536
 
 
 @contextmanager
-def atomic_folder(target: Path) -> Iterator[Path]:
-    """Yield an empty folder that becomes `target` if the block ends well. Hold `target`'s lock."""
+def atomic_folder(target: Path, ours: Iterable[str] | None = None) -> Iterator[Path]:
+    """Yield an empty folder that becomes `target` if the block ends well. Hold `target`'s lock.
+
+    Where people may keep files of their own, `ours` gives the patterns of those that we wrote.
+    All others stay.
+    """
     staging, replaced = _beside(target, PARTIAL), _beside(target, REPLACED)
     restore(target)
     try:
@@ -32,6 +36,8 @@ def atomic_folder(target: Path) -> Iterator[Path]:
                 if file.is_file():
                     _flush(file)
             if target.exists():
+                if ours is not None:
+                    _carry_over(target, staging, ours)
                 target.rename(replaced)
             staging.rename(target)
     finally:
@@ -89,14 +95,19 @@ def check_output(target: Path, inputs: Iterable[str | Path | None], *marks: str)
     for path in filter(os.path.exists, (Path(each).expanduser() for each in inputs if each)):
         if any(map(path.samefile, places)):
             raise QABenchError(f"{target} is an input of this command. Name another file to write.")
-    if target.is_file():
-        with target.open("rb") as stream:
-            opening = stream.read(_OPENING)
-        if opening.strip() and not any(mark.encode() in opening for mark in marks):
-            raise QABenchError(
-                f"{target} exists, and this command did not write it. Name another file, or delete "
-                "that one first."
-            )
+    if (start := opening(target)).strip() and not any(mark.encode() in start for mark in marks):
+        raise QABenchError(
+            f"{target} exists, and this command did not write it. Name another file, or delete "
+            "that one first."
+        )
+
+
+def opening(file: Path) -> bytes:
+    """Enough of a file to tell who wrote it; nothing if it is no file."""
+    if not file.is_file():
+        return b""
+    with file.open("rb") as stream:
+        return stream.read(_OPENING)
 
 
 def explain(error: Exception) -> str:
@@ -116,6 +127,24 @@ def _naming(target: Path) -> Iterator[None]:
             error.filename = str(target)
             error.strerror = f"{os.strerror(error.errno)}. Make room, and repeat the command"
         raise
+
+
+def _carry_over(old: Path, new: Path, ours: Iterable[str]) -> None:
+    """By hard links where there are any, so that a checkpoint of gigabytes costs nothing."""
+    written = {path for pattern in ours for path in old.glob(pattern)}
+    for path in sorted(set(old.rglob("*")) - written):
+        copy = new / path.relative_to(old)
+        if path.is_dir() and not path.is_symlink():
+            if not any(path.iterdir()):
+                copy.mkdir(parents=True, exist_ok=True)
+            continue
+        if copy.exists():
+            raise QABenchError(f"{path} is in the way, and we did not write it. Move it first.")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            os.link(path, copy, follow_symlinks=False)
+        except (OSError, NotImplementedError):
+            shutil.copy2(path, copy, follow_symlinks=False)
 
 
 def _delete(path: Path) -> None:

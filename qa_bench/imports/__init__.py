@@ -6,14 +6,16 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 
 from qa_bench.errors import QABenchError
-from qa_bench.evaluation.rotation import rotation_figures
+from qa_bench.evaluation.records import verdict_records
 from qa_bench.exam import Exam
-from qa_bench.exams.datasets import STARTER, load_exam
+from qa_bench.exams.catalogue import STARTER
+from qa_bench.exams.datasets import load_exam
 from qa_bench.exams.draft import quoted
 from qa_bench.exams.folders import split_named
 from qa_bench.exams.trec import with_evidence
@@ -22,9 +24,15 @@ from qa_bench.files.options import NO_OPTIONS, ReadOptions
 from qa_bench.imports.answers import Answers, are_sets
 from qa_bench.imports.logs import log_answers, read_logs
 from qa_bench.imports.sheets import read_answers, read_key_file
+from qa_bench.imports.written import read_verdicts
 from qa_bench.progress import log
+from qa_bench.report.render import export_records
 from qa_bench.run import UNANSWERED, Inputs, Manifest, Run, Scores
+from qa_bench.runs.gold import with_gold
+from qa_bench.runs.indexes import resolve_index
+from qa_bench.runs.rotation import rotation_figures
 from qa_bench.runs.store import check_name, default_name, save_run
+from qa_bench.runs.verdicts import judge_name, with_verdicts
 from qa_bench.runs.workspace import Workspace
 from qa_bench.systems.registry import BUILT_IN
 
@@ -41,6 +49,8 @@ def import_runs(
     name: str | None = None,
     label: str | None = None,
     force: bool = False,
+    index: str | None = None,
+    judge: str | None = None,
 ) -> list[Run]:
     """Save a run for each system in a file, or a log's epochs as runs that differ in seed.
 
@@ -52,13 +62,15 @@ def import_runs(
             f"{file} holds {len(systems)} systems, each named after its column. Leave out --name "
             f"and --label, or choose one, as in --take {shlex.quote(systems[0].system)}."
         )
-    if evidence and not systems[0].passages:
-        raise QABenchError(f"{file} ranks no passages, so leave out --evidence.")
+    if (evidence or index) and not systems[0].passages:
+        raise QABenchError(f"{file} ranks no passages, so leave out --evidence and --index.")
     flags = {
         "--dataset": dataset.name if isinstance(dataset, Exam) else dataset,
         "--split": exam.split,
         "--evidence": evidence,
         "--take": take,
+        "--index": index,
+        "--judge": judge and judge_name(judge),
         "--label": label,
     }
     words = [str(word) for flag in flags.items() if flag[1] for word in flag]
@@ -75,7 +87,11 @@ def import_runs(
     runs = [run for answers in systems for run in _runs(answers, exam, shared, name)]
     for run in () if force else runs:
         check_name(workspace, run.name, run.manifest.identity)
-    return [save_run(workspace, run, force=force) for run in runs]
+    opened = resolve_index(workspace, index) if index else None
+    if systems[0].passages:
+        runs = [with_gold(run, opened, workspace.cache) for run in runs]
+    judged = (with_verdicts(run, judge, workspace.cache) for run in runs)
+    return [save_run(workspace, run, force=force) for run in judged]
 
 
 def attach_key(
@@ -147,9 +163,17 @@ def _runs(answers: Answers, exam: Exam, shared: Manifest, name: str | None) -> I
     system, settings = name or answers.system, dict(answers.settings)
     epochs = [
         {q.id: _scores(q.labels, *own.items()) for q in exam.questions if (own := listed.get(q.id))}
-        for listed in answers.epochs
+        for listed in ([{}] if answers.passages else answers.epochs)
     ]
+    # In trec_eval's order: by score, and then by id, both from the highest.
+    hits = {
+        id_: sorted(
+            ((doc, float(score)) for doc, score in own.items()), key=itemgetter(1, 0), reverse=True
+        )
+        for id_, own in (answers.epochs[0].items() if answers.passages else ())
+    }
     hashes = [_hash(scores, answers.ranked) for scores in epochs]
+    hashes = [digest([hits, answers.texts])] if hits or answers.texts else hashes
     several = len(epochs) > 1
     for epoch, (listed, scores) in enumerate(zip(answers.epochs, epochs, strict=True), 1):
         # Two systems of one sheet may give the same answers, and are two rows all the same.
@@ -161,7 +185,7 @@ def _runs(answers: Answers, exam: Exam, shared: Manifest, name: str | None) -> I
             seed=epoch if several else None,
             scores=hashes[epoch - 1],
         )
-        refused = len(listed) - len(scores)
+        refused = len(listed) - len(scores or hits or answers.texts)
         update = {
             "identity": digest(inputs.model_dump()),
             "inputs": inputs,
@@ -173,11 +197,13 @@ def _runs(answers: Answers, exam: Exam, shared: Manifest, name: str | None) -> I
             "origin": digest(hashes) if several else None,  # the epochs of one log are averaged
             "sets": not answers.ranked and are_sets(exam, answers.epochs),
             "ranked": answers.ranked,
+            "stage": "retrieval" if answers.passages else "answers",
             "caveats": list(answers.caveats),
             "counts": {UNANSWERED: refused} if refused else {},
         }
         manifest, suffix = shared.model_copy(update=update), f"-epoch{epoch}" * (epoch > 1)
-        yield Run(default_name(manifest) if name is None else name + suffix, manifest, exam, scores)
+        own_name = default_name(manifest) if name is None else name + suffix
+        yield Run(own_name, manifest, exam, scores, texts=answers.texts, hits=hits)
 
 
 @lru_cache(maxsize=1024)
@@ -208,3 +234,23 @@ def _hash(scores: Mapping[str, Scores], ranked: bool) -> str:
 
 def _command(words: list[str], name: str | None) -> str:
     return shlex.join(["qa-bench", *words, *(["--name", name] if name else [])])
+
+
+def judged_again(
+    workspace: Workspace, run: Run, judge: str | None = None, verdicts: Path | None = None
+) -> Run:
+    """Under another judge, as a new run; and with its verdicts written to a sheet, or read back."""
+    if judge and judge_name(judge) != run.manifest.judge:
+        judged = with_verdicts(run, judge, workspace.cache)
+        name = f"{run.name}-judge-{digest(judged.manifest.judge)[:6]}"
+        manifest = judged.manifest.model_copy(update={"named": False})
+        run = save_run(workspace, replace(judged, name=name, manifest=manifest), force=True)
+    if verdicts is None:
+        return run
+    if run.task != "text":
+        raise QABenchError(f"--verdicts is for written answers, and {run.name} has none.")
+    if verdicts.exists() and (corrections := read_verdicts(verdicts, run)):
+        log.info("Taking your %s verdicts from %s.", f"{len(corrections):,}", verdicts)
+        return save_run(workspace, replace(run, corrections=corrections))
+    export_records(verdict_records(run), verdicts)
+    return run

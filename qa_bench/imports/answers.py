@@ -34,6 +34,8 @@ class Answers:
     """Its header, if that names the system."""
     settings: Mapping[str, str] = field(default_factory=dict)
     caveats: Sequence[str] = ()
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """Written answers."""
 
 
 @dataclass(frozen=True, slots=True)

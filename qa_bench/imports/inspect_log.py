@@ -13,9 +13,8 @@ from backports.zstd import ZstdError, zipfile
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Option, Question
-from qa_bench.exams.choices import check_count
+from qa_bench.exams.choices import check_count, split_stem
 from qa_bench.exams.draft import FlawError, letter, quoted
-from qa_bench.exams.inline import split_stem
 from qa_bench.files.limits import MAX_LOG, MAX_SAMPLE
 from qa_bench.files.text import check_expansion, storable
 from qa_bench.imports.answers import Log, Sample, named_by, taken_first

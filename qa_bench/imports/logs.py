@@ -13,7 +13,7 @@ from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
 from qa_bench.exams.draft import FlawError, quoted
 from qa_bench.exams.files import read_lines
-from qa_bench.exams.json_records import read_records
+from qa_bench.exams.formats.json_records import read_records
 from qa_bench.exams.keys import MARKED_TEXT
 from qa_bench.exams.merging import as_subject, merge_exams
 from qa_bench.files.text import JSON, open_bytes

@@ -11,18 +11,19 @@ from urllib.parse import unquote
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
 from qa_bench.exams import trec
-from qa_bench.exams.datasets import holds_exam, load_exam
+from qa_bench.exams.datasets import load_exam
 from qa_bench.exams.draft import Draft, FlawError, quoted
-from qa_bench.exams.files import is_json, module_for, read_lines
+from qa_bench.exams.files import read_lines
+from qa_bench.exams.formats import holds_exam
 from qa_bench.exams.headers import find_column, word
-from qa_bench.exams.json_records import read_records
 from qa_bench.exams.keys import read_key
-from qa_bench.files.delimited import HEAD, Row, read_rows, sniff
-from qa_bench.files.limits import MAX_COLUMNS
+from qa_bench.exams.sheets import sheet_rows
+from qa_bench.files.delimited import HEAD, Row
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
-from qa_bench.files.text import storable
+from qa_bench.files.text import WORKBOOK, kind_of, storable
 from qa_bench.files.writing import unguard
 from qa_bench.imports.answers import Answers, ById, ByText, meanings, relabelling, taken_first
+from qa_bench.imports.written import read_written
 from qa_bench.progress import log
 
 Key = Mapping[str, frozenset[str]]
@@ -61,14 +62,16 @@ def read_answers(path: Path, exam: Exam, options: ReadOptions, take: str | None)
     """Those of a TREC run, or of each system in a sheet."""
     stem = storable(Path(path.name.removesuffix(".gz")).stem)
     text, ids = _text(path, options), {question.id for question in exam.questions}
-    if text and _is_trec(text):
+    if text and _is_trec(text) and (exam.task != "text" or exam.gold):
         if take:
             raise QABenchError(f"{path} holds just one run. Leave out --take.")
         entries = trec.run_entries(text, path, ids)
         passages = _ranks_passages(entries, exam)
         system = storable(unquote(entries[0].system)) or stem
         return [Answers(system, [_listed(entries, path, exam, passages)], passages=passages)]
-    columns, _ = _read_sheet(path, text, exam, NO_OPTIONS, whole=True)
+    if exam.task != "choice":
+        return read_written(path, exam, options, take, stem)
+    columns, _ = _read_sheet(path, exam, NO_OPTIONS, whole=True)
     if take is None:
         systems = _systems(columns, path, exam.key or {})
     else:
@@ -88,7 +91,7 @@ def read_key_file(path: Path, exam: Exam, options: ReadOptions) -> Key:
         entries = [entry for entry in trec.judgements(text, path) if known(entry.id)]
         grades = _listed(entries, path, exam, passages=False).items()
         key = {id_: frozenset(x for x in own if own[x] > 0) for id_, own in grades}
-    elif column := _read_sheet(path, text, exam, options, whole=False)[1]:
+    elif column := _read_sheet(path, exam, options, whole=False)[1]:
         key = column.picks(path, options)
     else:
         raise QABenchError(f"{path} has no column of answers. Name it: --columns answer=HEADER.")
@@ -270,17 +273,19 @@ def _names(columns: Sequence[_Column]) -> str:
 
 def _text(path: Path, options: ReadOptions) -> list[str] | None:
     """None for a workbook."""
-    return None if module_for(path) == "xlsx" else read_lines(path, options.encoding)
+    return (
+        None if path.is_file() and kind_of(path) == WORKBOOK else read_lines(path, options.encoding)
+    )
 
 
 def _read_sheet(
-    path: Path, text: list[str] | None, exam: Exam, options: ReadOptions, *, whole: bool
+    path: Path, exam: Exam, options: ReadOptions, *, whole: bool
 ) -> tuple[list[_Column], _Column | None]:
     """The columns beside the ids, and the one that a key would be in.
 
     Unless the `whole` sheet is to be on the exam, the rows of other questions are passed over.
     """
-    rows = _rows(path, text, options)
+    rows = sheet_rows(path, options.encoding, lambda head: (_header(head, options) or [None])[0])
     found = _header(rows[:HEAD], options)
     if not found and (not rows or len(rows[0][1]) != 2):
         raise QABenchError(
@@ -315,27 +320,6 @@ def _read_sheet(
     return others or list(columns.values()), None if key is None else columns.get(key)
 
 
-def _rows(path: Path, text: list[str] | None, options: ReadOptions) -> list[Row]:
-    """Those of a workbook's first sheet or a delimited file, or JSON records under a header."""
-    if text is None:
-        from qa_bench.exams.workbook import read_sheets
-
-        return next(iter(read_sheets(path).values()), [])
-    if not is_json(text, path):
-        shape = sniff(text, path, lambda head: (_header(head, options) or [None])[0])
-        return list(read_rows(text, path, shape))
-    records = list(read_records("".join(text), path))
-    for place, record in records:
-        if not isinstance(record, dict):
-            raise QABenchError(f'{path}, {place}: this is not {{"id": "…", "answer": "…"}}.')
-    if len(records) == 1 and not _header([("", list(records[0][1]))], options):
-        return [(f"id {quoted(id_)}", [id_, _cell(cell)]) for id_, cell in records[0][1].items()]
-    header = list(dict.fromkeys(name for _, record in records for name in record))
-    if len(header) > MAX_COLUMNS:
-        raise QABenchError(f"{path} has over {MAX_COLUMNS:,} different fields, the limit.")
-    return [("line 1", header), *((at, [_cell(r.get(h)) for h in header]) for at, r in records)]
-
-
 def _header(head: Sequence[Row], options: ReadOptions) -> tuple[int, int, int | None] | None:
     """The header's row, its id column and, if one is named so, its answer column."""
     bare = None
@@ -354,8 +338,3 @@ def _header(head: Sequence[Row], options: ReadOptions) -> tuple[int, int, int | 
         if id_ is not None and sum(map(bool, cells)) > (1 if id_ == 0 else 2):
             bare = bare or (row, id_, None)
     return bare
-
-
-def _cell(value: object) -> str:
-    items = value if isinstance(value, list) else [value]
-    return ";".join(str(item).strip() for item in items if item is not None)

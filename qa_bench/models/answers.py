@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-_THOUGHT = re.compile(r"<(?:think|thinking|thought|reasoning)>|\[THINK\]")
-_THOUGHT_END = re.compile(
-    r"</(?:think|thinking|thought|reasoning)>|\[/THINK\]|<\|channel\|>final<\|message\|>"
-)
+from qa_bench.models.language_model import after_thoughts
+
 _MARKUP = re.compile(
     r"\\(?:text|math)[a-z]*|\\[()\[\] ,]|</?(?:b|strong|em|p)>|<\|\w+\|>|[*_`$#\"“”「」{]"
     r"|(?<![A-Za-z])'|'(?![A-Za-z])|^[ \t]*[-•>][ \t]|(?<=[ \t])[ \t]+|\r",
@@ -68,7 +66,14 @@ _RETRACTS = _any(
     r"|(?=\.\.\. ?no,|\b(?:oops|sorry),? I mean|\bscratch that|更正|哦不)"
 )
 _ALSO = re.compile(r"\b([A-Z]) is (?:also|equally) (?:correct|right)(?:[.!]|$)")
-_NEXT_QUESTION = _any(r"\n ?(?:question|q|问题|题目) ?\d* ?:")
+_NEXT_QUESTION = _any(
+    r"\n ?(?:\(?(?:question|q|problem|human|user|问题|题目) ?\d*\)? ?(?::|(?<=\d)\.|$)"
+    r"|(?:the following are|answer this) multiple.choice"
+    r"|.*\?\s*(?:a: ?|answer: ?)?let's think step by step"
+    r"|.*(?:\?|\.\.\.|\n ?options:)\s*(?:options:\s*)?(?P<list>)(?-i:\(?A[.)] ?.+\s\(?B[.)]))"
+    r"|.*\n(?P<whole>)(?-i:\(?A[.)] .{1,60}\n\(?B[.)] .{1,60}\n\(?C[.)] ))"
+)
+_STEP = re.compile(r"(?<!\S)\(?([a-h]|i{1,3}|iv)[.)](?= (?!(?:is|are|and|or|because|since)\b)\S)")
 _LEAD = _any(r"[\s:(]*(?:(?:options?|choices?|letters?|answer)\b|选项)?[ :(]*")
 _LETTERS = re.compile(rf"(?:[A-Z]+|[a-z])(?![{_WORD}'+]|-(?![A-Z]\b)[{_WORD}]|\.[A-Za-z]\.)")
 _AFTER_LETTER = _any(r" ?(?:选项|项)?[ .):,–—-]*\(?")
@@ -105,8 +110,14 @@ _SENTENCE = _any(
     r"^|(?<=[.!;,])(?<!\.\w\.) ?(?:(?:so|thus|therefore|hence|but|and|only)\b,? "
     r"|所以|因此|只有|故)*"
 )
-_ITEM = re.compile(r"(?:^|(?<=[.;])) ?(?:Option |选项)?\(?([A-Z])(?:[):]|\.(?![A-Z]\.)| -)", re.M)
+_ITEM = re.compile(
+    r"(?:^|(?<=[.;])|(?<=\w)(?<!not)(?<!than)(?= \([A-Z]\) \w)) ?(?:Option |选项)?\(?([A-Z])"
+    r"(?:[):]|\.(?![A-Z]\.)| -)",
+    re.MULTILINE,
+)
 _EXPLAINS = _any(r"explanation|\bother|\bwhy\b|解析|解释|其他")
+_UNSURE = _any(r"\b(?:if|whether|unless|might|may|could|perhaps|maybe|either|unlike|but)\b|\?")
+_CALLED = _any(r"(?:\b(?:is|are|be|called|as)|是|为)[:\s]*")
 _NAMED = re.compile(r"(?i:option|choice) [A-Z]\b|选项[A-Z]|\([A-Z]\)|\b[A-Z][.)] ")
 
 
@@ -129,18 +140,51 @@ def find_answer(
     reply: str, letters: Sequence[str], options: Sequence[str], *, sets: bool = False
 ) -> Answer | None:
     """The one option that the reply settles on or, with `sets`, all of them."""
-    start = max((mark.end() for mark in _THOUGHT_END.finditer(reply)), default=0)
-    if _THOUGHT.search(reply, start):
-        return None
-    text, places = _plain(reply[start:])
+    said = after_thoughts(reply)
     texts = [_plain(option)[0] for option in options]
-    # After worked examples, a model may go on to a question of its own.
-    ends = (question.start() for question in _NEXT_QUESTION.finditer(text))
-    readings = (_Reading(text[:end], letters, texts, sets) for end in (*islice(ends, 2), None))
+    text, places = _plain(said)
+    text = _without_step_numbers(text, _Reading(text, letters, texts, sets))
+    ends = islice(_own_questions(text, _Reading(text, letters, texts, sets)), 3)
+    readings = (_Reading(text[:end], letters, texts, sets) for end in (*ends, None))
     found = next(filter(None, (reading.final() for reading in readings)), None)
     if not found or not found.chosen or (len(found.chosen) > 1 and not sets):
         return None
+    start = len(reply) - len(said)
     return Answer(found.chosen, None if found.place is None else start + places[found.place])
+
+
+def _without_step_numbers(text: str, reading: "_Reading") -> str:
+    """Small letters that count from "(a)" or "(i)", and name no option's text, number its steps."""
+    marks = [
+        mark
+        for mark in _STEP.finditer(text)
+        if not reading.option_at(mark.end() + 1, mark[1].upper())
+        and not re.search(
+            r"(?:\b(?:is|answer|option|not|choose):?) \Z", text[: mark.start()][-9:], re.I
+        )
+    ]
+    counts = [mark[1] for mark in marks]
+    opens = counts == ["a"] and marks[0].start() == 0 and text.count(" ") > 4
+    for mark in marks if opens or counts[:2] in (["a", "b"], ["i", "ii"]) else ():
+        text = f"{text[: mark.start()]}{';':<{len(mark[0])}}{text[mark.end() :]}"
+    return text
+
+
+def _own_questions(text: str, reading: "_Reading") -> Iterator[int]:
+    """Where a model that has answered goes on to a question of its own making."""
+    for question in _NEXT_QUESTION.finditer(text):
+        if question.lastgroup is None:
+            yield question.start()
+            continue
+        # A list that weighs our own options again is second thoughts.
+        start = question.start(question.lastgroup)
+        ours = reading.option_at(text.index("A", start) + len("A. "), "A")
+        bare = ours and re.match(r"\.?\s+\(?B[.)]", text[ours.end : ours.end + 9])
+        lead = text[max(0, question.start() - 80) : start]
+        rethinks = _RETHINKS.search(lead) or re.search(r"(?i)\blet(?: me|'s)|check", lead)
+        new = bare if ours else not _WRONG.search(question[0], start - question.start())
+        if new and not rethinks:
+            yield question.start()
 
 
 def _plain(text: str) -> tuple[str, list[int]]:
@@ -271,13 +315,33 @@ class _Reading:
                 yield found
 
     def _only_one_named(self) -> _Mention | None:
-        """As in "the liquid metal is (B) mercury"."""
+        """As in "it is known as B. mercury" or "the liquid metal is mercury", of no other."""
         named = [name.start() for name in _NAMED.finditer(self.text)]
-        for cue in re.finditer(r"(?:\bis|是|为)[:\s]*", self.text):
-            if named == [cue.end()]:
-                sentence = re.split(r"[.!?]\s", self.text[: cue.start()])[-1]
-                return None if _WRONG.search(sentence) else self._after(cue)
+        lower = self.text.lower()
+        worded = {n for n, option in enumerate(self.options) if option and option in lower}
+        after_verb = [cue.end() for cue in _CALLED.finditer(self.text)]
+        for place in (named if len(named) == 1 else []) if named else after_verb[-1:]:
+            sentence = re.split(r"[.!?]\s|\n(?=.)", self.text[:place].rstrip())[-1]
+            found = self._mention(place)
+            if not found or _WRONG.search(sentence) or _UNSURE.search(sentence):
+                return None
+            rest = re.split(r"[.!\n]", self._rest(found))[0]
+            if _DISOWNS.search(sentence) or _DISMISSED.match(rest) or "?" in rest:
+                return None
+            if named and place in after_verb and not sentence.endswith(" as"):
+                return found
+            others = {n for n in worded - found.chosen if self._names(n, found.chosen)}
+            # Without a verb before it, a letter needs its own text; a bare text must end the reply.
+            spelt = worded & found.chosen if named else not self._rest(found).strip(" .!")
+            if spelt and not _WRONG.search(rest) and (named or not others):
+                return found if not rest.strip(" )") or rest[0] == "," else None
         return None
+
+    def _names(self, option: int, chosen: frozenset[int]) -> bool:
+        """Whether its text stands as whole words, and not just inside a chosen option's."""
+        text = self.options[option]
+        whole = re.search(rf"(?<![{_WORD}]){re.escape(text)}(?![{_WORD}])", self.text.lower())
+        return bool(whole) and not any(text in self.options[n] for n in chosen)
 
     def _mention(self, place: int) -> _Mention | None:
         """The options that are named from here on."""
@@ -307,7 +371,7 @@ class _Reading:
     def _one(self, place: int) -> _Mention | None:
         """A letter, perhaps with its option's text; letters run together; or a text alone."""
         start = self._start(place)
-        worded = self._option_at(start)
+        worded = self.option_at(start)
         letter = _LETTERS.match(self.text, start)
         if worded and (not letter or worded.end > start + 1 or not self._allowed(letter[0])):
             return worded if _ENDS_TEXT.match(self.text, worded.end) else None
@@ -315,11 +379,11 @@ class _Reading:
             if re.compile(r"both (?!both)", re.IGNORECASE).match(self.text, start):
                 return self._one(start + len("both"))
             article = re.compile(r"(?:the|an?) ", re.IGNORECASE).match(self.text, start)
-            found = article and self._option_at(article.end())
+            found = article and self.option_at(article.end())
             return found if found and _ENDS.match(self.text, found.end) else None
         chosen, end = frozenset(map(self.letters.index, letter[0].upper())), letter.end()
         gap = _AFTER_LETTER.match(self.text, end)
-        own = self._option_at(gap.end()) if gap else None
+        own = self.option_at(gap.end()) if gap else None
         if own and own.chosen & chosen:
             return _Mention(chosen, own.end, start)
         if own and own.end - end > 3 and re.match(r"[ ).]*(?:$|\n)", self._rest(own)):
@@ -327,15 +391,16 @@ class _Reading:
         is_word = letter[0] in "AI" or letter[0].islower()
         follows = re.compile(rf" (?![A-Z]\b)[{_WORD}]").match(self.text, end)
         if is_word and follows and not _NO_ARTICLE.match(self.text, end):
-            found = self._option_at(end + 1)
+            found = self.option_at(end + 1)
             return found if found and _ENDS.match(self.text, found.end) else None
         return _Mention(chosen, end, start)
 
-    def _option_at(self, start: int) -> _Mention | None:
+    def option_at(self, start: int, letter: str = "") -> _Mention | None:
         """The longest option whose text stands here. Equal options cannot be told apart."""
         fitting = [
             (len(option), n)
             for n, option in enumerate(self.options)
+            if letter in ("", self.letters[n])
             if option and self.text[start : (end := start + len(option))].lower() == option
             if not re.match(rf"[{_WORD}]{{2}}|\d[.,/]\d", self.text[end - 1 : end + 2])
         ]

@@ -1,17 +1,24 @@
-"""A sentence-transformers model that turns texts into vectors."""
+"""A sentence-transformers model that turns texts into vectors, and keeps them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import sha256
+from math import inf
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qa_bench.errors import QABenchError
-from qa_bench.models.pretrained import Model, classifies, loading
+from qa_bench.exam import Question
+from qa_bench.files.cache import Cache
+from qa_bench.models.pretrained import Model, has_bfloat16, loading, scores_pairs, speed_up
+from qa_bench.progress import progress
 
 Vectors = NDArray[np.float32]
+_STEP = 512
+"""The most texts that an interruption can cost."""
 
 
 @dataclass(frozen=True)
@@ -19,49 +26,97 @@ class Encoder:
     """Texts to unit vectors, `(texts, dims)`. A text is cut at the model's own length limit."""
 
     model: Model
+    cache: Cache
     query_prefix: str = ""
     passage_prefix: str = ""
 
-    @property
-    def passage_key(self) -> list[object]:
-        """All that a passage's vector depends on, besides its text."""
-        return [self.model.contents, self.passage_prefix, "saved prompts"]
+    @cached_property
+    def network(self) -> Any:
+        return self._load("float32")
+
+    def queries(self, texts: Sequence[str]) -> Vectors:
+        return self._kept("query", self.query_prefix, texts)
+
+    def passages(self, texts: Sequence[str]) -> Vectors:
+        return self._kept("document", self.passage_prefix, texts)
+
+    def corpus(self, texts: Sequence[str], *, exact: bool) -> Vectors:
+        """Passages in bulk: unless `exact`, in 16 bits on a processor that is quicker so."""
+        rounded = not exact and has_bfloat16()
+        network = self._rounded if rounded else self.network
+        return self._encode(network, "document", self.passage_prefix, texts)
 
     @cached_property
-    def _network(self) -> Any:
+    def _rounded(self) -> Any:
+        return self._load("bfloat16")
+
+    def _load(self, dtype: str) -> Any:
         from sentence_transformers import SentenceTransformer
 
-        with loading(self.model):
-            network = SentenceTransformer(
-                self.model.name, revision=self.model.commit, model_kwargs={"dtype": "float32"}
-            )
-        inner = network.transformers_model  # None for a model of static word vectors
         # The loader would drop the scoring layer, and pool states that no training made comparable.
-        if inner is not None and classifies(inner.config):
+        if scores_pairs(self.model):
             raise QABenchError(
                 f"{self.model.name} classifies or scores texts, and is no encoder. "
                 "Give a cross-encoder as reranker=NAME."
             )
+        with loading(self.model):
+            network = SentenceTransformer(
+                self.model.name, revision=self.model.commit, model_kwargs={"dtype": dtype}
+            )
+        speed_up(network)
         return network
 
-    def queries(self, texts: Sequence[str]) -> Vectors:
-        return self._encode(self._network.encode_query, self.query_prefix, texts)
+    def _kept(self, side: str, prefix: str, texts: Sequence[str]) -> Vectors:
+        """No text is encoded twice, and so equal options tie exactly."""
+        table = self.cache.table("text-vectors", [side, self.model.contents, prefix])
+        keys = {text: sha256(text.encode(errors="replace")).hexdigest()[:32] for text in texts}
+        kept = table.get(keys.values())
+        new = sorted((text for text, key in keys.items() if key not in kept), key=len)
+        with progress("Encoding", len(new), "texts") as advance:
+            for some in (new[start : start + _STEP] for start in range(0, len(new), _STEP)):
+                vectors = self._encode(self.network, side, prefix, some)
+                made = {keys[t]: v.tobytes() for t, v in zip(some, vectors, strict=True)}
+                table.put(made)
+                kept |= made
+                advance(len(some))
+        packed = b"".join(kept[keys[text]] for text in texts)
+        return np.frombuffer(packed, np.float32).reshape(len(texts), -1)
 
-    def passages(self, texts: Sequence[str]) -> Vectors:
+    def _encode(self, network: Any, side: str, prefix: str, texts: Sequence[str]) -> Vectors:
         # The library's own empty "document" prompt would win over a saved "passage" one.
-        saved = map(self._network.prompts.get, ("document", "passage", "corpus"))
-        own = next(filter(None, saved), None)
-        return self._encode(self._network.encode_document, self.passage_prefix, texts, own)
-
-    def _encode(
-        self, encode: Any, prefix: str, texts: Sequence[str], saved: str | None = None
-    ) -> Vectors:
-        vectors = encode(
+        names = ["query"] if side == "query" else ["document", "passage", "corpus"]
+        saved = next(filter(None, map(network.prompts.get, names)), None)
+        vectors = getattr(network, f"encode_{side}")(
             list(texts),
             prompt=f"{prefix} " if prefix else saved,
             # A CPU gains nothing from large batches, and pays for their padding.
-            batch_size=8 if self._network.device.type == "cpu" else 128,
-            normalize_embeddings=True,
+            batch_size=8 if network.device.type == "cpu" else 128,
             show_progress_bar=False,
+        ).astype(np.float32)
+        return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12))
+
+
+def fitted(questions: Sequence[Question], network: Any, share: float = 1) -> list[Question]:
+    """A long stem loses its start, so that the model still reads each option after it.
+
+    `share` is how much of the model's length limit a query may take.
+    """
+    limit = getattr(network, "max_seq_length", None) or inf
+    if limit == inf:  # a model of static word vectors
+        return list(questions)
+
+    def starts(text: str) -> list[int]:
+        tokens = network.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
+        return [start for start, _ in tokens["offset_mapping"]]
+
+    def fit(question: Question) -> Question:
+        texts, most = [option.text for option in question.options], int(limit * share * 0.9) - 4
+        if not texts or len(question.stem) + max(map(len, texts)) < most:
+            return question
+        room, stem = (
+            max(most - max(len(starts(t)) for t in texts), most // 4),
+            starts(question.stem),
         )
-        return np.asarray(vectors, np.float32)
+        return replace(question, stem=question.stem[stem[-room] :]) if stem[room:] else question
+
+    return list(map(fit, questions))

@@ -1,41 +1,73 @@
-"""A Hugging Face model on this machine: its answers' log-probabilities, or its reply."""
+"""A Hugging Face model on this machine: its answers' log-probabilities, or its replies."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from inspect import signature
+from itertools import accumulate, islice
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 import transformers
 from jinja2 import TemplateError
+from transformers.modeling_outputs import BaseModelOutput
 
 from qa_bench.errors import QABenchError
-from qa_bench.models.model import LanguageModel
-from qa_bench.models.pretrained import Model
-from qa_bench.models.prompts import Prompt
-from qa_bench.models.replies import CUT_OFF, Reply
-from qa_bench.models.settings import LOCAL_REPLY_TOKENS, LocalSettings
-from qa_bench.run import Scored
+from qa_bench.models.kept_replies import KeptReplies, Record
+from qa_bench.models.language_model import (
+    CUT_OFF,
+    Decoding,
+    LanguageModel,
+    ModelSettings,
+    Prompt,
+    Reply,
+)
+from qa_bench.models.pretrained import (
+    Model,
+    batch_tokens,
+    batches,
+    find_model,
+    has_head,
+    loading,
+    speed_up,
+)
+from qa_bench.parts.declaration import Context
+from qa_bench.progress import log
 
 Tokens = tuple[int, ...]
 
 _LONGEST = 2048
 """The limit for a model that states none, such as T5: FLAN-T5 was tuned on this many tokens."""
+_REPLY_TOKENS = 1024
+_TOGETHER, _SORTED = 16, 64
+"""The most replies that are written at once, and among how many prompts like lengths are sought."""
 _NEXT_QUESTION = "\nQuestion:"
 """With no chat template, a model goes on to make up another question."""
+_WINDOWS = ("sliding_window", "window_size", "attention_chunk_size")
+_PROJECTIONS = ("EncDecAttention.k", "EncDecAttention.v")
+_PROBE = Prompt("Question: What melts in spring?\nAnswer:", ("the old grey rocks", "ice and snow"))
 
 
-@dataclass(frozen=True)
-class Encoded:
-    """A prompt and its distinct answers, as tokens."""
+def load_model(settings: ModelSettings, context: Context, decoding: Decoding) -> "LocalModel":
+    model = find_model(settings.model)
+    with loading(model):
+        config = transformers.AutoConfig.from_pretrained(model.name, revision=model.commit)
+        if any(name.endswith("ForMaskedLM") for name in config.architectures or ()):
+            raise QABenchError(
+                f"{model.name} fills in masks. Name a causal or sequence-to-sequence model."
+            )
+        if has_head(model, "QuestionAnswering"):
+            raise QABenchError(f"{model.name} marks answers in a text. Use --system extractive.")
+        kind = Seq2SeqModel if config.is_encoder_decoder else CausalModel
+        return kind(model, settings, context, decoding)
 
+
+class Encoded(NamedTuple):
     prompt: Tokens
     answers: tuple[Tokens, ...]
 
 
-@dataclass(frozen=True)
-class Likelihoods:
+class Likelihoods(NamedTuple):
     """For each answer of one prompt, its log-probability and its length in tokens."""
 
     log_probabilities: list[float]
@@ -45,13 +77,16 @@ class Likelihoods:
 
 
 class LocalModel(LanguageModel):
-    """Tokenises and batches. A subclass runs its kind of network."""
+    """Tokenises, and writes replies. A subclass scores answers with its kind of network."""
 
     auto_class: ClassVar[str]
 
-    def __init__(self, model: Model, settings: LocalSettings) -> None:
-        self.name, self.settings = model.name, settings
-        self.int8 = settings.precision == "int8"
+    def __init__(
+        self, model: Model, settings: ModelSettings, context: Context, decoding: Decoding
+    ) -> None:
+        super().__init__(settings, context, decoding)
+        self._model, self.name = model, model.name
+        self.int8, self.writes = settings.precision == "int8", decoding.expected > 0
         accelerator = torch.accelerator.current_accelerator(check_available=True)
         self.device = "cpu" if self.int8 or accelerator is None else accelerator
         self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
@@ -71,33 +106,32 @@ class LocalModel(LanguageModel):
         self.network: Any = network.to(self.device).eval()
         self.config: Any = network.config.get_text_config()
         self.limit: int = getattr(self.config, "max_position_embeddings", None) or _LONGEST
-        self.batch_tokens = 1024 if self.device == "cpu" else 8192
+        self._room_to_reply = settings.reply_tokens or min(_REPLY_TOKENS, 4 * decoding.expected + 8)
+        # A causal model's reply shares its limit with the prompt, and is sure of half at most.
+        self._shares = not network.config.is_encoder_decoder
+        self._room_to_read = self.limit - self._shares * min(self._room_to_reply, self.limit // 2)
+        roundable = self._prepare()
+        speed_up(self.network, roundable if self.int8 else ())
 
     def fits(self, prompt: Prompt) -> bool:
-        if self.settings.prompt == "reason":
+        if self.writes:
             return len(self.before_reply(prompt)) <= self._room_to_read
         encoded = self.encode(prompt)
         return len(self._fit(encoded).prompt) == len(encoded.prompt)
 
-    def answer(self, prompts: Sequence[Prompt], sets: bool = False) -> list[Scored]:
-        if self.settings.prompt == "reason":
-            return super().answer(prompts, sets)
-        answers = []
-        for prompt, found in zip(prompts, self.likelihoods(prompts), strict=True):
-            lengths = {
-                "none": [1] * len(prompt.answers),
-                "tokens": found.tokens,
-                "characters": [max(1, len(answer)) for answer in prompt.answers],
-            }
-            scores = np.divide(found.log_probabilities, lengths[self.settings.normalise])
-            parts = {"log-probability": np.round(found.log_probabilities, 4).tolist()}
-            evidence = {"prompt": self.text(prompt), "parts": parts}
-            answers.append(Scored(scores, evidence, {"prompts cut": int(found.cut)}))
-        return answers
-
     def generate(self, prompts: Sequence[Prompt]) -> Iterator[Reply]:
-        """Greedily and one at a time, so that no reply depends on its batch."""
-        return map(self._reply, prompts)
+        for start in range(0, len(prompts), _SORTED):
+            some = prompts[start : start + _SORTED]
+            asked = [[self.text(p), self.decoding.temperature and self._seed(p)] for p in some]
+            records = [self._kept.find(each) or {} for each in asked]
+            new = [n for n, record in enumerate(records) if not record]
+            for batch in self._reply_batches({n: len(self.before_reply(some[n])) for n in new}):
+                for n, record in zip(batch, self._write([some[n] for n in batch]), strict=True):
+                    self._kept.add(asked[n], record)
+                    records[n] = record
+            for each in records:
+                fault = CUT_OFF if each["evidence"]["finish_reason"] == "length" else None
+                yield Reply(each["text"], fault, (), each["evidence"], each["counts"])
 
     def likelihoods(self, prompts: Sequence[Prompt]) -> list[Likelihoods]:
         whole = [self.encode(prompt) for prompt in prompts]
@@ -114,6 +148,10 @@ class LocalModel(LanguageModel):
             )
             for uncut, encoded, scored, row in zip(whole, fitted, distinct, scores, strict=True)
         ]
+
+    def _prepare(self) -> Iterable[Any]:
+        """Learn what the network can do, and return the layers that may be rounded to 8 bits."""
+        raise NotImplementedError
 
     def encode(self, prompt: Prompt) -> Encoded:
         raise NotImplementedError
@@ -134,7 +172,7 @@ class LocalModel(LanguageModel):
                 turns,
                 tokenize=False,
                 add_generation_prompt=True,
-                enable_thinking=self.settings.prompt == "reason",
+                enable_thinking=self.writes,
             )
         except TemplateError as error:
             raise QABenchError(f"The chat template of {self.name} says: {error}") from None
@@ -154,66 +192,255 @@ class LocalModel(LanguageModel):
         )
         return [tuple(row) for row in encoded["input_ids"]]
 
-    def batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
-        """Places in `lengths`, grouped by like length, so that little is spent on padding."""
-        batch: list[int] = []
-        for place in sorted(range(len(lengths)), key=lengths.__getitem__):
-            if batch and (len(batch) + 1) * lengths[place] > self.batch_tokens:
-                yield batch
-                batch = []
-            batch.append(place)
-        if batch:
-            yield batch
-
-    def padded(self, rows: Sequence[Sequence[int]]) -> Any:
-        width = max(map(len, rows))
-        return torch.tensor([[*r, *[0] * (width - len(r))] for r in rows], device=self.device)
+    def padded(self, rows: Sequence[Sequence[int]], *, left: bool = False) -> Any:
+        gaps = [[0] * (max(map(len, rows)) - len(row)) for row in rows]
+        whole = [[*g, *row] if left else [*row, *g] for g, row in zip(gaps, rows, strict=True)]
+        return torch.tensor(whole, device=self.device)
 
     @cached_property
     def _marks(self) -> list[str]:
         return [t.content for t in self.tokenizer.added_tokens_decoder.values() if t.special]
 
-    @property
-    def _room_to_reply(self) -> int:
-        return self.settings.reply_tokens or LOCAL_REPLY_TOKENS
+    @cached_property
+    def _kept(self) -> KeptReplies:
+        shape = [self.settings.precision, self.settings.chat, self.decoding.temperature]
+        source = [self._model.contents, transformers.__version__, self._room_to_reply, *shape]
+        return KeptReplies(self.context, source, repeatable=True)
 
-    @property
-    def _room_to_read(self) -> int:
-        """A causal model's reply shares its limit with the prompt, and is sure of half at most."""
-        shared = not self.config.is_encoder_decoder
-        return self.limit - shared * min(self._room_to_reply, self.limit // 2)
+    def _reply_batches(self, lengths: dict[int, int]) -> Iterator[list[int]]:
+        """A prompt goes alone if a batch could change its reply: by rounding, or by its room."""
+        coarse, room = self.settings.precision != "float32", self._shares * self._room_to_reply
+        alone = {n for n, length in lengths.items() if coarse or length + room > self.limit}
+        yield from ([n] for n in alone)
+        rest = [n for n in lengths if n not in alone]
+        tokens = 4 * batch_tokens(self.network)
+        for batch in batches([max(lengths[n], tokens // _TOGETHER) for n in rest], tokens):
+            yield [rest[n] for n in batch]
 
-    def _reply(self, prompt: Prompt) -> Reply:
-        whole = self.before_reply(prompt)
-        ids = self.padded([whole[-self._room_to_read :]])
-        # The output starts with the prompt, or with the decoder's start mark.
-        read, start = ids.shape[1], 1 if self.config.is_encoder_decoder else ids.shape[1]
+    def _write(self, prompts: Sequence[Prompt]) -> Iterator[Record]:
+        wholes = [self.before_reply(prompt) for prompt in prompts]
+        rows = [whole[-self._room_to_read :] for whole in wholes]
+        ids = self.padded(rows, left=self._shares)
+        start = ids.shape[1] if self._shares else 1  # after the prompt, or the decoder's start mark
+        draws = [np.random.default_rng(self._seed(prompt)) for prompt in prompts]
+        ends = np.ravel(self.network.generation_config.eos_token_id).tolist()
+        lengths: dict[int, int] = {}
 
-        def runs_on(tokens: Any, *_: Any, **__: Any) -> bool:
-            last = self.tokenizer.decode(tokens[0, start:][-16:])
-            return not self.settings.chat and _NEXT_QUESTION in last
+        def sampled(_: Any, logits: Any) -> Any:
+            """The best under Gumbel noise is a sample, and each prompt can have its own noise."""
+            noise = np.stack([draw.gumbel(size=logits.shape[1]) for draw in draws])
+            return logits + self.decoding.temperature * torch.from_numpy(noise).to(logits)
 
-        new = self.network.generate(
+        def ended(tokens: Any, *_: Any, **__: Any) -> Any:
+            for row, new in enumerate(tokens[:, start:].tolist()):
+                last = "" if self.settings.chat else self.tokenizer.decode(new[-16:])
+                if new[-1] in ends or _NEXT_QUESTION in last:
+                    lengths.setdefault(row, len(new))
+            return torch.tensor([row in lengths for row in range(len(rows))], device=self.device)
+
+        written = self.network.generate(
             ids,
-            attention_mask=torch.ones_like(ids),
+            attention_mask=self.padded([[1] * len(row) for row in rows], left=self._shares),
             max_new_tokens=min(self._room_to_reply, self.limit - start),
             do_sample=False,
             num_beams=1,
-            stopping_criteria=[runs_on],
-        )[0, start:].tolist()
-        text, ran_on = self.tokenizer.decode(new, skip_special_tokens=True), ""
-        if not self.settings.chat:
-            text, ran_on, _ = text.partition(_NEXT_QUESTION)
-        ended = ran_on or new[-1] in np.ravel(self.network.generation_config.eos_token_id)
-        evidence = {
-            "prompt": self.text(prompt),
-            "finish_reason": "stop" if ended else "length",
-            "usage": {"prompt_tokens": read, "completion_tokens": len(new)},
-        }
-        counts = {"input tokens": read, "output tokens": len(new), "prompts cut": read < len(whole)}
-        return Reply(text, None if ended else CUT_OFF, (), evidence, counts)
+            logits_processor=[sampled] if self.decoding.temperature else [],
+            stopping_criteria=[ended],
+        )[:, start:].tolist()
+        for row, prompt in enumerate(prompts):
+            new, read = written[row][: lengths.get(row)], len(rows[row])
+            text = self.tokenizer.decode(new, skip_special_tokens=True)
+            yield {
+                "text": text if self.settings.chat else text.partition(_NEXT_QUESTION)[0],
+                "evidence": {
+                    "prompt": self.text(prompt),
+                    "finish_reason": "stop" if row in lengths else "length",
+                    "usage": {"prompt_tokens": read, "completion_tokens": len(new)},
+                },
+                "counts": {
+                    "input tokens": read,
+                    "output tokens": len(new),
+                    "prompts cut": int(read < len(wholes[row])),
+                },
+            }
 
     def _fit(self, encoded: Encoded) -> Encoded:
         """An answer keeps its start, up to half of the limit; the prompt keeps its end."""
         answers = tuple(answer[: self.limit // 2] for answer in encoded.answers)
         return Encoded(encoded.prompt[max(map(len, answers)) - self.limit :], answers)
+
+
+class Seq2SeqModel(LocalModel):
+    """Such as FLAN-T5. A prompt passes through the encoder once."""
+
+    auto_class = "AutoModelForSeq2SeqLM"
+
+    def _prepare(self) -> Iterable[Any]:
+        # The decoder stays in floats: it has little to do but project the encoder's output.
+        layers = self.network.named_modules()
+        projections = [layer for name, layer in layers if name.endswith(_PROJECTIONS)]
+        return [*self.network.get_encoder().modules(), *projections]
+
+    def encode(self, prompt: Prompt) -> Encoded:
+        # An answer of no tokens would be certain, so it stands as the end mark.
+        nothing = (self.tokenizer.eos_token_id,)
+        answers = tuple(answer or nothing for answer in self.tokens(prompt.answers))
+        return Encoded(self.tokens([self.text(prompt)], marks=True)[0], answers)
+
+    def score(self, prompts: Sequence[Encoded]) -> list[list[float]]:
+        scores: dict[int, list[float]] = {}
+        lengths = [len(e.prompt) + len(e.answers) * (max(map(len, e.answers)) - 1) for e in prompts]
+        for batch in batches(lengths, batch_tokens(self.network)):
+            scores |= zip(batch, self._score_batch([prompts[n] for n in batch]), strict=True)
+        return [scores[n] for n in range(len(prompts))]
+
+    def _score_batch(self, prompts: Sequence[Encoded]) -> list[list[float]]:
+        mask = self.padded([[1] * len(encoded.prompt) for encoded in prompts])
+        encoder = self.network.get_encoder()
+        if self.int8:
+            alone = [encoder(self.padded([e.prompt])).last_hidden_state[0] for e in prompts]
+            states = torch.nn.utils.rnn.pad_sequence(alone, batch_first=True)
+        else:
+            ids = self.padded([encoded.prompt for encoded in prompts])
+            states = encoder(ids, attention_mask=mask).last_hidden_state
+        # Answers that differ only in their last token, as letters do, share a row of the decoder.
+        leads = dict.fromkeys((n, a[:-1]) for n, e in enumerate(prompts) for a in e.answers)
+        rows = {lead: row for row, lead in enumerate(leads)}
+        owners = [owner for owner, _ in leads]
+        start = self.network.generation_config.decoder_start_token_id
+        logits = self.network(
+            encoder_outputs=BaseModelOutput(last_hidden_state=states[owners]),
+            attention_mask=mask[owners],
+            decoder_input_ids=self.padded([(start, *lead) for _, lead in leads]),
+            use_cache=False,
+        ).logits
+        chances = torch.log_softmax(logits.float(), -1)  # (rows, steps, vocabulary)
+        return [
+            [chances[rows[n, a[:-1]], range(len(a)), list(a)].sum().item() for a in e.answers]
+            for n, e in enumerate(prompts)
+        ]
+
+
+class CausalModel(LocalModel):
+    """A prompt and all its answers are packed into one sequence, so that it is read just once.
+
+    Each answer takes up the positions straight after the prompt, and an attention mask hides the
+    other answers from it.
+    """
+
+    auto_class = "AutoModelForCausalLM"
+
+    def _prepare(self) -> Iterable[Any]:
+        self.packs_answers = self._honours_mask()
+        if not self.packs_answers:
+            log.info("%s cannot share a prompt among options, so it reads it for each.", self.name)
+        return set(self.network.modules()) - {self.network.get_output_embeddings()}
+
+    def encode(self, prompt: Prompt) -> Encoded:
+        """Answers are tokenised in place, as lm-evaluation-harness does it."""
+        text = self.text(prompt)
+        if self.settings.chat:  # the template has its own start mark, and ends where a reply begins
+            opening: Tokens = ()
+            texts = [text.rstrip(), *(text + self.unmarked(answer) for answer in prompt.answers)]
+        else:
+            opening, texts = self._opening, [text, *(f"{text} {a}" for a in prompt.answers)]
+        start, *wholes = self.tokens(texts)
+        # An answer of no tokens would be certain, so it stands as the end mark.
+        nothing = (self.tokenizer.eos_token_id,)
+        return Encoded(opening + start, tuple(w[len(start) :] or nothing for w in wholes))
+
+    def before_reply(self, prompt: Prompt) -> Tokens:
+        (tokens,) = self.tokens([self.text(prompt)])
+        return tokens if self.settings.chat else self._opening + tokens
+
+    def score(self, prompts: Sequence[Encoded]) -> list[list[float]]:
+        packs = [pack for encoded in prompts for pack in self._packs(encoded)]
+        scores: dict[int, list[float]] = {}
+        for batch in self._pack_batches(packs):
+            scores |= zip(batch, self._score_batch([packs[n] for n in batch]), strict=True)
+        flat = (score for n in range(len(packs)) for score in scores[n])
+        return [list(islice(flat, len(encoded.answers))) for encoded in prompts]
+
+    @torch.inference_mode()  # type: ignore[untyped-decorator]
+    def _honours_mask(self) -> bool:
+        """Whether the network honours a mask and positions of ours. ALiBi and Mamba do not."""
+        if "position_ids" not in signature(self.network.forward).parameters:
+            return False
+        probe = self.encode(_PROBE)
+        apart = self._score_batch([Encoded(probe.prompt, (answer,)) for answer in probe.answers])
+        try:
+            (packed,) = self._score_batch([probe])
+        except (ValueError, RuntimeError, TypeError, IndexError):
+            return False
+        rounding = max(1e-5, 2 * torch.finfo(self.network.dtype).eps)
+        return all(abs(a - b) <= rounding * abs(b) for a, (b,) in zip(packed, apart, strict=True))
+
+    @cached_property
+    def _opening(self) -> tuple[int, ...]:
+        """The start mark, for a model whose tokenizer adds one."""
+        first = self.tokens(["a"], marks=True)[0][:1]
+        return first if first == (self.tokenizer.bos_token_id,) else ()
+
+    @cached_property
+    def _widest(self) -> int:
+        """Our mask replaces the model's own, so a pack must fit in its window of attention."""
+        windows = [getattr(self.config, name, None) for name in _WINDOWS]
+        return min([self.limit, *(window for window in windows if window)])
+
+    def _packs(self, encoded: Encoded) -> list[Encoded]:
+        if not _branches(encoded) or (_length(encoded) <= self._widest and self.packs_answers):
+            return [encoded]
+        return [Encoded(encoded.prompt, (answer,)) for answer in encoded.answers]
+
+    def _pack_batches(self, packs: Sequence[Encoded]) -> Iterator[list[int]]:
+        """Packs that need our mask never share a batch with those that need the model's own."""
+        if self.int8:
+            yield from ([n] for n in range(len(packs)))
+            return
+        for masked in (True, False):
+            places = [n for n, pack in enumerate(packs) if _branches(pack) is masked]
+            for batch in batches([_length(packs[n]) for n in places], batch_tokens(self.network)):
+                yield [places[n] for n in batch]
+
+    def _score_batch(self, packs: Sequence[Encoded]) -> list[list[float]]:
+        ids = [[*p.prompt, *(token for a in p.answers for token in a[:-1])] for p in packs]
+        inputs = {"input_ids": self.padded(ids), "use_cache": False}
+        if any(map(_branches, packs)):
+            inputs |= self._mask_and_positions(packs)
+        targets: list[Any]
+        rows, columns, targets = [], [], []
+        for row, pack in enumerate(packs):
+            starts = accumulate((len(a) - 1 for a in pack.answers), initial=len(pack.prompt))
+            for start, answer in zip(starts, pack.answers, strict=False):
+                rows += [row] * len(answer)
+                columns += [len(pack.prompt) - 1, *range(start, start + len(answer) - 1)]
+                targets += answer
+        # The output layer is the widest of all, so only the places that predict an answer reach it.
+        head = self.network.get_output_embeddings()
+        with head.register_forward_pre_hook(lambda _, states: states[0][rows, columns][None]):
+            logits = self.network(**inputs).logits[0].float()
+        chances = iter(torch.log_softmax(logits, -1)[range(len(targets)), targets].tolist())
+        return [[sum(islice(chances, len(answer))) for answer in pack.answers] for pack in packs]
+
+    def _mask_and_positions(self, packs: Sequence[Encoded]) -> dict[str, Any]:
+        owners, positions = [], []
+        for pack in packs:
+            size = len(pack.prompt)
+            tails = [(n, step) for n, a in enumerate(pack.answers, 1) for step in range(len(a) - 1)]
+            owners.append([*[0] * size, *(n for n, _ in tails)])
+            positions.append([*range(size), *(size + step for _, step in tails)])
+        owner = self.padded(owners)  # (packs, tokens): 0 for the prompt, n for the nth answer
+        seen = ((owner[:, None, :] == 0) | (owner[:, None, :] == owner[:, :, None])).tril()
+        dtype = self.network.dtype
+        mask = torch.zeros_like(seen, dtype=dtype).masked_fill(~seen, torch.finfo(dtype).min)
+        return {"attention_mask": mask[:, None], "position_ids": self.padded(positions)}
+
+
+def _length(pack: Encoded) -> int:
+    """An answer's last token is predicted but never read."""
+    return len(pack.prompt) + sum(len(answer) - 1 for answer in pack.answers)
+
+
+def _branches(pack: Encoded) -> bool:
+    """Whether it has answers to hide from one another. Answers of one token need no mask."""
+    return sum(len(answer) > 1 for answer in pack.answers) > 1

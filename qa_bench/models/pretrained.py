@@ -1,17 +1,20 @@
-"""Pretrained models, named as on the Hugging Face Hub or by a folder."""
+"""Networks from the Hugging Face Hub or a folder: finding them, and running them quickly."""
 
+import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from qa_bench.errors import QABenchError, require_extra
 from qa_bench.files.hashing import digest_path
 from qa_bench.parts.declaration import Provenance
 from qa_bench.progress import log
+
+Precision = Literal["float32", "bfloat16", "int8"]
 
 _ROOT_FILES = ("config.json", "modules.json")
 """A model has one of these. One of static vectors has only the second."""
@@ -24,7 +27,7 @@ class Model:
     name: str
     commit: str | None = None
 
-    @property
+    @cached_property
     def contents(self) -> str:
         """What stands for its weights in a cache key."""
         return self.commit or digest_path(Path(self.name))
@@ -88,35 +91,103 @@ def loading(model: Model) -> Iterator[None]:
         raise QABenchError(f"{model.name} cannot be loaded: {_first_line(error)}.") from error
 
 
-def classifies(config: Any) -> bool:
-    """Whether a transformers config is of a model with a scoring layer, as a cross-encoder is."""
-    return any("SequenceClassification" in name for name in config.architectures or ())
-
-
 def scores_pairs(model: Model) -> bool:
-    """Whether it is a cross-encoder, and not an encoder. What is neither is refused."""
-    from transformers import AutoConfig
-    from transformers.utils import cached_file
+    """Whether it is a cross-encoder, and not an encoder."""
+    saved = _saved(model, "config_sentence_transformers.json").get("model_type")
+    return saved == "CrossEncoder" or has_head(model, "SequenceClassification")
 
-    def has(file: str) -> bool:
-        with suppress(OSError):
-            return bool(cached_file(model.name, file, revision=model.commit))
-        return False
 
-    with loading(model):
-        config = has("config.json") and AutoConfig.from_pretrained(
-            model.name, revision=model.commit
-        )
-    if config and classifies(config) and config.num_labels == 1:
-        return True
-    # The loaders would give any other model a scoring layer of random numbers, or pool its states.
-    if (config and classifies(config)) or not has("modules.json"):
-        raise QABenchError(
-            f"{model.name} does not score a pair of texts. Name a cross-encoder, such as "
-            "cross-encoder/ms-marco-MiniLM-L6-v2, or an encoder of sentence-transformers."
-        )
-    return False
+def has_head(model: Model, head: str) -> bool:
+    return any(head in name for name in _saved(model, "config.json").get("architectures") or ())
+
+
+def _saved(model: Model, file: str) -> dict[str, Any]:
+    from huggingface_hub import hf_hub_download
+
+    with suppress(OSError, ValueError):
+        path = hf_hub_download(model.name, file, revision=model.commit) if model.commit else None
+        return dict(json.loads(Path(path or Path(model.name, file)).read_bytes()))
+    return {}
+
+
+def has_bfloat16() -> bool:
+    """Whether the processor multiplies 16-bit floats itself, and so far sooner than 32-bit ones."""
+    import torch
+
+    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
 def _first_line(error: Exception) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")[:300]
+
+
+def batches(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
+    """Places in `lengths`, by like length, so that little of a batch's `tokens` is padding."""
+    batch: list[int] = []
+    for place in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) + 1) * lengths[place] > tokens:
+            yield batch
+            batch = []
+        batch.append(place)
+    if batch:
+        yield batch
+
+
+def batch_tokens(network: Any) -> int:
+    """A CPU is quickest while a batch's states stay in its caches."""
+    return 1024 if network.device.type == "cpu" else 8192
+
+
+def speed_up(network: Any, int8: Iterable[Any] = ()) -> None:
+    """On x86, have oneDNN multiply the linear layers: those of `int8` in 8 bits, others as ever.
+
+    PyTorch's own choice, MKL, gives the same floats, but at half the speed on AMD's processors.
+    """
+    import torch
+
+    rounded, x86 = set(int8), torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    x86 = x86 and torch.backends.mkldnn.is_available()
+    for layer in network.modules():
+        if type(layer) is torch.nn.Linear and layer in rounded:
+            _round_to_int8(layer)
+        elif (
+            type(layer) is torch.nn.Linear
+            and x86
+            and layer.weight.is_cpu
+            and layer.weight.dtype == torch.float32
+        ):
+            layer.forward = partial(_multiply, layer.weight, layer.bias)
+
+
+def _multiply(weight: Any, bias: Any, states: Any) -> Any:
+    import torch
+
+    if states.shape[:-1].numel() < 32:  # too few to pay for laying the weights out anew
+        return torch.nn.functional.linear(states, weight, bias)
+    return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
+
+
+def _round_to_int8(layer: Any) -> None:
+    """Each token has a scale of its own, as has each row of weights.
+
+    PyTorch's dynamic quantisation takes one scale for the whole batch, which the few huge
+    activations of a language model use up. Rounding magnifies the last bit of the layer's input,
+    which depends on the batch, so a prompt must pass through alone.
+    """
+    import torch
+
+    # Weights take 7 bits: without VNNI, the sum of two 8-bit products overflows.
+    weight, bias = layer.weight.detach(), layer.bias
+    rows = weight.abs().amax(1).clamp_min(1e-12) / 63
+    zeros = torch.zeros(len(weight), dtype=torch.long)
+    packed = torch.ops.onednn.qlinear_prepack((weight / rows[:, None]).round().to(torch.int8), None)
+
+    def forward(states: Any) -> Any:
+        scales = states.abs().amax(-1, keepdim=True).clamp_min_(1e-12).div_(127)
+        whole = (states / scales).add_(128.5).to(torch.uint8)
+        products = torch.ops.onednn.qlinear_pointwise(
+            whole, 1.0, 128, packed, rows, zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        ).mul_(scales)
+        return products if bias is None else products.add_(bias)
+
+    layer.forward, layer.weight = forward, None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from qa_bench.exam import Exam, Question
+from qa_bench.exam import Exam, Question, Task
 from qa_bench.files.cache import Cache
 from qa_bench.run import GoldPassages, Scores
 
@@ -103,7 +103,7 @@ class Declared:
 
 
 if TYPE_CHECKING:
-    from qa_bench.retrieval.lucene.index import Index
+    from qa_bench.retrieval.index import Index
 
 
 @dataclass(frozen=True)
@@ -128,6 +128,7 @@ class Context:
     gold: GoldPassages = field(default_factory=dict)
     key: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """This and `gold` are empty unless a part declares that it needs them."""
+    task: Task = "choice"
     sets: bool = False
     """Whether the exam asks for all the options that apply."""
     command: str = ""

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from inspect import signature
 from operator import or_
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,8 +32,6 @@ class Part:
     instance: Declared | None = None
     members: tuple[str, ...] = field(default=(), repr=False)
     """The settings that hold members, which are run by themselves."""
-    short: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The flat key by which each nested setting that has one is shown."""
 
     def __str__(self) -> str:
         """As a member is written: `name key=value …`."""
@@ -72,8 +69,9 @@ class Part:
         flat = own(self)
         for setting, part in self.held.items():
             for key, value in part.flatten(own).items():
+                bare = setting == "retriever" and key not in type(self.settings).model_fields
                 if key != part.kind.named_by:
-                    flat[self.short.get(f"{setting}.{key}", f"{setting}.{key}")] = value
+                    flat[key if bare else f"{setting}.{key}"] = value
         return flat
 
     def values(self) -> Values:
@@ -104,30 +102,16 @@ class Part:
         return Spec(str(Path(name).absolute()) if class_file(name) else name, settings)
 
     def build(self, context: Context, *arguments: Any) -> Any:
-        """The object that does the work. It has its settings and context before `__init__` runs.
-
-        `__init__` is given `arguments` if there are any, and else whichever of the two it asks for.
-        """
+        """The object that does the work. It has its settings and context before `__init__` runs."""
         enter_folder(self.kind)
-        given = {"settings": self.settings, "context": context}
         built: Any = self.kind.__new__(self.kind) if self.instance is None else self.instance
-        if self.instance is None:
-            self._hand_over(built, given)
-            asked = signature(built.__init__).parameters.values()
-            named = {each.name: given[each.name] for each in asked if each.name in given}
-            needed = [p for p in asked if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
-            if arguments or len(needed) == len(given):
-                built.__init__(*arguments or given.values())
-            else:
-                built.__init__(**named)
-        self._hand_over(built, given)
-        return built
-
-    def _hand_over(self, built: Any, given: Values) -> None:
-        """A user's class that declares no settings may use either name for something else."""
-        for name, value in given.items():
+        for name, value in {"settings": self.settings, "context": context}.items():
+            # A user's object that declares no settings may use either name for something else.
             if isinstance(getattr(built, name, value), Settings | Context):
                 vars(built)[name] = value
+        if self.instance is None:
+            built.__init__(*arguments)
+        return built
 
     def _changed(self) -> Values:
         fields = type(self.settings).model_fields

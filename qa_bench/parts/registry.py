@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from inspect import get_annotations
@@ -33,6 +33,14 @@ class Where(NamedTuple):
 HERE = Where()
 
 
+class Named(NamedTuple):
+    name: str
+    kind: type[Declared]
+    source: str | None
+    """The text that names it, if any does."""
+    instance: Declared | None = None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Registry:
     """The parts of one role."""
@@ -46,10 +54,8 @@ class Registry:
     """For text that names no class: a `module:Class`, and the value of its `named_by` setting."""
     common: type[Settings] = Settings
     """Settings that every part of this role has."""
-    flat_keys: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """By a part's name: the setting, maybe a nested one, that each of these keys stands for."""
-    not_taken: Callable[[str, str, Mapping[str, tuple[str, Any]]], None] = lambda *_: None
-    """Told of the flat keys that stand for a setting which the nested part does not have."""
+    adapt: Callable[[Any], Declared | None] = lambda value: None
+    """A part that calls a user's plain function, or another library's object."""
 
     def names(self) -> list[str]:
         return [
@@ -63,14 +69,13 @@ class Registry:
         if where.depth > MOST_NESTING:
             raise QABenchError(f"Parts may be nested {MOST_NESTING} deep, and these are deeper.")
         target, given = self.read(value)
-        name, kind, source = self.find(where.locate(target), where)
-        instance = target if isinstance(target, self.base) else None
+        name, kind, source, instance = self.find(where.locate(target), where)
         model = self.settings_model(kind)
         if isinstance(own := getattr(instance, "settings", None), Settings):
             model = _with_common(type(own), self.common)
             given = {**own.model_dump(include=set(own.changed())), **given}
         holders, deeper = _holders(model), where._replace(depth=where.depth + 1)
-        given, short = self._nested(name, model, given, where)
+        given = _nested(name, model, given, where)
         for key, setting in given.items():
             given[key] = (
                 holders[key].parts(setting, deeper) if key in holders else where.locate(setting)
@@ -78,14 +83,14 @@ class Registry:
         if kind.named_by and (found := self.otherwise(name, where.runs)):
             given[kind.named_by] = found[1]
         members = tuple(key for key, holder in holders.items() if holder.members)
-        return Part(name, kind, model.parse(name, given), source, instance, members, short)
+        return Part(name, kind, model.parse(name, given), source, instance, members)
 
     def read(self, value: Any) -> Spec:
         """From a table with a `name`, from `name key=value …`, or from a name, class or object."""
         if isinstance(value, Spec):
             return value
         if isinstance(value, Part):
-            return Spec(value.instance or value.source or value.kind, dict(value.settings))
+            return Spec(value.source or value.instance or value.kind, dict(value.settings))
         if isinstance(value, Mapping):
             return Spec(value.get("name"), {k: v for k, v in value.items() if k != "name"})
         if not isinstance(value, str | Path):
@@ -104,20 +109,18 @@ class Registry:
     def names_class(self, word: str) -> bool:
         return word.lower() in self.built_in or bool(class_file(word)) or word in self.names()
 
-    def find(self, target: Any, where: Where = HERE) -> tuple[str, type[Declared], str | None]:
-        """What a part is called, its class, and the text that names it, if any does."""
+    def find(self, target: Any, where: Where = HERE) -> Named:
         if target is None:
             raise QABenchError(f'A {self.role}\'s table needs a name, as in {{ name = "lucene" }}.')
         if not isinstance(target, str | Path):
-            kind = self._checked(type(target) if isinstance(target, self.base) else target, target)
-            return kind.__name__, kind, None
+            return self._own(target, None)
         text = str(target)
         if text.lower() in self.built_in:
-            return text.lower(), _imported(self.built_in[text.lower()]), text.lower()
-        if found := load_class(text, self.entry_points):
-            return found.__name__ if class_file(text) else text, self._checked(found, text), text
+            return Named(text.lower(), _imported(self.built_in[text.lower()]), text.lower())
+        if (found := load_class(text, self.entry_points)) is not None:
+            return self._own(found, text)._replace(name=text.rpartition(".py:")[2])
         if other := self.otherwise(text, where.runs):
-            return text, _imported(other[0]), text
+            return Named(text, _imported(other[0]), text)
         if "=" in text and self.names_class(text.split()[0]):
             raise QABenchError(f'"{text}" is a {self.role} with settings. Give each with --set.')
         error = unknown(self.role, text, self.names())
@@ -139,52 +142,52 @@ class Registry:
         declared = isinstance(model, type) and issubclass(model, Settings)
         return _with_common(model if declared else Settings, self.common)
 
-    def takes(self, target: Any, key: str, where: Where = HERE) -> bool:
-        name, kind, _ = self.find(target, where)
-        known = {**self.settings_model(kind).model_fields, **self.flat_keys.get(name, {})}
-        return key.partition(".")[0] in known
+    def takes(self, value: Any, key: str) -> bool:
+        """Whether the part, or its retriever, has this setting."""
+        part = self.part(value)
+        parts = [part, *[part.held.get("retriever", part)]]
+        return any(key.partition(".")[0] in type(each.settings).model_fields for each in parts)
 
-    def _checked(self, kind: Any, given: Any) -> type[Declared]:
-        if not (isinstance(kind, type) and issubclass(kind, self.base)):
+    def _own(self, given: Any, source: str | None) -> Named:
+        if isinstance(given, type) and issubclass(given, self.base):
+            return Named(given.__name__, given, source)
+        built = given if isinstance(given, self.base) else self.adapt(given)
+        if built is None or isinstance(given, type):
             raise QABenchError(
-                f"{given} is not a {self.role}. Make its class a subclass of "
-                f"qa_bench.{self.base.__name__}."
+                f"{given!r:.80} is not a {self.role}. Give a function, or make its class a "
+                f"subclass of qa_bench.{self.base.__name__}."
             )
-        return kind
+        name = getattr(given, "__name__", type(given).__name__).strip("<>")
+        return Named(name, type(built), source, built)
 
-    def _nested(
-        self, name: str, model: type[Settings], given: Mapping[str, Any], where: Where
-    ) -> tuple[Values, dict[str, str]]:
-        """The settings, with dotted and flat keys moved into their parts; and `Part.short`."""
-        flat_keys, holders = self.flat_keys.get(name, {}), _holders(model)
-        paths = {key: flat_keys.get(key, str(key)).partition(".") for key in given}
-        for key, (head, dot, _) in paths.items():
-            inside = head in holders and not holders[head].members
-            if model.model_fields and (not inside if dot else head not in model.model_fields):
-                raise unknown(f"{name} setting", str(key), [*model.model_fields, *flat_keys])
-        own = {head: given[key] for key, (head, dot, _) in paths.items() if not dot}
-        short: dict[str, str] = {}
-        for setting, holder in holders.items():
-            if holder.members:
-                continue
-            usual, registry = model.model_fields[setting].default, holder.registry
-            target, inner = registry.read(own.get(setting, usual))
-            inner, idle = dict(inner), {}
-            keys = {key: rest for key, (head, _, rest) in paths.items() if head == setting and rest}
-            if named := next((key for key, rest in keys.items() if rest == "name"), None):
-                target = given[named]
-            target = where.locate(usual if target is None else target)
-            for key, rest in keys.items():
-                if key in flat_keys and not registry.takes(target, rest, where):
-                    idle[key] = rest, given[key]
-                elif key != named and inner.setdefault(rest, given[key]) != given[key]:
-                    raise QABenchError(f"{name} is given {setting}.{rest} twice. Keep one.")
-            own[setting] = Spec(target, inner)
-            if idle:
-                self.not_taken(name, registry.find(target, where)[0], idle)
-            if str(target).lower() in registry.built_in:
-                short |= {path: key for key, path in flat_keys.items() if "." in path}
-        return own, short
+
+def _nested(name: str, model: type[Settings], given: Mapping[str, Any], where: Where) -> Values:
+    """With dotted keys moved into their parts. A key that a system lacks goes to its retriever."""
+    holders = {key: holder for key, holder in _holders(model).items() if not holder.members}
+    own: Values = {}
+    inner: dict[str, list[tuple[str, Any]]] = {key: [] for key in holders}
+    for key, value in given.items():
+        head, _, rest = str(key).partition(".")
+        if head in holders and rest:
+            inner[head].append((rest, value))
+        elif head not in model.model_fields and "retriever" in holders:
+            inner["retriever"].append((key, value))
+        else:
+            own[key] = value
+    for setting, pairs in inner.items():
+        usual, registry = model.model_fields[setting].default, holders[setting].registry
+        target, settings = registry.read(own.get(setting, usual))
+        target = where.locate(dict(pairs).get("name", usual if target is None else target))
+        kind, merged = registry.find(target, where), dict(settings)
+        known = registry.settings_model(kind.kind).model_fields
+        for key, value in (pair for pair in pairs if pair[0] != "name"):
+            if key in given and key.partition(".")[0] not in known and not kind.instance:
+                error = unknown(f"{name} setting", key, {*model.model_fields, *known})
+                raise QABenchError(f"{error} Those are with {setting}={kind.name}.")
+            if merged.setdefault(key, value) != value:
+                raise QABenchError(f"{name} is given {setting}.{key} twice. Keep one.")
+        own[setting] = Spec(target, merged)
+    return own
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_HALF_EVEN, Decimal
+from math import floor, log10
+
+from qa_bench.errors import printable
+from qa_bench.evaluation.measures import ACCURACY, Measure
+from qa_bench.evaluation.statistics import Interval
 
 Value = str | int | float | bool | None
 
 NOTHING = "–"
-# C0 and C1 controls, the overrides that reverse text, and halves of surrogate pairs.
-_CONTROL = re.compile(
-    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-)
 _BREAK = re.compile(r"\r\n|[\r\n\t\u2028\u2029]")
 
 
@@ -105,11 +107,6 @@ def panels(widths: Sequence[int], gap: int, limit: int) -> Iterator[list[int]]:
     yield panel
 
 
-def printable(text: str) -> str:
-    """The text with each character that could steer a terminal spelt out, as in `\\u001b`."""
-    return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
 def one_line(text: str) -> str:
     """`printable`, with a space for each line break and tab."""
     return printable(_BREAK.sub(" ", text))
@@ -125,3 +122,87 @@ def _cell(value: Cell | Value) -> Cell:
     if isinstance(value, float):
         return Cell(value, f"{value:g}")
     return Cell(value, NOTHING if value is None else value)
+
+
+def fixed(value: float, places: int, *, signed: bool = False) -> str:
+    """The one rounding rule: a half goes to the even digit, whatever dust a sum has left on it."""
+    rounded = Decimal(f"{value:.10f}").quantize(Decimal(1).scaleb(-places), ROUND_HALF_EVEN)
+    return f"{rounded:{'+' * signed}zf}"
+
+
+def percent(share: float, places: int = 1) -> str:
+    return f"{fixed(100 * share, places)}%"
+
+
+def share_cell(share: float) -> Cell:
+    """A whole percentage that never rounds a few to none, or most to all."""
+    text = "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else percent(share, 0)
+    return Cell(share, text)
+
+
+def decimal_cell(value: float | None) -> Cell:
+    return Cell(value, NOTHING if value is None else fixed(value, 3))
+
+
+def p_cell(p: float | None) -> Cell:
+    return Cell(p, "<0.001") if p is not None and p < 0.001 else decimal_cell(p)
+
+
+def about_cell(count: int | None) -> Cell:
+    """An estimated count, rounded up to two digits."""
+    if count is None:
+        return Cell(None, NOTHING)
+    step = 10 ** max(len(str(count)) - 2, 0)
+    return Cell(count, f"{-(-count // step) * step:,}")
+
+
+def time_cell(seconds: float) -> Cell:
+    if seconds >= 1000:
+        return Cell(seconds, f"{seconds / 60:.0f} min")
+    if seconds < 0.05:
+        return Cell(seconds, "<0.1 s")
+    return Cell(seconds, f"{seconds:.1f} s" if seconds < 9.95 else f"{seconds:.0f} s")
+
+
+def cost_cell(cost: float | None) -> Cell:
+    """With three digits where it is small, and no currency, since a price names none."""
+    if cost is None:
+        return Cell(None, NOTHING)
+    return Cell(cost, fixed(cost, max(2, 2 - floor(log10(cost))) if 0 < cost < 1 else 2))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def score_text(value: float, measure: Measure = ACCURACY, *, signed: bool = False) -> str:
+    """A share in percent, and any other measure from 0 to 1 as its official scorers print it."""
+    return fixed(100 * value if measure.share else value, 1 if measure.share else 4, signed=signed)
+
+
+def measure_title(measure: Measure) -> str:
+    """With its unit, for the middle of a sentence."""
+    return (
+        measure.title.lower() if measure.title.istitle() else measure.title
+    ) + " (%)" * measure.share
+
+
+def score_cell(
+    value: float | None,
+    measure: Measure = ACCURACY,
+    interval: Interval | None = None,
+    *,
+    signed: bool = False,
+) -> Cell:
+    """A score or, if `signed`, a difference, with its interval in brackets."""
+    if value is None:
+        return Cell(None, NOTHING)
+    text = score_text(value, measure, signed=signed)
+    if interval:
+        ends = (score_text(end) if measure.share else fixed(end, 3) for end in interval)
+        text += f" ({', '.join(ends)})"
+    return Cell(value, text)
+
+
+def excerpt(text: str, length: int = 100) -> Cell:
+    return Cell(text, text if len(text) <= length else f"{text[: length - 1].rstrip()}…")

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
 
 from qa_bench.errors import QABenchError, require_extra
+from qa_bench.exam import Question
 from qa_bench.files.writing import write_file
-from qa_bench.models.encoder import Encoder, Vectors
+from qa_bench.models.encoder import Encoder, Vectors, fitted
 from qa_bench.models.pretrained import find_model, model_provenance
 from qa_bench.parts.declaration import Provenance
 from qa_bench.progress import log, progress
 from qa_bench.retrieval.approximate import ClusterIndex
-from qa_bench.retrieval.kept_vectors import KeptVectors
-from qa_bench.retrieval.lucene.index import Index
+from qa_bench.retrieval.index import Index
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
 from qa_bench.settings import Settings
 
@@ -39,6 +39,8 @@ class DenseSettings(Settings):
     """Put before each query, for encoders that want it, such as `query:` for E5."""
     passage_prefix: str = ""
     """Put before each passage, such as `passage:` for E5."""
+    precision: Literal["auto", "float32"] = "auto"
+    """`auto` encodes the corpus in 16 bits where the processor is quicker so."""
     search: Literal["exact", "approximate"] = "exact"
     """`approximate` reads only a query's nearest clusters of passages, for a large corpus."""
     probes: int = Field(32, ge=1)
@@ -69,23 +71,25 @@ class Dense(Retriever):
     def __init__(self, index: Index) -> None:
         super().__init__(index)
         settings, cache = self.settings, self.context.cache
-        encoder = Encoder(
-            find_model(settings.model), settings.query_prefix, settings.passage_prefix
-        )
-        self._encoder = encoder
-        key = [index.identity, *encoder.passage_key, SHARD]
+        model = find_model(settings.model)
+        self.encoder = Encoder(model, cache, settings.query_prefix, settings.passage_prefix)
+        key = [index.identity, model.contents, settings.passage_prefix, settings.precision, SHARD]
         folder = cache.path("passage-vectors", key)
         self._shards = [folder / f"{n}.npy" for n in range(-(-len(self.index) // SHARD))]
-        self._kept = KeptVectors(encoder, cache)
         with cache.lock(folder):
             self._encode_missing()
+
+    def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
+        if any(question.options for question in questions):
+            questions = fitted(questions, self.encoder.network)
+        return super().search_options(questions, k)
 
     def search(self, queries: Sequence[str], k: int) -> list[Hits]:
         if not queries:
             return []
         # Equal queries share one vector, so that equal options tie exactly.
         rows = {query: row for row, query in enumerate(dict.fromkeys(queries))}
-        places, scores = self._nearest(self._kept.queries(list(rows)), k)
+        places, scores = self.nearest(self.encoder.queries(list(rows)), k)
         wanted = np.unique(places[places >= 0]).tolist()
         passages = dict(zip(wanted, self.index.passages(wanted), strict=True))
         hits = [
@@ -99,11 +103,19 @@ class Dense(Retriever):
         return [hits[rows[query]] for query in queries]
 
     def _recall(self, queries: Sequence[str], k: int) -> float:
-        vectors = self._kept.queries(queries)
-        found, exact = self._nearest(vectors, k)[0], nearest(vectors, self._vectors(), k)[0]
+        vectors = self.encoder.queries(queries)
+        found, exact = self.nearest(vectors, k)[0], nearest(vectors, self._vectors(), k)[0]
         return float((exact[:, :, None] == found[:, None, :]).any(axis=2).mean())
 
-    def _nearest(self, queries: Vectors, k: int) -> tuple[NDArray[np.int64], Vectors]:
+    def vectors(self, places: Sequence[int]) -> Vectors:
+        """Those of the passages at these places in the index."""
+        return np.array([self._mapped[place // SHARD][place % SHARD] for place in places])
+
+    @cached_property
+    def _mapped(self) -> list[Vectors]:
+        return [np.asarray(np.load(file, mmap_mode="r")) for file in self._shards]
+
+    def nearest(self, queries: Vectors, k: int) -> tuple[NDArray[np.int64], Vectors]:
         if self._is_approximate(self.settings):
             return self._clusters.nearest(queries, k, self.settings.probes)
         return nearest(queries, self._vectors(), k)
@@ -124,7 +136,7 @@ class Dense(Retriever):
         count = sum(map(len, missing.values()))
         log.info(
             "Encoding %s of the %s passages of %s with %s. The vectors are kept for next time.",
-            *(f"{count:,}", f"{len(places):,}", self.index.name, self._encoder.model.name),
+            *(f"{count:,}", f"{len(places):,}", self.index.name, self.encoder.model.name),
         )
         quicker = "retriever=lucene with this encoder as its reranker"
         with progress("Encoding", count, "passages", quicker) as advance:
@@ -135,7 +147,7 @@ class Dense(Retriever):
                         f"The index {self.index.name} does not store its passages' text. "
                         "Index the corpus with `qa-bench index`."
                     )
-                _save(file, self._encoder.passages(texts))
+                _save(file, self.encoder.corpus(texts, exact=self.settings.precision != "auto"))
                 advance(len(shard))
 
 

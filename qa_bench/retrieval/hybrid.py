@@ -10,7 +10,7 @@ from qa_bench.parts.declaration import Provenance
 from qa_bench.parts.part import Part
 from qa_bench.retrieval.bm25 import BM25, BM25Settings
 from qa_bench.retrieval.dense import Dense, DenseSettings
-from qa_bench.retrieval.lucene.index import Index
+from qa_bench.retrieval.index import Index
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
 
 

@@ -7,20 +7,22 @@ from urllib.parse import unquote
 
 from pydantic import Field
 
+from qa_bench.files.run_folder import RUN
 from qa_bench.parts.declaration import Declared
 from qa_bench.parts.part import Part
 from qa_bench.parts.registry import Holds, Registry, default
+from qa_bench.retrieval.foreign import adapt_retriever
 from qa_bench.retrieval.retriever import Query, Retriever
-from qa_bench.runs.folder import RUN
 from qa_bench.settings import Settings
 
 BUILT_IN = {
     "lucene": "retrieval.bm25:BM25",
-    "rm3": "retrieval.rm3:RM3",
+    "rm3": "retrieval.bm25:RM3",
     "dense": "retrieval.dense:Dense",
     "hybrid": "retrieval.hybrid:Hybrid",
-    "context": "retrieval.sentences:ContextSentences",
-    "learnt": "retrieval.learnt.retriever:Learnt",
+    "recommended": "retrieval.recommended:Recommended",
+    "context": "retrieval.bm25:ContextSentences",
+    "learnt": "retrieval.learnt:Learnt",
     "none": "retrieval.controls:NoPassages",
     "random": "retrieval.controls:RandomPassages",
     "gold": "retrieval.controls:GoldEvidence",
@@ -67,7 +69,7 @@ RETRIEVERS = Registry(
     entry_points="qa_bench.retrievers",
     otherwise=_run_file,
     common=RetrieverSettings,
-    flat_keys={"dense": {"encoder": "model"}, "hybrid": {"encoder": "model"}},
+    adapt=adapt_retriever,
 )
 
 RetrieverPart = Annotated[Part, Holds(RETRIEVERS)]

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from qa_bench.errors import QABenchError
-from qa_bench.models.encoder import Encoder
-from qa_bench.models.pretrained import find_model, loading, model_provenance, scores_pairs
+from qa_bench.exam import Question
+from qa_bench.models.encoder import Encoder, fitted
+from qa_bench.models.pretrained import find_model, loading, model_provenance, scores_pairs, speed_up
 from qa_bench.parts.declaration import Context, Declared, Provenance
-from qa_bench.retrieval.kept_vectors import KeptVectors
-from qa_bench.retrieval.retriever import Hits
+from qa_bench.retrieval.retriever import Hits, option_queries
 from qa_bench.settings import Settings
 
 Pairs = Sequence[tuple[str, str]]
@@ -40,10 +40,17 @@ class Reranker(Declared):
 
     def __init__(self) -> None:
         self._model = find_model(self.settings.model)
-        self._score = self._cross if scores_pairs(self._model) else self._cosines
+        self._crosses = scores_pairs(self._model)
+        prefixes = self.settings.query_prefix, self.settings.passage_prefix
+        self._encoder = Encoder(self._model, self.context.cache, *prefixes)
+        self._score = self._cross if self._crosses else self._cosines
 
-    def rerank(self, queries: Sequence[str], found: Sequence[Hits], k: int) -> list[Hits]:
-        rows = list(zip(queries, found, strict=True))
+    def rerank(self, questions: Sequence[Question], found: Sequence[Hits], k: int) -> list[Hits]:
+        """`found` is by question and option, end to end."""
+        if any(question.options for question in questions):
+            network = self._cross_encoder if self._crosses else self._encoder.network
+            questions = fitted(questions, network, 0.5 if self._crosses else 1)
+        rows = list(zip(option_queries(questions), found, strict=True))
         pairs = list(dict.fromkeys((query, hit.text) for query, hits in rows for hit in hits))
         scores = dict(zip(pairs, self._score(pairs) if pairs else (), strict=True))
         return [
@@ -56,18 +63,18 @@ class Reranker(Declared):
 
     def _cosines(self, pairs: Pairs) -> list[float]:
         queries, passages = zip(*pairs, strict=True)
-        products = self._vectors.queries(queries) * self._vectors.passages(passages)
+        products = self._encoder.queries(queries) * self._encoder.passages(passages)
         return [float(cosine) for cosine in products.sum(axis=1)]
-
-    @cached_property
-    def _vectors(self) -> KeptVectors:
-        encoder = Encoder(self._model, self.settings.query_prefix, self.settings.passage_prefix)
-        return KeptVectors(encoder, self.context.cache)
 
     def _cross(self, pairs: Pairs) -> list[float]:
         network = self._cross_encoder
         batch_size = 8 if network.device.type == "cpu" else 128
         logits = network.predict(pairs, batch_size=batch_size, show_progress_bar=False)
+        if logits.ndim > 1:
+            raise QABenchError(
+                f"{self._model.name} does not score a pair of texts. Name a cross-encoder, such as "
+                "cross-encoder/ms-marco-MiniLM-L6-v2, or an encoder of sentence-transformers."
+            )
         return [float(score) for score in np.logaddexp(0, logits)]
 
     @cached_property
@@ -78,9 +85,11 @@ class Reranker(Declared):
         if self.settings.query_prefix or self.settings.passage_prefix:
             raise QABenchError(f"{self._model.name} is a cross-encoder, which takes no prefix.")
         with loading(self._model):
-            return CrossEncoder(
+            network = CrossEncoder(
                 self._model.name,
                 revision=self._model.commit,
                 activation_fn=Identity(),
                 model_kwargs={"dtype": "float32"},
             )
+        speed_up(network)
+        return network

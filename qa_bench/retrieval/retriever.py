@@ -1,10 +1,10 @@
 """The Retriever contract: queries in, scored passages out."""
 
 import os
-from collections.abc import Container, Iterable, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from math import floor, log10
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from qa_bench.exam import Option, Question
@@ -13,7 +13,7 @@ from qa_bench.run import PassageEvidence
 from qa_bench.settings import Settings
 
 if TYPE_CHECKING:
-    from qa_bench.retrieval.lucene.index import Index
+    from qa_bench.retrieval.index import Index
 
 
 class Hit(NamedTuple):
@@ -29,16 +29,8 @@ Hits = Sequence[Hit]
 """One query's hits, best first."""
 
 
-class Ranking(NamedTuple):
-    """One question's passages."""
-
-    scores: list[tuple[str, float]]
-    """Ids, best first."""
-    by_option: Sequence[Hits]
-    """The hits of at least those that are to be shown."""
-
-
 Query = Literal["options", "stem", "answer"]
+_STEM_ALONE = (Option("", ""),)
 
 
 class Retriever(Declared):
@@ -52,7 +44,7 @@ class Retriever(Declared):
     uses_index: ClassVar[bool] = True
     """False for a retriever that brings its own corpus, and so has no `self.index`."""
     quick: ClassVar[bool] = False
-    """Whether searching again costs about as little as reading a kept ranking."""
+    """Whether searching again costs as little as reading a kept ranking, so that none is kept."""
 
     def __init__(self, index: "Index") -> None:
         self.index = index
@@ -84,10 +76,6 @@ class Retriever(Declared):
         """Whether it writes `retrieve`, and so gives all of a question's options one ranking."""
         return cls.search is Retriever.search and cls.retrieve is not Retriever.retrieve
 
-    def _rankings(self, questions: Sequence[Question], k: int, shown: int) -> list[Ranking] | None:
-        """A quicker way to what `search_options` would give for each question, if it has one."""
-        return None
-
     @classmethod
     def _is_approximate(cls, settings: Any) -> bool:
         return False
@@ -101,29 +89,26 @@ class Retriever(Declared):
         return cls.ranks_questions()
 
     def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
-        """The hits for stem + " " + option, by question and option."""
+        """The hits for stem + " " + option, by question and option. A bare stem is one search."""
         if self.ranks_questions():
             found = zip(questions, self.retrieve(questions, k), strict=True)
-            return [[hits] * len(question.options) for question, hits in found]
+            return [[hits] * len(searches(question)) for question, hits in found]
         return by_option(questions, self.search(option_queries(questions), k))
 
 
-def as_searched(question: Question, query: Query, right: Container[str] = ()) -> Question:
-    """The question with just the options that are searched for. The stem alone has an empty one."""
-    if query == "options":
-        return question
-    options = tuple(o for o in question.options if query == "answer" and o.label in right)
-    return replace(question, options=options or (Option("", ""),))
+def searches(question: Question) -> tuple[Option, ...]:
+    """What is added to the stem for each search. With no options, that is nothing, once."""
+    return question.options or _STEM_ALONE
 
 
 def option_queries(questions: Sequence[Question]) -> list[str]:
-    return [f"{q.stem} {o.text}" if o.label else q.stem for q in questions for o in q.options]
+    return [f"{q.stem} {o.text}" if q.options else q.stem for q in questions for o in searches(q)]
 
 
 def by_option(questions: Sequence[Question], found: Iterable[Hits]) -> list[list[Hits]]:
     """The hits for `option_queries`, by question and option."""
     hits = iter(found)
-    return [list(islice(hits, len(question.options))) for question in questions]
+    return [list(islice(hits, len(searches(question)))) for question in questions]
 
 
 def cores() -> int:
@@ -140,7 +125,7 @@ def passage_evidence(
     passages: dict[str, PassageEvidence] = {}
     best = max([abs(hits[0].score) for hits in by_option if hits], default=1)
     digits = 4 if not 0 < best < 0.01 else 3 - floor(log10(best))
-    for option, hits in zip(question.options, by_option, strict=True):
+    for option, hits in zip(searches(question), by_option, strict=True):
         for id_, text, score, source in hits[:shown]:
             if id_ not in passages:
                 passages[id_] = {"id": id_, "text": text, "source": source, "scores": {}}
@@ -151,9 +136,11 @@ def passage_evidence(
 def ranking(by_option: Sequence[Hits], k: int) -> list[Hit]:
     """A question's best passages, each by its best score for any option."""
     best: dict[str, Hit] = {}
-    for hit in sorted((hit for hits in by_option for hit in hits), key=lambda hit: -hit.score):
+    for hit in sorted(chain(*by_option), key=attrgetter("score"), reverse=True):
         best.setdefault(hit.id, hit)
-    return list(best.values())[:k]
+        if len(best) == k:
+            break
+    return list(best.values())
 
 
 def best_passages(

@@ -13,19 +13,20 @@ from qa_bench.exams.draft import quoted
 from qa_bench.exams.files import read_lines
 from qa_bench.exams.trec import run_entries
 from qa_bench.files.manifests import MANIFEST
-from qa_bench.parts.declaration import Needs, Provenance
-from qa_bench.passage import Passage
-from qa_bench.retrieval.retriever import Hit, Hits, Retriever
-from qa_bench.run import Manifest
-from qa_bench.runs.folder import (
+from qa_bench.files.run_folder import (
     GOLD_TAG,
     KEY_TAG,
+    PASSAGES,
     RUN,
     option_topic,
     read_run,
     read_run_manifest,
     trec_word,
 )
+from qa_bench.parts.declaration import Needs, Provenance
+from qa_bench.passage import Passage
+from qa_bench.retrieval.retriever import Hit, Hits, Retriever
+from qa_bench.run import Manifest
 from qa_bench.settings import Settings
 
 ScoredIds = list[tuple[str, float]]
@@ -59,7 +60,7 @@ class RunFile(Retriever):
 
     @classmethod
     def check_exam(cls, settings: RunFileSettings, questions: Sequence[Question]) -> list[str]:
-        file, ranked = Path(settings.file), _rankings(settings)
+        file, ranked = Path(settings.file), _parsed(settings).rankings
         if _stored(settings):
             # Two splits may number their questions alike.
             stems = {q.id: q.stem for q in read_run(file.parent).exam.questions}
@@ -78,10 +79,10 @@ class RunFile(Retriever):
 
     @classmethod
     def same_for_all_options(cls, settings: RunFileSettings) -> bool:
-        return not any("#" in topic for topic in _rankings(settings))
+        return not any("#" in topic for topic in _parsed(settings).rankings)
 
     def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
-        ranked = _rankings(self.settings)
+        ranked = _parsed(self.settings).rankings
         rows = [[ranking[:k] for ranking in _of_options(ranked, q)] for q in questions]
         ids = dict.fromkeys(id_ for row in rows for ranking in row for id_, _ in ranking)
         held = self._passages(list(ids))
@@ -94,7 +95,9 @@ class RunFile(Retriever):
         """By each id as the file spells it: as it stands, or percent-encoded as we write it."""
         spellings = [*ids, *map(unquote, ids)]
         held = self.index.find(spellings) if self.index else self._own_passages
-        for id_ in (id_ for id_ in ids if id_ not in held and unquote(id_) not in held):
+        lacking = [id_ for id_ in ids if id_ not in held and unquote(id_) not in held]
+        held |= {id_: Passage(unquote(id_), "") for id_ in lacking}
+        for id_ in lacking if self.index and 2 * len(lacking) > len(ids) else ():
             raise QABenchError(
                 f"{self.settings.file} ranks the passage {quoted(id_)}, which is not in the index "
                 f"{self.index.name}, whose ids are like {quoted(next(self.index.passages()).id)}. "
@@ -106,14 +109,16 @@ class RunFile(Retriever):
     def _own_passages(self) -> dict[str, Passage]:
         """A stored retrieval that had no index holds its passages itself."""
         evidence = read_run(Path(self.settings.file).parent).evidence.values()
-        passages = (passage for each in evidence for passage in each["passages"])
+        passages = (passage for each in evidence for passage in each.get("passages", ()))
         return {p["id"]: Passage(p["id"], p["text"], p["source"]) for p in passages}
 
 
 def _of_options(ranked: dict[str, ScoredIds], question: Question) -> list[ScoredIds]:
     """Another tool may have written our topic ids, or the exam's own."""
     whole = ranked.get(trec_word(question.id)) or ranked.get(question.id, [])
-    return [ranked.get(option_topic(question, label), whole) for label in question.labels]
+    return [ranked.get(option_topic(question, label), whole) for label in question.labels] or [
+        whole
+    ]
 
 
 def _stored(settings: RunFileSettings) -> Manifest | None:
@@ -135,12 +140,10 @@ class _File(NamedTuple):
     """Whether the scores of most topics never fall from line to line, as distances would not."""
 
 
-def _rankings(settings: RunFileSettings) -> dict[str, ScoredIds]:
-    return _parsed(settings).rankings
-
-
 def _parsed(settings: RunFileSettings) -> _File:
     status = (file := Path(settings.file)).stat()
+    if _stored(settings) and file.with_name(PASSAGES).is_file():
+        file = file.with_name(PASSAGES)
     return _read(file, status.st_ino, status.st_ctime_ns)
 
 

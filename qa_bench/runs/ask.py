@@ -6,11 +6,12 @@ from string import ascii_uppercase
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Option, Question
-from qa_bench.exams.datasets import STARTER
+from qa_bench.exams.catalogue import STARTER
+from qa_bench.models.kept_replies import finish_command
 from qa_bench.progress import log
 from qa_bench.run import Run
 from qa_bench.runs.execution import run_aside
-from qa_bench.runs.indexes import own_indexes
+from qa_bench.runs.indexes import index_names
 from qa_bench.runs.request import Request
 from qa_bench.runs.resolution import request_training
 from qa_bench.runs.workspace import Workspace
@@ -18,7 +19,7 @@ from qa_bench.systems.registry import SYSTEMS
 
 
 def typed_question(stem: str, options: Sequence[str]) -> Question:
-    if not 2 <= len(options) <= len(ascii_uppercase):
+    if len(options) == 1 or len(options) > len(ascii_uppercase):
         raise QABenchError("Give from 2 to 26 options, each with -o.")
     if not all(text.strip() for text in (stem, *options)):
         raise QABenchError("The stem and each option need some text.")
@@ -33,16 +34,18 @@ def ask(
     Each takes those of `shared.settings` that it has, and learns from `shared`'s training exam.
     """
     specs = [SYSTEMS.read(system) for system in systems]
-    takers = {k: [s for s in specs if SYSTEMS.takes(s.name, k)] for k in shared.settings}
+    takers = {k: [s for s in specs if SYSTEMS.takes(s, k)] for k in shared.settings}
     # With no index of the user's own, an exam called "starter" gets the starter's.
-    exam = Exam("question" if own_indexes(workspace) else STARTER, "", (question,))
+    own = set(index_names(workspace)) - {STARTER}
+    exam = Exam("question" if own else STARTER, "", (question,))
     train = request_training(shared)
     runs = []
     for text, spec in zip(systems, specs, strict=True):
         given = {k: v for k, v in shared.settings.items() if spec in (takers[k] or specs)}
         asked = replace(shared, system=spec.name, settings={**given, **spec.settings})
         asked = replace(asked, dataset=exam, train=[train] if train else [])
-        runs.append(replace(run_aside(workspace, asked), name=text))
+        runs.append(replace(run_aside(workspace, asked), name=str(text)))
+    finish_command(workspace.cache, shared.token)
     if not shared.train and any(run.manifest.train for run in runs):
         log.info("Systems that learn used the starter exam. Name your own with --train.")
     return runs

@@ -3,13 +3,13 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from math import isfinite
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from qa_bench.errors import QABenchError
@@ -17,12 +17,9 @@ from qa_bench.exam import Question
 from qa_bench.files.cache import Cache
 from qa_bench.files.text import storable
 from qa_bench.plugins import enter_folder
-from qa_bench.run import Inputs, Scored
+from qa_bench.run import UNANSWERED, Inputs, Ranking, Scored
 from qa_bench.runs.job import Job
 from qa_bench.systems.runner import Answer, Runner
-
-_LARGEST = float(np.finfo(np.float32).max)
-_BARE, _INVALID = Scored(None), np.full(1, np.nan)
 
 
 @dataclass(frozen=True)
@@ -31,10 +28,12 @@ class Batch:
 
     number: int
     scores: list[list[float] | None]
+    texts: list[str | None]
+    rankings: list[Ranking | None]
     evidence: list[dict[str, Any]]
     counts: dict[str, int]
-    score_seconds: float
-    fit_seconds: float
+    score_seconds: float = 0
+    fit_seconds: float = 0
     cache: Sequence[str] = ()
     """The entries that its Runner had used by then, in whichever process."""
 
@@ -70,7 +69,7 @@ class LocalScorer:
         # Members' scores, gold and keys are one exam's, and a user's Runner may keep unseen state.
         context = job.context
         one_exam = job.members or job.provenance.opaque or context.gold or context.key
-        recipe = job.inputs if one_exam else job.inputs.model_copy(update={"exam": ""})
+        recipe = job.inputs if one_exam else job.inputs.model_copy(update={"exam": job.exam.task})
         if self._fitted is None or self._fitted.recipe != (recipe, context.sets):
             self._fitted = None  # two language models may not fit in memory
             start = perf_counter()
@@ -86,70 +85,69 @@ def _score_batch(job: Job, fitted: _Fitted, number: int) -> Batch:
     questions = batch_questions(job, number)
     start = perf_counter()
     enter_folder(job.runner)
-    scores, answers = checked_answers(job.system.name, fitted.runner, questions)
-    seconds = perf_counter() - start
+    batch = score_questions(job, fitted.runner, questions)
+    batch = replace(batch, score_seconds=perf_counter() - start, fit_seconds=fitted.seconds)
+    return replace(batch, number=number, cache=sorted(fitted.cache.used))
+
+
+def score_questions(job: Job, runner: Runner, questions: Sequence[Question]) -> Batch:
+    system, returned = job.system.name, cast(Any, runner.score(questions))
+    given = list(returned) if hasattr(returned, "__iter__") else []
+    if len(given) != len(questions):
+        raise QABenchError(
+            f"{system} returned {len(given)} answers for {len(questions)} questions. `score` must "
+            "return, for each question, a list with one number per option, or a text."
+        )
+    answers = [_checked(job, *pair) for pair in zip(questions, given, strict=True)]
     counts: Counter[str] = Counter()
     for answer in answers:
-        for name, count in answer.counts.items():
-            counts[name] += count
+        counts.update(answer.counts)
     return Batch(
-        number,
-        scores,
+        0,
+        [cast(list[float] | None, answer.scores) for answer in answers],
+        [answer.text for answer in answers],
+        [answer.ranking for answer in answers],
         [dict(answer.evidence) for answer in answers],
         {name: int(count) for name, count in counts.items() if count},
-        seconds,
-        fitted.seconds,
-        sorted(fitted.cache.used),
     )
 
 
-def checked_answers(
-    system: str, runner: Runner, questions: Sequence[Question]
-) -> tuple[list[list[float] | None], list[Scored]]:
-    """Each question's finite 32-bit floats, one per option; and its evidence and counts."""
-    returned: Any = runner.score(questions)
-    answers = list(returned) if hasattr(returned, "__iter__") else []
-    if len(answers) != len(questions):
-        raise QABenchError(
-            f"{system} returned {len(answers)} answers for {len(questions)} questions. `score` "
-            "must return, for each question, a list with one number per option."
+def _checked(job: Job, question: Question, given: Answer) -> Scored:
+    """With finite 32-bit floats for its scores. A text that names an option is a choice of it."""
+    given = Scored(text=given) if isinstance(given, str) else given
+    answer = given if isinstance(given, Scored) else Scored(given)
+    if answer.scores is None and answer.text is not None and question.options:
+        from qa_bench.models.answers import find_answer
+
+        texts = [option.text for option in question.options]
+        found = find_answer(answer.text, question.labels, texts, sets=job.context.sets)
+        scores = found and [float(n in found.chosen) for n in range(len(texts))]
+        counts = {**answer.counts, UNANSWERED: int(not found)}
+        return Scored(
+            scores, {**answer.evidence, "reply": answer.text}, counts, None, answer.ranking
         )
-    rows = list(map(_row, questions, answers))
-    every = np.concatenate([np.zeros(0), *(row for row in rows if row is not None)])
-    if not np.abs(every).max(initial=0) <= _LARGEST:
-        place = next(
-            n for n, r in enumerate(rows) if r is not None and not abs(r).max() <= _LARGEST
-        )
-        question, gave = questions[place], getattr(answers[place], "scores", answers[place])
-        raise QABenchError(
-            f'{system} must give question "{question.id}" {len(question.options)} finite scores, '
-            f"one per option, but gave {gave!r:.100}."
-        )
-    # Adding zero turns -0.0 into 0.0, so that equal scores are also equal as text.
-    scores = iter((every.astype(np.float32) + 0).tolist())
-    return (
-        [None if row is None else list(islice(scores, len(row))) for row in rows],
-        [answer if isinstance(answer, Scored) else _BARE for answer in answers],
+    if answer.scores is None and given is not None:
+        return answer
+    with suppress(TypeError, ValueError), np.errstate(over="ignore"):
+        # Adding zero turns -0.0 into 0.0, so that equal scores are also equal as text.
+        row = (np.asarray(answer.scores, np.float32) + 0).tolist()
+        if len(row) == len(question.options) > 0 and isfinite(sum(row)):
+            return Scored(row, answer.evidence, answer.counts, answer.text, answer.ranking)
+    wanted = (
+        f"{len(question.options)} finite scores, one per option" if question.options else "a text"
+    )
+    raise QABenchError(
+        f'{job.system.name} must give question "{question.id}" {wanted}, but gave '
+        f"{answer.scores!r:.100}."
     )
 
 
-def batch_json(system: str, batch: Batch) -> str:
+def batch_json(system: str, batch: Batch) -> bytes:
     try:
-        rest = {name: value for name, value in vars(batch).items() if name != "scores"}
+        numbers = {"scores": batch.scores, "rankings": batch.rankings}
+        rest = {name: value for name, value in vars(batch).items() if name not in numbers}
         text = json.dumps(rest, allow_nan=False, ensure_ascii=False, default=lambda v: v.tolist())
         # `json` is slow at floats.
-        return f'{storable(text)[:-1]}, "scores": {to_json(batch.scores).decode()}}}'
+        return b"%b,%b" % (storable(text).encode()[:-1], to_json(numbers, fallback=float)[1:])
     except (AttributeError, TypeError, ValueError) as error:
         raise QABenchError(f"{system} returned evidence that is not JSON: {error}.") from error
-
-
-def _row(question: Question, answer: Answer) -> NDArray[np.float64] | None:
-    """What is not a number for each option is taken for one that is not finite."""
-    scores = answer.scores if isinstance(answer, Scored) else answer
-    if scores is None and isinstance(answer, Scored):
-        return None
-    try:
-        row = np.asarray(scores, np.float64)
-    except (TypeError, ValueError):
-        return _INVALID
-    return row if row.shape == (len(question.options),) else _INVALID

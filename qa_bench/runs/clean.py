@@ -9,17 +9,13 @@ from time import time
 
 from filelock import Timeout
 
-from qa_bench.files.cache import LOCKS
+from qa_bench.files.cache import LOCKS, STAMPS
 from qa_bench.files.writing import PARTIAL, REPLACED, remove_folder, restore, target_of
-from qa_bench.models.reply_cache import REPLIES
-from qa_bench.report.table import Cell, Table, make_table
-from qa_bench.report.tables.figures import counted
-from qa_bench.runs.scoring import UNFINISHED
+from qa_bench.models.kept_replies import REPLIES
 from qa_bench.runs.store import stored_manifests
-from qa_bench.runs.workspace import Workspace
+from qa_bench.runs.workspace import UNFINISHED, Workspace
 
 _ENTRY = re.compile(r"[0-9a-f]{32}")
-_UNITS = (("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
 # A single file is written with no lock, and in far less time than this.
 _ABANDONED_SECONDS = 3600
 
@@ -58,19 +54,9 @@ def clean(workspace: Workspace, *, remove: bool = False) -> list[Leftover]:
     return found
 
 
-def leftover_table(workspace: Workspace, found: list[Leftover], *, removed: bool) -> Table:
-    total = _size_cell(sum(leftover.size for leftover in found)).text
-    return make_table(
-        f"{'Removed' if removed else 'Not needed'}: {counted(len(found), 'item')}, {total}",
-        ["Path", "What", "Size"],
-        ([str(w.path.relative_to(workspace.root)), w.what, _size_cell(w.size)] for w in found),
-        [] if removed else ["Nothing was deleted. To delete these: qa-bench clean --remove"],
-    )
-
-
 def _folders(workspace: Workspace) -> Iterator[tuple[Path, Path, str]]:
     """Each folder that may be left over, the folder whose lock guards it, and what it is."""
-    spared = (LOCKS, REPLIES)  # replies were paid for, and cannot be made again for nothing
+    spared = (LOCKS, STAMPS, REPLIES)  # replies were paid for, and cannot be made again for nothing
     kinds = [
         k for k in sorted(workspace.cache.root.glob("*")) if k.is_dir() and k.name not in spared
     ]
@@ -100,8 +86,3 @@ def _abandoned_files(workspace: Workspace) -> Iterator[Path]:
 
 def _size(path: Path) -> int:
     return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
-
-
-def _size_cell(size: int) -> Cell:
-    unit, scale = next(pair for pair in _UNITS if size >= pair[1] or pair[0] == "kB")
-    return Cell(size, f"{size / scale:.1f} {unit}")

@@ -7,8 +7,9 @@ import numpy as np
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Option, Question
-from qa_bench.exams.datasets import STARTER, load_exam
-from qa_bench.runs.batches import Batch, batch_json, checked_answers
+from qa_bench.exams.catalogue import STARTER
+from qa_bench.exams.datasets import load_exam
+from qa_bench.runs.batches import batch_json, score_questions
 from qa_bench.runs.execution import prepare
 from qa_bench.runs.request import Request
 from qa_bench.runs.workspace import Workspace
@@ -34,12 +35,12 @@ def check_conformance(workspace: Workspace, request: Request) -> None:
     exam = Exam(STARTER, "conformance", tuple(questions))
     job = prepare(workspace, replace(request, dataset=exam, train=[STARTER]))
     name, runner = job.system.name, job.fitted_runner()
-    together, answers = checked_answers(name, runner, questions)
-    batch_json(name, Batch(0, [], [dict(answer.evidence) for answer in answers], {}, 0, 0))
-    alone = [checked_answers(name, runner, [question])[0][0] for question in reversed(questions)]
-    _same(name, questions, together, alone[::-1], "alone than in a batch")
-    again, _ = checked_answers(name, job.fitted_runner(), questions)
-    _same(name, questions, together, again, "when it is built again with the same seed")
+    together = score_questions(job, runner, questions)
+    batch_json(name, together)
+    alone = [score_questions(job, runner, [question]).scores[0] for question in questions[::-1]]
+    _same(name, questions, together.scores, alone[::-1], "alone than in a batch")
+    again = score_questions(job, job.fitted_runner(), questions).scores
+    _same(name, questions, together.scores, again, "when it is built again with the same seed")
 
 
 def _same(system: str, questions: Sequence[Question], one: _Rows, other: _Rows, when: str) -> None:

@@ -8,19 +8,18 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Literal, NamedTuple
-from urllib.parse import unquote
 
 from qa_bench.errors import QABenchError, require_extra
+from qa_bench.files.cache import Cache
+from qa_bench.files.run_folder import read_run
 from qa_bench.passage import Passage
-from qa_bench.retrieval.lucene.index import open_index
-from qa_bench.retrieval.lucene.indexer import write_index
-from qa_bench.retrieval.lucene.jvm import anserini_jar
-from qa_bench.retrieval.lucene.searcher import LuceneRetriever
-from qa_bench.retrieval.lucene.trial import try_java
-from qa_bench.runs.folder import read_run
-from qa_bench.runs.indexes import resolve_index
+from qa_bench.retrieval.bm25 import open_engine
+from qa_bench.retrieval.index import open_index, write_index
+from qa_bench.retrieval.lucene.jvm import anserini_jar, try_java
+from qa_bench.runs.indexes import index_names, resolve_index
+from qa_bench.runs.store import run_folders
 from qa_bench.runs.workspace import Workspace
-from qa_bench.systems.mappsent.lemmas import LOOKUP, open_pipeline
+from qa_bench.systems.word_vectors import LOOKUP, open_pipeline
 
 _EXTRAS = {
     "zh": ("MappSent in Chinese", "rjieba"),
@@ -51,10 +50,9 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
         except QABenchError as error:
             yield Finding(f"Extra {extra}", "absent", str(error))
     yield _try("Workspace", partial(_workspace, workspace), "Name another with --workspace.")
-    for folder in workspace.finished(workspace.indexes):
-        name = unquote(folder.name)
+    for name in index_names(workspace):
         yield _try(f"Index {name}", partial(_index, workspace, name, jvm.state == "ok"))
-    runs = [_try(f"Run {f.name}", partial(_run, f)) for f in workspace.finished(workspace.runs)]
+    runs = [_try(f"Run {f.name}", partial(_run, f)) for f in run_folders(workspace)]
     yield from (run for run in runs if run.state != "ok")
     yield Finding("Runs", "ok", f"{sum(run.state == 'ok' for run in runs)} whole")
 
@@ -71,7 +69,8 @@ def _try(subject: str, check: Callable[[], str], fix: str = "") -> Finding:
 def _lucene() -> str:
     with TemporaryDirectory(ignore_cleanup_errors=True) as name:
         write_index(Path(name), [Passage("1", "Magnets attract iron.")], "en", "")
-        if not LuceneRetriever(open_index(Path(name))).search(["magnet"], 1)[0]:
+        engine = open_engine(open_index(Path(name)), Cache(Path(name)), engine="pyserini")
+        if not engine.search(["magnet"], 1)[0]:
             raise RuntimeError("a trial search found nothing")
     return f"Pyserini {version('pyserini')} ({anserini_jar().name}) indexes and searches"
 
@@ -101,7 +100,7 @@ def _workspace(workspace: Workspace) -> str:
 
 
 def _index(workspace: Workspace, name: str, with_java: bool) -> str:
-    index = resolve_index(workspace, name, starter=False)
+    index = resolve_index(workspace, name)
     return f"{len(index):,} passages, language {index.language}" if with_java else "files whole"
 
 

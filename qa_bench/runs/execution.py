@@ -3,14 +3,21 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
+from qa_bench.errors import QABenchError
+from qa_bench.files.hashing import exam_hash, gold_hash
 from qa_bench.files.manifests import DamagedError
+from qa_bench.files.run_folder import open_run, read_run, write_run
 from qa_bench.files.writing import atomic_folder
+from qa_bench.models.kept_replies import finish_command
 from qa_bench.parts.declaration import Member
-from qa_bench.run import Manifest, Run
+from qa_bench.passage import locate
+from qa_bench.retrieval.retriever import ranking
+from qa_bench.retrieval.search import Search
+from qa_bench.run import CONTROLS, Manifest, Run
 from qa_bench.runs.batches import LocalScorer, Scorer
-from qa_bench.runs.folder import read_run, write_run
-from qa_bench.runs.gold import gold_to_measure, with_gold
+from qa_bench.runs.gold import check_numbered, find_gold, with_gold
 from qa_bench.runs.job import Job
 from qa_bench.runs.members import gather_members, member_request
 from qa_bench.runs.request import Request, control_requests, is_possible, member_parts
@@ -18,9 +25,13 @@ from qa_bench.runs.resolution import ExamCache, resolve
 from qa_bench.runs.reuse import check_name_early, in_place_of_its_equal, reuse, stored_run
 from qa_bench.runs.rotation import with_rotations
 from qa_bench.runs.scoring import discard_batches, score_job, unfinished_folder
-from qa_bench.runs.store import find_run, save_run
+from qa_bench.runs.store import find_run, save_run, stored_manifests
+from qa_bench.runs.verdicts import with_verdicts
 from qa_bench.runs.workspace import Workspace, folder_name
 from qa_bench.systems.registry import StoredRun
+
+_DEEPER = 100
+"""How far down the gold that a system did not read is looked for."""
 
 
 def run_request(
@@ -34,14 +45,14 @@ def run_request(
         folder_name(request.name)
     scorer = scorer or LocalScorer().score
     job = prepare(workspace, request, scorer, exam_cache)
-    gold = gold_to_measure(job)
+    _check_gold(workspace, job)
     with workspace.cache.lock(unfinished_folder(job)):
         if run := stored_run(workspace, job):
-            run = reuse(workspace, job, run, gold)
+            run = reuse(workspace, job, run, partial(_judged, job))
         else:
             if request.name is not None and not request.force:
                 check_name_early(workspace, job, request.name)
-            run = with_gold(score_job(workspace, job, scorer), job, gold)
+            run = _judged(job, score_job(workspace, job, scorer))
             run = save_run(workspace, in_place_of_its_equal(workspace, run), force=request.force)
         discard_batches(job)
     if request.rotate and not (run.cached and run.manifest.rotation):
@@ -50,13 +61,58 @@ def run_request(
     return run
 
 
-def run_with_controls(workspace: Workspace, request: Request) -> list[Run]:
+def _check_gold(workspace: Workspace, job: Job) -> None:
+    """Gold that cannot be of this index is refused before the work, if the run is judged by it."""
+    if not (job.exam.gold and (index := job.context.opened_index)):
+        return
+    found = find_gold(job.exam, index, job.context.cache)
+    if found.mismatch and (job.retrieves or job.request.evidence):
+        raise QABenchError(found.mismatch)
+    earlier = (
+        open_run(folder)
+        for folder, other in stored_manifests(workspace)
+        if other.gold
+        and other.exam_hash == exam_hash(job.exam)
+        and other.inputs.index != index.identity
+    )
+    with suppress(DamagedError):
+        check_numbered(job.exam, found, earlier)
+
+
+def _judged(job: Job, run: Run) -> Run:
+    """With the gold and the judge of this request, which are no part of a run's identity."""
+    run, index = with_verdicts(run, job.request.judge, job.context.cache), job.context.opened_index
+    known, gold = run.manifest.gold, job.exam.gold
+    if (known and known.hash) == (gold_hash(gold) if gold else None):
+        return run
+    run = with_gold(replace(run, exam=replace(run.exam, gold=gold)), index, job.context.cache)
+    retriever: Any = job.system.held.get("retriever")
+    if job.retrieves or not (index and retriever) or retriever.name in CONTROLS:
+        return run
+    if retriever.provenance.opaque or retriever.settings.reranks:  # a deeper search would cost
+        return run
+    unread = {
+        id_: set(own) - set(dict(run.rankings.get(id_, ()))) for id_, own in run.qrels.items()
+    }
+    asked, deeper = [q for q in job.exam.questions if unread.get(q.id)], {}
+    search = Search(retriever, job.context)
+    for question, found in zip(asked, search.search_options(asked, _DEEPER), strict=True):
+        hits = reversed(list(enumerate(ranking(found, _DEEPER), 1)))
+        ranks = {id_: rank for rank, hit in hits for id_ in (hit.id, locate(hit.id)[0])}
+        deeper[question.id] = {
+            id_: ranks[id_] for id_ in sorted(unread[question.id] & ranks.keys())
+        }
+    return replace(run, deeper=deeper)
+
+
+def run_command(workspace: Workspace, request: Request, *, with_controls: bool) -> list[Run]:
     """The request's run, and then those of its controls."""
-    controls = control_requests(request)
+    controls = control_requests(request) if with_controls else {}
     runs = [run_request(workspace, request)]
     for name, control in controls.items():
         if is_possible(name, runs[0]):
             runs.append(run_request(workspace, control))
+    finish_command(workspace.cache, request.token)
     return runs
 
 

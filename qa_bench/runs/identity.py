@@ -1,6 +1,7 @@
 """What a part brings to a run's identity: its settings, files, libraries and objects."""
 
 import ast
+import json
 import pickle
 import sys
 from collections.abc import Iterable, Iterator
@@ -14,9 +15,11 @@ from textwrap import dedent
 from typing import Any
 from uuid import uuid4
 
+from platformdirs import user_cache_path
+
 from qa_bench.files.hashing import digest, digest_path
 from qa_bench.parts.part import Part, Values
-from qa_bench.retrieval.lucene.index import Index
+from qa_bench.retrieval.index import Index
 from qa_bench.settings import Settings
 
 _SEEN = "_qa_bench_state"
@@ -101,24 +104,17 @@ def _version(library: str) -> str:
 
 
 _ROOT = Path(__file__).parents[2]
-_SCORING = ("systems", "retrieval", "models", "special", "language")
-_READING = ("corpus.splitting", "corpus.jsonl", "exams.trec")
-"""What a retriever reads with these is in no hash of an exam or an index."""
-_NAMING = ("registry", "shorthand")
-"""These modules only find parts. What they find counts by its own code and settings."""
 
 
 def code_hash(classes: Iterable[type]) -> str:
-    """Of the classes' modules, and of those that they import, even within a function.
+    """Of the classes' modules, and of all that they import, even within a function.
 
-    Of ours, only scoring code counts; of a user's, the modules beside the class's own.
+    It follows imports into this package, and into the modules beside a user's class.
     """
     trees: dict[object, str] = {}
     for cls in dict.fromkeys(base for kind in classes for base in kind.__mro__[:-1]):
         name = cls.__module__
-        if name.startswith("qa_bench."):
-            _follow(name, _ROOT, trees)
-        elif (file := Path(getattr(sys.modules.get(name), "__file__", None) or "")).is_file():
+        if (file := Path(getattr(sys.modules.get(name), "__file__", None) or "")).is_file():
             folder = file.parents[name.count(".") + (file.name == "__init__.py")]
             _gather(file, name, folder, trees)
         else:
@@ -128,24 +124,9 @@ def code_hash(classes: Iterable[type]) -> str:
     return digest(sorted(trees.values()))
 
 
-def reads_attribute(cls: type, name: str) -> bool:
-    """Whether a class's module asks anything but `self` for it. Without source, it may."""
-    try:
-        module = sys.modules[cls.__module__]
-        tree = ast.parse(dedent(getsource(module if hasattr(module, "__file__") else cls)))
-    except (OSError, TypeError, KeyError, SyntaxError):
-        return True
-    asked = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
-    return any(node.attr == name and getattr(node.value, "id", "") != "self" for node in asked)
-
-
 def _follow(module: str, folder: Path, trees: dict[object, str]) -> None:
     names = module.split(".")
-    if names[0] == "qa_bench":
-        scores = len(names) > 1 and names[1] in _SCORING and names[-1] not in _NAMING
-        if not scores and ".".join(names[1:]) not in _READING:
-            return
-        folder = _ROOT
+    folder = _ROOT if names[0] == "qa_bench" else folder
     path = folder.joinpath(*names)
     for file in (Path(f"{path}.py"), path / "__init__.py"):
         if file not in trees and file.is_file():
@@ -153,6 +134,8 @@ def _follow(module: str, folder: Path, trees: dict[object, str]) -> None:
 
 
 def _gather(file: Path, module: str, folder: Path, trees: dict[object, str]) -> None:
+    if file in trees:
+        return
     trees[file], imports = _parsed(file.read_bytes())
     package = module.split(".") + ["__init__"] * (file.name == "__init__.py")
     # An installed package's folder holds every other library too.
@@ -165,6 +148,19 @@ def _gather(file: Path, module: str, folder: Path, trees: dict[object, str]) -> 
 
 @lru_cache(maxsize=1000)
 def _parsed(source: bytes) -> tuple[str, list[tuple[int, str]]]:
+    """Kept in the user's cache, since parsing would take longer than a short run."""
+    file = user_cache_path("qa-bench") / "code" / sha256(source).hexdigest()[:32]
+    with suppress(OSError, ValueError):
+        hashed, imports = json.loads(file.read_bytes())
+        return hashed, imports
+    parsed = _parse(source)
+    with suppress(OSError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(parsed), "ascii")
+    return parsed
+
+
+def _parse(source: bytes) -> tuple[str, list[tuple[int, str]]]:
     """A module's hash, and each name that it imports, with its count of leading dots."""
     imports: list[tuple[int, str]] = []
 

@@ -1,148 +1,172 @@
 """Building an index in a workspace, and choosing the one that a run uses."""
 
-import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from logging import DEBUG, INFO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
+from uuid import uuid4
 
-from qa_bench.corpus.named import OUR_CORPORA
-from qa_bench.corpus.reading import STARTER_CORPUS, CorpusSettings, read_corpus
 from qa_bench.errors import QABenchError, unknown
-from qa_bench.exams.datasets import STARTER
-from qa_bench.files.cache import checksum
-from qa_bench.files.manifests import MANIFEST, reading
+from qa_bench.exam import Exam
+from qa_bench.exams.catalogue import STARTER
+from qa_bench.exams.datasets import corpus_of
+from qa_bench.files.cache import STAMPS, Table
+from qa_bench.files.hashing import digest, files_in
+from qa_bench.files.manifests import MANIFEST, has_our_manifest
 from qa_bench.files.options import ReadOptions
 from qa_bench.files.writing import atomic_folder, restore
 from qa_bench.language import check_lucene_language, warn_of_script
 from qa_bench.passage import Passage
 from qa_bench.progress import log
-from qa_bench.retrieval.lucene.index import LUCENE, Index, open_index
-from qa_bench.retrieval.lucene.indexer import IndexIdentity, write_index
+from qa_bench.retrieval.index import (
+    LUCENE,
+    POSTINGS,
+    Index,
+    IndexIdentity,
+    is_index,
+    open_index,
+    write_index,
+)
 from qa_bench.runs.workspace import Workspace
 from qa_bench.settings import setting_text
 
-
-class NameTakenError(QABenchError):
-    """The name that an index was to have holds another."""
-
-    def __init__(self, name: str, identity: str) -> None:
-        super().__init__(
-            f'The name "{name}" holds an index of other passages, or in another language. '
-            "Choose another --name, or replace that index with --force."
-        )
-        self.free_name = f"{name}-{identity[:8]}"
+if TYPE_CHECKING:
+    from qa_bench.corpus.reading import Rows
 
 
 @dataclass(frozen=True, kw_only=True)
 class IndexRequest:
     """What `qa-bench index` takes. No paths means the starter corpus."""
 
-    paths: Sequence[Path] = ()
+    paths: Sequence["Path | Rows"] = ()
     name: str | None = None
     language: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     reading: ReadOptions = field(default_factory=ReadOptions)
     force: bool = False
+    for_a_run: bool = False
+    """Whether a run or a config asked for it. Where its name is taken, it then gets another."""
 
     @property
     def index_name(self) -> str:
-        if self.name is not None:
-            return self.name
-        return self.paths[0].resolve().name.lstrip(".").partition(".")[0] if self.paths else STARTER
+        if self.name is not None or not self.paths:
+            return STARTER if self.name is None else self.name
+        first = self.paths[0].resolve() if isinstance(self.paths[0], Path) else self.paths[0]
+        return first.name.lstrip(".").partition(".")[0]
 
     def command(self) -> str:
         words = ["qa-bench", "index", *map(str, self.paths), "--name", self.index_name]
-        if self.language:
-            words += ["--language", self.language]
+        words += ["--language", self.language] if self.language else []
         for name, value in self.settings.items():
             words += ["--set", f"{name}={setting_text(value)}"]
-        return shlex.join([*words, *self.reading.flags()])
+        typeable = all(isinstance(path, Path) for path in self.paths)
+        return shlex.join([*words, *self.reading.flags()]) * typeable
 
 
-def build_index(workspace: Workspace, request: IndexRequest, *, quiet: bool = False) -> Index:
+def build_index(workspace: Workspace, request: IndexRequest) -> Index:
     """Build the index, unless its name already holds these very passages."""
-    language = check_lucene_language(request.language or "en")
-    name = request.index_name
+    name, language = request.index_name, check_lucene_language(request.language or "en")
     folder = workspace.index_folder(name)
-    passages = _read(request, language)
     with workspace.cache.lock(folder):
         restore(folder)
-        if folder.exists() and not request.force:
-            index = _open(folder)
-            identity = _identity(passages, language)
-            if str(identity) != index.identity:
-                raise NameTakenError(name, str(identity))
-            if index.sources in (None, identity.sources):
-                log.log(
-                    DEBUG if quiet else INFO, 'The index "%s" already holds these passages.', name
-                )
-                return index
-            log.info('The index "%s" holds these passages under other titles.', name)
-            passages = _read(request, language)
-        with atomic_folder(folder) as staging:
-            count = write_index(staging, passages, language, request.command())
+        ours = has_our_manifest(folder) or is_index(folder)
+        foreign = folder.exists() and not ours and any(folder.iterdir())
+        index = open_index(folder) if ours and not request.force else None
+        identity, sources = _identity(workspace, request) if index or foreign else ("", "")
+        if foreign or (index and index.identity != identity):
+            if request.for_a_run:
+                return build_index(workspace, replace(request, name=f"{name}-{identity[:8]}"))
+            raise QABenchError(
+                f"{folder} holds files that are no index of ours. Choose another --name."
+                if foreign
+                else f'The name "{name}" holds an index of other passages, or in another language. '
+                "Choose another --name, or replace that index with --force."
+            )
+        if index and index.sources in (None, sources):
+            level = DEBUG if request.for_a_run else INFO
+            log.log(level, 'The index "%s" already holds these passages.', name)
+            return index
+        passages, stamp = _read(request), _stamp(request)
+        with atomic_folder(folder, [MANIFEST, f"{LUCENE}/*", f"{POSTINGS}/*"]) as staging:
+            lucene = not request.for_a_run
+            count = write_index(staging, passages, language, request.command(), lucene=lucene)
         log.info('Indexed %s passages as "%s".', f"{count:,}", name)
-        return open_index(folder)
+        index = open_index(folder)
+        _stamps(workspace).put({stamp: f"{index.identity} {index.sources}".encode()})
+        return index
 
 
 def built_index(workspace: Workspace, request: IndexRequest) -> Index | None:
-    """The index of these passages, under its name or its free name. Nothing is written."""
-    name, language = request.index_name, check_lucene_language(request.language or "en")
-    if not workspace.index_folder(name).exists():
+    """The index of these passages, under its name or the one that it would get instead."""
+    if not is_index(workspace.index_folder(name := request.index_name)):
         return None
-    identity = str(_identity(_read(request, language), language))
-    for folder in map(workspace.index_folder, (name, NameTakenError(name, identity).free_name)):
-        if folder.exists() and (index := _open(folder)).identity == identity:
-            return index
-    return None
+    identity = _identity(workspace, request)[0]
+    folders = map(workspace.index_folder, (name, f"{name}-{identity[:8]}"))
+    indexes = (open_index(folder) for folder in folders if is_index(folder))
+    return next((index for index in indexes if index.identity == identity), None)
 
 
-def own_indexes(workspace: Workspace) -> list[str]:
-    return sorted({unquote(f.name) for f in workspace.finished(workspace.indexes)} - {STARTER})
+def index_names(workspace: Workspace) -> list[str]:
+    folders = workspace.finished(workspace.indexes)
+    return [unquote(f.name) for f in folders if has_our_manifest(f) or is_index(f)]
 
 
-def default_index(workspace: Workspace, starter: bool, dataset: object) -> str | None:
-    """The starter's for its exam; else the user's only one, or the corpus that a dataset brings."""
-    if starter:
+def default_index(
+    workspace: Workspace, exam: Exam | None, dataset: object
+) -> str | IndexRequest | None:
+    """The corpus that a dataset brings, or else the user's only index, or else the starter's."""
+    own = [name for name in index_names(workspace) if name != STARTER]
+    if exam is not None and exam.name == STARTER:
         return STARTER
-    if len(own := own_indexes(workspace)) == 1:
+    if exam is not None and (paths := corpus_of(dataset)):
+        return IndexRequest(paths=paths, name=exam.name, for_a_run=True)
+    if len(own) == 1:
         return own[0]
-    return str(dataset) if dataset in OUR_CORPORA and not Path(str(dataset)).exists() else None
+    if dataset == "openbookqa" and not Path("openbookqa").exists():
+        return "openbookqa"
+    return STARTER if exam is None and not own else None
 
 
 def resolve_index(
     workspace: Workspace,
     name: str | None,
-    *,
-    starter: bool,
     language: str | None = None,
+    exam: Exam | None = None,
     dataset: object = None,
 ) -> Index:
     """The index with this name or path, or else the default."""
-    folders = {unquote(folder.name): folder for folder in workspace.finished(workspace.indexes)}
-    if name is None:
-        name = default_index(workspace, starter, dataset) or _only_index(own_indexes(workspace))
-    if name in folders:
-        index = workspace.read(folders[name], _open)
-    elif name == STARTER:
-        index = build_index(workspace, IndexRequest())
-    elif name in OUR_CORPORA and not Path(name).exists():
-        index = build_index(workspace, IndexRequest(paths=[Path(name)]))
-    elif (Path(name) / LUCENE).is_dir() or any(Path(name).glob("segments_*")):
-        index = open_index(Path(name), language and check_lucene_language(language))
-    elif Path(name).exists():
+    names, chosen = index_names(workspace), name or default_index(workspace, exam, dataset)
+    if isinstance(chosen, IndexRequest):
+        return build_index(workspace, replace(chosen, language=language))
+    if chosen is None:
+        own = ", ".join(name for name in names if name != STARTER)
         raise QABenchError(
-            f"{name} is not a Lucene index. If it is a corpus, index it first: "
-            f"qa-bench index {shlex.quote(name)}"
+            f"Choose an index with --index. There are: {own}."
+            if own
+            else "This needs an index, and the workspace has none for this exam. Build one with "
+            "`qa-bench index PATH`, or try the starter corpus with --index starter."
+        )
+    if chosen in names:
+        index = workspace.read(workspace.index_folder(chosen), open_index)
+    elif chosen in (STARTER, "textbooks", "openbookqa") and not Path(chosen).exists():
+        paths = [Path(chosen)] * (chosen != STARTER)
+        index = build_index(workspace, IndexRequest(paths=paths, for_a_run=True))
+    elif is_index(Path(chosen)):
+        index = open_index(Path(chosen), language and check_lucene_language(language))
+    elif Path(chosen).exists():
+        raise QABenchError(
+            f"{chosen} is not a Lucene index. If it is a corpus, index it first: "
+            f"qa-bench index {shlex.quote(chosen)}"
         )
     else:
-        error = unknown("index", name, {*folders, STARTER})
-        raise QABenchError(f"{error} To build one: qa-bench index PATH --name {shlex.quote(name)}")
+        error = unknown("index", chosen, {*names, STARTER})
+        raise QABenchError(
+            f"{error} To build one: qa-bench index PATH --name {shlex.quote(chosen)}"
+        )
     if language and language != index.language:
         raise QABenchError(
             f'The index "{index.name}" was built for the language "{index.language}", not '
@@ -152,59 +176,52 @@ def resolve_index(
 
 
 def check_unchanged(workspace: Workspace, index: Index) -> None:
-    """Lucene opens its files late, so `index --force` could slip other passages under a run."""
-    if (
-        index.path.parent.parent.resolve() == workspace.indexes.resolve()
-        and workspace.read(workspace.indexes / index.path.parent.name, open_index).identity
-        != index.identity
-    ):
+    """An index's files are opened late, so `index --force` could slip other passages
+    under a run.
+    """
+    ours = index.path.parent.resolve() == workspace.indexes.resolve()
+    if ours and workspace.read(index.path, open_index).identity != index.identity:
         raise QABenchError(f'The index "{index.name}" was replaced during this run. Run it again.')
 
 
-def _open(folder: Path) -> Index:
-    """Lucene does not look at its files' checksums, so we do, for any touched since the build."""
-    index = open_index(folder)
-    if index.path != folder:
-        with reading("index", folder):
-            built = (folder / MANIFEST).stat().st_mtime_ns
-            for file in index.path.iterdir():
-                if (status := file.stat()).st_mtime_ns > built and not _intact(file, status):
-                    raise ValueError(f"{file.name} has changed since it was written")
-    return index
+def _identity(workspace: Workspace, request: IndexRequest) -> tuple[str, str]:
+    """That of the corpus, and of its titles. Files that have not changed are not read again."""
+    stamp, table = _stamp(request), _stamps(workspace)
+    if not (known := table.get([stamp]).get(stamp)):
+        identity = IndexIdentity(check_lucene_language(request.language or "en"))
+        identity.add(_read(request))
+        table.put({stamp: (known := f"{identity} {identity.sources}".encode())})
+    first, _, second = known.decode().partition(" ")
+    return first, second
 
 
-def _intact(file: Path, status: os.stat_result) -> bool:
-    """Each of Lucene's files ends with the CRC-32 of all that comes before, as eight bytes."""
-    if not file.name.startswith(("_", "segments_")):
-        return True
-    with file.open("rb") as stream:
-        stream.seek(max(status.st_size - 8, 0))
-        return int.from_bytes(stream.read()) == checksum(file, max(status.st_size - 8, 0))
+def _stamps(workspace: Workspace) -> "Table":
+    return workspace.cache.table(STAMPS, None)
 
 
-def _only_index(names: list[str]) -> str:
-    if not names:
-        raise QABenchError(
-            "This needs an index, and the workspace has none for this exam. Build one with "
-            "`qa-bench index PATH`, or try the starter corpus with --index starter."
-        )
-    if len(names) > 1:
-        raise QABenchError(f"Choose an index with --index. There are: {', '.join(names)}.")
-    return names[0]
+def _stamp(request: IndexRequest) -> str:
+    """Of how the corpus is read, by which code, and when each of its files last changed."""
+    package = Path(__file__).parents[1]
+    paths = [*request.paths, *(package / name for name in ("starter", "corpus", "files"))]
+    if not all(isinstance(path, Path) and path.exists() for path in paths):
+        return uuid4().hex
+    files = (file for path in paths if isinstance(path, Path) for file in files_in(path))
+    states = [
+        (str(f), s.st_size, s.st_ctime_ns) for f in files if f.suffix != ".pyc" for s in [f.stat()]
+    ]
+    return digest([replace(request, name="").command(), sorted(states)])
 
 
-def _identity(passages: Iterator[Passage], language: str) -> IndexIdentity:
-    identity = IndexIdentity(language)
-    identity.add(passages)
-    return identity
-
-
-def _read(request: IndexRequest, language: str) -> Iterator[Passage]:
+def _read(request: IndexRequest) -> Iterator[Passage]:
     """The corpus as a stream. Its start is read now, so that most mistakes need no JVM."""
+    from qa_bench.corpus.reading import STARTER_CORPUS, read_corpus
+    from qa_bench.corpus.source import CorpusSettings
+
     if not request.paths:
         log.info("Using the starter corpus, which is model-written.")
     settings = CorpusSettings.parse("index", request.settings)
     passages = iter(read_corpus(request.paths or [STARTER_CORPUS], settings, request.reading))
     start = list(islice(passages, 2000))
+    language = check_lucene_language(request.language or "en")
     warn_of_script((passage.text for passage in start), language, "the corpus")
     return chain(start, passages)

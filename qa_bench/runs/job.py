@@ -5,20 +5,14 @@ from functools import cached_property
 from typing import cast
 
 from qa_bench.exam import Exam
-from qa_bench.files.hashing import digest, exam_contents, exam_hash
+from qa_bench.files.hashing import digest, exam_contents, exam_hash, gold_hash
 from qa_bench.language import warn_of_script
 from qa_bench.parts.declaration import Context, Member, Needs, Provenance
 from qa_bench.parts.part import Part
 from qa_bench.progress import log
 from qa_bench.retrieval.registry import RetrieverSettings
 from qa_bench.run import Inputs, Manifest, Solver
-from qa_bench.runs.identity import (
-    object_states,
-    part_code,
-    reads_attribute,
-    settings_by_content,
-    versions,
-)
+from qa_bench.runs.identity import object_states, part_code, settings_by_content, versions
 from qa_bench.runs.recipes import is_unseen, recipe, stored_recipe, total_usage
 from qa_bench.runs.request import Request, member_parts, reads_passages, with_retriever
 from qa_bench.systems.registry import RETRIEVE, StoredRun
@@ -50,7 +44,7 @@ class Job:
     def inputs(self) -> Inputs:
         index, gold, train = self.context.opened_index, self.context.gold, self.context.train
         return Inputs(
-            system=vars(self.runner).get("short_for") or self.system.name,
+            system=self.system.name,
             exam=exam_contents(self.exam),
             train=exam_contents(self.train) if self.train else self._of_members("train"),
             index=index.identity if index else self._of_members("index"),
@@ -61,9 +55,7 @@ class Job:
             code=part_code(self.system),
             versions=versions(self.system, self.context.language),
             gold=digest({k: [p.id for p in v] for k, v in gold.items()}) if gold else None,
-            training_gold=digest({k: [g.doc for g in v] for k, v in train.gold.items()})
-            if train
-            else None,
+            training_gold=gold_hash(train.gold) if train else None,
             state=object_states(self.system),
         )
 
@@ -178,19 +170,14 @@ class Job:
             ]
         )
 
-    @property
-    def _reads_context(self) -> bool:
-        """A user's class says so in its needs, or shows it by asking a question for its context."""
-        own = (p.kind for p in self.system.walk() if not p.kind.__module__.startswith("qa_bench."))
-        return self.needs.context or any(reads_attribute(kind, "context") for kind in own)
-
     def _warnings(self) -> list[str]:
         questions, parts = self.exam.questions, self.system.walk()
         warnings = [
             text for part in parts for text in part.kind.check_exam(part.settings, questions)
         ]
-        # Members carry their own caveats.
-        if not self.members and any(q.context for q in questions) and not self._reads_context:
+        # Members carry their own caveats, and what a user's class reads is not known.
+        ours = all(part.kind.__module__.startswith("qa_bench.") for part in self.system.walk())
+        if ours and not (self.members or self.needs.context) and any(q.context for q in questions):
             warnings.append("It does not read the questions' reading passages.")
         if self.needs.language or self.needs.index:
             stems = (question.stem for question in self.exam.questions)

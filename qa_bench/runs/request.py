@@ -10,13 +10,14 @@ from uuid import uuid4
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
-from qa_bench.exams.datasets import STARTER
+from qa_bench.exams.catalogue import STARTER
 from qa_bench.files.options import ReadOptions
 from qa_bench.parts.part import Part, Spec
 from qa_bench.parts.registry import Where
 from qa_bench.progress import log
 from qa_bench.retrieval.registry import RETRIEVERS
 from qa_bench.run import CONTROLS, Run
+from qa_bench.runs.verdicts import judge_name
 from qa_bench.settings import parse_assignments, setting_text
 from qa_bench.systems.registry import MEMBERS, RETRIEVE, SYSTEMS
 
@@ -40,6 +41,8 @@ class Request:
     evidence: str | Path | None = None
     """Qrels that take the place of the exam's own gold evidence."""
     rotate: bool = False
+    judge: str | None = None
+    """A language model that marks written answers."""
     name: str | None = None
     label: str | None = None
     origin: str | None = None
@@ -75,6 +78,7 @@ class Request:
         given = [("--dataset", self.dataset), ("--split", self.split), *flags]
         given += [*(("--set", each) for each in settings), ("--evidence", self.evidence)]
         given += [("--limit", self.limit), ("--name", self.name), ("--label", self.label)]
+        given += [("--judge", self.judge and judge_name(self.judge))]
         words += [str(word) for flag in given if flag[1] not in (None, "") for word in flag]
         return shlex.join(["qa-bench", *words, *["--rotate"] * self.rotate, *self.reading.flags()])
 
@@ -99,19 +103,6 @@ def all_parts(part: Part) -> Iterator[Part]:
     yield from part.walk()
     for member in member_parts(part):
         yield from all_parts(member)
-
-
-def dataset_or_starter(dataset: str | None) -> str:
-    """With no data named, every command uses the starter exam, and says so."""
-    if dataset is None:
-        log.info("Using the starter exam, which is model-written. Name your own with --dataset.")
-    return STARTER if dataset is None else dataset
-
-
-def retrieval_settings(retriever: Any, hits: int, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of the system `retrieve`, from a retriever's own."""
-    own = {f"retriever.{key.removeprefix('retriever.')}": value for key, value in settings.items()}
-    return {"retriever": retriever, "hits": hits, **own}
 
 
 def reads_passages(system: Part) -> bool:

@@ -3,20 +3,17 @@
 from collections.abc import Callable
 from dataclasses import replace
 from threading import Lock
+from typing import Any
 
 from qa_bench.errors import QABenchError
-from qa_bench.exam import Exam
-from qa_bench.exams.datasets import (
-    STARTER,
-    load_exam,
-    load_train_argument,
-    load_training,
-    merge_exams,
-)
-from qa_bench.exams.qrels import with_evidence
+from qa_bench.exam import Exam, Gold
+from qa_bench.exams.datasets import load_exam, load_train_argument, load_training
+from qa_bench.exams.merging import merge_exams
+from qa_bench.exams.trec import with_evidence
 from qa_bench.language import check_language
 from qa_bench.parts.declaration import Context
-from qa_bench.runs.gold import required_gold, with_gold_ids
+from qa_bench.parts.part import Part
+from qa_bench.runs.gold import gold_passages
 from qa_bench.runs.indexes import resolve_index
 from qa_bench.runs.job import Job, uses_key
 from qa_bench.runs.request import Request, member_parts
@@ -24,8 +21,11 @@ from qa_bench.runs.workspace import Workspace
 from qa_bench.systems.registry import RETRIEVE
 
 
-def resolve(workspace: Workspace, request: Request) -> Job:
-    """Check the request and load its inputs, all but its members' scores."""
+def resolve(workspace: Workspace, request: Request, dataset: object = None) -> Job:
+    """Check the request and load its inputs, all but its members' scores.
+
+    `dataset` is where an exam that is already loaded came from.
+    """
     if request.runs != workspace.runs:
         request = replace(request, runs=workspace.runs)
     system, needs = request.part, request.part.needs
@@ -40,24 +40,23 @@ def resolve(workspace: Workspace, request: Request) -> Job:
             f"{system} learns from a training exam, and {exam.name} brings none. Name one "
             "with --train, or give --dataset a folder that has a train file."
         )
-    index = None
-    if needs.index:
+    index, cache = None, workspace.cache
+    # Passages that come from outside are judged against an index too, if one is named.
+    if needs.index or (request.index and _finds_passages(system)):
         name = request.index or needs.index_name
-        index = resolve_index(
-            workspace,
-            name,
-            starter=exam.name == STARTER,
-            language=language,
-            dataset=request.dataset,
-        )
-    cache = workspace.cache
+        index = resolve_index(workspace, name, language, exam, dataset or request.dataset)
+    if train and needs.training_gold:
+        held = gold_passages(train, index, cache) if train.gold else {}
+        gold = {id_: tuple(Gold(passage.id) for passage in own) for id_, own in held.items()}
+        taught = replace(train, gold=gold)
     context = Context(
         cache=cache,
         seed=request.seed,
         language=language or (index.language if index else "en"),
         opened_index=index,
-        train=with_gold_ids(train, index, cache) if train and needs.training_gold else None,
-        gold=required_gold(exam, index, cache).passages if needs.gold else {},
+        train=taught if train and needs.training_gold else None,
+        gold=gold_passages(exam, index, cache) if needs.gold else {},
+        task=exam.task,
         key=(exam.key or {}) if uses_key(system) else {},
         sets=needs.sets and exam.answering == "set",
         command=request.token,
@@ -69,7 +68,23 @@ def resolve(workspace: Workspace, request: Request) -> Job:
     return Job(request, system, exam, train, context)
 
 
+def _finds_passages(system: Part) -> bool:
+    retriever = system.held.get("retriever")
+    return retriever.provenance.opaque if retriever else system.name == "service"
+
+
 def _check_fairness(request: Request, exam: Exam) -> None:
+    kind: Any = request.part.kind
+    if exam.task != "choice" and kind.__module__.startswith("qa_bench.") and not kind.open_ended:
+        fit = "`qa-bench retrieve`" if exam.task == "retrieval" else "reader, extractive or service"
+        raise QABenchError(
+            f"{request.part.name} chooses among options, and {exam.title} has none. Use {fit}. If "
+            "the file has options, name their columns with --columns options=…"
+        )
+    if request.rotate and exam.task != "choice":
+        raise QABenchError(f"{exam.title} has no options to rotate.")
+    if request.judge and (exam.task != "text" or request.part.name == RETRIEVE):
+        raise QABenchError(f"--judge marks written answers, and this run on {exam.title} has none.")
     if any(member.name == RETRIEVE for member in member_parts(request.part)):
         raise QABenchError("A retrieval answers no question, so it cannot be a member.")
     if request.rotate and request.part.name == RETRIEVE:
@@ -110,7 +125,7 @@ def request_training(request: Request) -> Exam | None:
         exams = [own] if own else []
     for exam in exams:
         exam.check()
-        if not exam.key:
+        if not (exam.key or exam.references or exam.task == "retrieval"):
             raise QABenchError(f"The training exam {exam.title} has no key to learn from.")
     return merge_exams(exams) if len(exams) > 1 else next(iter(exams), None)
 
@@ -138,7 +153,7 @@ class ExamCache:
             evidence=None,
             train=[train] if train else [],
         )
-        return replace(resolve(workspace, loaded), request=request)
+        return replace(resolve(workspace, loaded, request.dataset), request=request)
 
     def _once(
         self, load: Callable[[Request], Exam | None], request: Request, *details: object

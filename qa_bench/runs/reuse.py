@@ -1,16 +1,14 @@
 """Finding the stored run that has a job's inputs, and what it takes over from the new request."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from qa_bench.files.manifests import DamagedError
+from qa_bench.files.run_folder import loaded, open_run, repair_predictions
 from qa_bench.progress import log
-from qa_bench.retrieval.gold import MatchedGold
 from qa_bench.run import Manifest, Run
-from qa_bench.runs.folder import read_run, repair_predictions
-from qa_bench.runs.gold import with_gold
 from qa_bench.runs.job import Job
 from qa_bench.runs.recipes import is_unseen
 from qa_bench.runs.store import check_name, default_name, save_run, stored_manifests
@@ -29,15 +27,16 @@ def stored_run(workspace: Workspace, job: Job) -> Run | None:
     ]
     for *_, folder in sorted(matches, reverse=True):
         try:
-            return workspace.read(folder, read_run)
+            if not (run := workspace.read(folder, open_run)).manifest.outdated:
+                return run
         except DamagedError:
             log.warning("The run in %s is damaged, so it is not reused.", folder)
     return None
 
 
-def reuse(workspace: Workspace, job: Job, stored: Run, gold: MatchedGold | None) -> Run:
+def reuse(workspace: Workspace, job: Job, stored: Run, judged: Callable[[Run], Run]) -> Run:
     """The run itself, or a copy where the user's name for it, its system or its exam is new."""
-    run, old, new = with_gold(_cited_anew(job, stored), job, gold), stored.manifest, job.manifest
+    run, old, new = judged(_cited_anew(job, stored)), stored.manifest, job.manifest
     same = (run.exam.title, old.system) == (job.exam.title, new.system)
     if same and job.request.name in (None, run.name):
         log.debug('Reusing the run "%s", which had the same inputs.', run.name)
@@ -46,8 +45,18 @@ def reuse(workspace: Workspace, job: Job, stored: Run, gold: MatchedGold | None)
             run = save_run(workspace, replace(run, manifest=manifest))
         repair_predictions(run)
         return replace(run, cached=True)
-    kept = ("identity", "inputs", "counts", "caveats", "seconds", "cache", "gold", "rotation")
-    figures = {key: getattr(run.manifest, key) for key in (*kept, "approximate_recall")}
+    kept = (
+        "identity",
+        "inputs",
+        "counts",
+        "caveats",
+        "seconds",
+        "cache",
+        "gold",
+        "rotation",
+        "judge",
+    )
+    figures = {key: getattr(run.manifest, key) for key in (*kept, "approximate_recall", "latency")}
     manifest = new.model_copy(update=figures)
     name = job.request.name or default_name(manifest)
     copy = save_run(workspace, replace(run, name=name, manifest=manifest, exam=job.exam))
@@ -67,7 +76,8 @@ def in_place_of_its_equal(workspace: Workspace, run: Run) -> Run:
 
 def check_name_early(workspace: Workspace, job: Job, name: str) -> None:
     """Refuse a taken name before the work, unless only the scores can show whose it is."""
-    if workspace.run_folder(name) not in dict(_with_its_inputs(workspace, job)):
+    same_inputs = workspace.run_folder(name) in dict(_with_its_inputs(workspace, job))
+    if not (same_inputs and job.manifest.repeatable):
         check_name(workspace, name, job.identity)
 
 
@@ -104,6 +114,7 @@ def _cited_anew(job: Job, run: Run) -> Run:
     """With the titles that the index gives its passages today."""
     if run.manifest.index_sources == job.manifest.index_sources:
         return run
+    run = loaded(run)
     cited = [
         passage
         for evidence in run.evidence.values()

@@ -1,12 +1,13 @@
 """Scoring every rotation of the options, to see how much a system's answers hang on their order."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from qa_bench.evaluation.rotation import rotation_figures
+import numpy as np
+
 from qa_bench.retrieval.search import Search
-from qa_bench.run import Run
+from qa_bench.run import Rotation, Run, gives_sets
 from qa_bench.runs.batches import batch_numbers, batch_questions
 from qa_bench.runs.job import Job
 from qa_bench.runs.members import member_request
@@ -71,3 +72,38 @@ def _keep_rankings(workspace: Workspace, job: Job) -> None:
     for part in member_parts(job.system):
         if part.kind is not StoredRun:
             _keep_rankings(workspace, resolve(workspace, member_request(job.request, part)))
+
+
+def rotation_figures(run: Run, counts: Mapping[str, int]) -> Rotation:
+    """Each question counts once, however many orders it has.
+
+    Ties are broken by one random preference among the options, the same in every order, so a
+    system that ignores order never changes its choice. A set counts only as a whole.
+    """
+    key, sets, figures = run.exam.key or {}, gives_sets(run), []
+    positions = np.zeros(max(len(question.options) for question in run.exam.questions))
+    for question in run.exam.questions:
+        rows = [run.scores.get(question.id), *run.evidence[question.id]["rotations"]]
+        none = np.zeros(len(question.options), bool)
+        # (rotations, options), in the exam's own order
+        top = np.array([none if row is None else np.equal(row, np.max(row)) for row in rows])
+        chances = top / np.maximum(top.sum(axis=1, keepdims=True), 1)
+        right = np.array([label in key.get(question.id, ()) for label in question.labels])
+        always, ever = top.all(axis=0), top.any(axis=0)
+        if sets:
+            scores = (top == right).all(axis=1)
+            figures.append((scores.mean(), scores.all(), ever.any() and (always == ever).all()))
+        else:
+            scores, size = chances @ right, max(ever.sum(), 1)
+            all_right = 1 if np.allclose(scores, 1) else (always & right).sum() / size
+            figures.append((scores.mean(), all_right, always.sum() / size))
+        for order, row in zip(rotations(question), chances, strict=True):
+            positions[: len(order)] += row[order] / len(rows)
+    mean, all_right, same_choice = np.mean(figures, axis=0).tolist()
+    return Rotation(
+        mean=mean if key else None,
+        all_right=all_right if key else None,
+        same_choice=same_choice,
+        positions=(positions / (positions.sum() or 1)).tolist(),
+        counts=dict(counts),
+    )

@@ -3,7 +3,9 @@
 import json
 from collections import Counter
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -13,13 +15,12 @@ from qa_bench.files.hashing import digest
 from qa_bench.files.writing import remove_folder, write_file
 from qa_bench.progress import log, progress
 from qa_bench.retrieval.search import Search
-from qa_bench.run import UNANSWERED, Run, Seconds
+from qa_bench.run import FAILED, UNANSWERED, Run, Seconds, flat, shown_passages
 from qa_bench.runs.batches import (
     Batch,
     Scorer,
     batch_json,
     batch_numbers,
-    batch_questions,
 )
 from qa_bench.runs.identity import note_use
 from qa_bench.runs.indexes import check_unchanged
@@ -27,13 +28,12 @@ from qa_bench.runs.job import Job
 from qa_bench.runs.store import default_name
 from qa_bench.runs.workspace import Workspace
 
-FORMAT = 1
-UNFINISHED = "unfinished"
+FORMAT = 2
 
 
 def unfinished_folder(job: Job) -> Path:
     """Where the job's finished batches wait until its run is saved. Its lock guards the job."""
-    return job.context.cache.root / UNFINISHED / job.identity[:32]
+    return Workspace(job.context.cache.root.parent).unfinished(job.identity)
 
 
 def score_job(workspace: Workspace, job: Job, scorer: Scorer) -> Run:
@@ -45,13 +45,15 @@ def score_job(workspace: Workspace, job: Job, scorer: Scorer) -> Run:
 
 
 def _score(workspace: Workspace, job: Job, scorer: Scorer) -> Run:
+    unfinished_folder(job).mkdir(parents=True, exist_ok=True)
     batches = _finished_batches(job)
     resumed = bool(batches)
     if resumed and job.provenance.opaque and not job.request.reuse:
         # Its unseen inputs may have changed since, so it must first give one batch's scores again.
         number = min(batches)
         (again,) = scorer(job, [number])
-        if again.scores != batches[number].scores:
+        again = Batch(**from_json(batch_json(job.system.name, again)))
+        if _answered(again) != _answered(batches[number]):
             log.info("%s now scores otherwise than before, so it starts afresh.", job.system.name)
             discard_batches(job)
             batches, resumed = {number: _keep(job, again)}, False
@@ -68,6 +70,12 @@ def _score(workspace: Workspace, job: Job, scorer: Scorer) -> Run:
     return _assemble(job, [batches[number] for number in batch_numbers(job)])
 
 
+def _answered(batch: Batch) -> object:
+    """What a system said, and what it read."""
+    read = [[passage[:2] for passage in shown_passages(each)] for each in batch.evidence]
+    return [batch.scores, batch.texts, batch.rankings, read]
+
+
 def discard_batches(job: Job) -> None:
     remove_folder(unfinished_folder(job))
 
@@ -76,7 +84,7 @@ def _keep(job: Job, batch: Batch) -> Batch:
     """Write the batch, and return it as it would be read, so that resuming changes nothing."""
     for entry in batch.cache:
         job.context.cache.use(entry)
-    body = batch_json(job.system.name, batch).encode()
+    body = batch_json(job.system.name, batch)
     write_file(_batch_file(job, batch.number), _heading(job, batch.number, body) + b"\n" + body)
     return Batch(**from_json(body))
 
@@ -103,21 +111,23 @@ def _heading(job: Job, number: int, body: bytes) -> bytes:
 
 
 def _assemble(job: Job, batches: list[Batch]) -> Run:
-    scores, evidence = {}, {}
-    counts: Counter[str] = Counter()
-    for batch in batches:
-        counts.update(batch.counts)
-        questions = batch_questions(job, batch.number)
-        for question, row, shown in zip(questions, batch.scores, batch.evidence, strict=True):
-            if row is not None:
-                scores[question.id] = np.array(row, np.float32)
-            evidence[question.id] = shown
+    def joined(name: str) -> dict[str, Any]:
+        values = zip(flat(job.exam).ids, chain(*(getattr(b, name) for b in batches)), strict=True)
+        return {id_: value for id_, value in values if value is not None}
+
+    scores = {id_: np.array(row, np.float32) for id_, row in joined("scores").items()}
+    texts, evidence = joined("texts"), joined("evidence")
+    hits = {id_: list(map(tuple, ranked)) for id_, ranked in joined("rankings").items()}
+    counts = sum((Counter(batch.counts) for batch in batches), Counter[str]())
+    waits = [each["seconds"] for each in evidence.values()] if job.system.name == "service" else []
     # A system's time includes its members': that is what its answers cost.
     seconds = Seconds(
         fit=max(batch.fit_seconds for batch in batches) + sum(m.seconds.fit for m in job.members),
         score=sum(b.score_seconds for b in batches) + sum(m.seconds.score for m in job.members),
     )
     recall, caveats = _approximate_recall(job), _unanswered(job, counts[UNANSWERED], len(scores))
+    if counts[FAILED]:
+        caveats.append(f"{counts[FAILED]:,} of its requests failed.")
     if recall is not None:
         caveats.append(f"Its search is approximate: recall@10 was {recall:.3f} on a sample.")
     used = job.context.cache.used.union(
@@ -125,7 +135,7 @@ def _assemble(job: Job, batches: list[Batch]) -> Run:
     )
     inputs = job.inputs
     if job.provenance.opaque:
-        inputs = inputs.model_copy(update={"scores": digest([b.scores for b in batches])})
+        inputs = inputs.model_copy(update={"scores": digest(list(map(_answered, batches)))})
     manifest = job.manifest.model_copy(
         update={
             "identity": digest(inputs.model_dump()),
@@ -134,10 +144,12 @@ def _assemble(job: Job, batches: list[Batch]) -> Run:
             "caveats": [*job.manifest.caveats, *caveats],
             "approximate_recall": recall,
             "seconds": seconds,
+            "latency": tuple(np.percentile(waits, [50, 95]).tolist()) if waits else None,
             "cache": sorted(used),
         }
     )
-    return Run(job.request.name or default_name(manifest), manifest, job.exam, scores, evidence)
+    name = job.request.name or default_name(manifest)
+    return Run(name, manifest, job.exam, scores, evidence, texts=texts, hits=hits)
 
 
 def _approximate_recall(job: Job) -> float | None:

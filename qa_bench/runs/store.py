@@ -1,7 +1,7 @@
 """Saving runs in a workspace, and finding them again."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -10,29 +10,30 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from qa_bench.errors import QABenchError, unknown
-from qa_bench.files.manifests import MANIFEST, DamagedError
-from qa_bench.files.writing import atomic_folder, restore
-from qa_bench.progress import log
-from qa_bench.run import Manifest, Run
-from qa_bench.runs.folder import (
+from qa_bench.files.manifests import MANIFEST, DamagedError, has_our_manifest
+from qa_bench.files.run_folder import (
     TUNED,
+    loaded,
     mark_tuned,
+    open_run,
+    our_files,
     read_run,
     read_run_manifest,
     repair_predictions,
     write_run,
 )
+from qa_bench.files.writing import atomic_folder, restore
+from qa_bench.progress import log
+from qa_bench.run import Manifest, Run, called
 from qa_bench.runs.workspace import Workspace
-
-RunReader = Callable[[Path], Run]
-"""How a run's folder is read."""
 
 
 def default_name(manifest: Manifest) -> str:
     """`<system>-<dataset>-<split>-<8 digits of the identity>`."""
-    retriever = Path(manifest.settings["retriever"]).name if manifest.stage == "retrieval" else ""
+    retriever = Path(manifest.settings.get("retriever", "")).name.rpartition(".py:")[2]
+    named = manifest.stage == "retrieval" or "retriever" in manifest.changed
     parts = (
-        f"{manifest.system} {retriever}",
+        f"{manifest.system} {retriever * named}",
         manifest.dataset,
         manifest.split,
         manifest.identity[:8],
@@ -44,8 +45,10 @@ def default_name(manifest: Manifest) -> str:
 def check_name(workspace: Workspace, name: str, identity: str) -> None:
     """Refuse a name that holds something other than the run with this identity."""
     folder = workspace.run_folder(name)
-    if not folder.exists():
+    if not folder.exists() or (our_files(folder) is None and not any(folder.iterdir())):
         return
+    if our_files(folder) is None:
+        raise QABenchError(f"{folder} holds files that are no run of ours. Choose another --name.")
     try:
         held = read_run_manifest(folder).identity
     except DamagedError:
@@ -62,12 +65,13 @@ def check_name(workspace: Workspace, name: str, identity: str) -> None:
 def save_run(workspace: Workspace, run: Run, *, force: bool = False) -> Run:
     """Write the run under its name, whole or not at all."""
     folder = workspace.run_folder(run.name)
+    run = loaded(run) if run.path else run
     run = replace(run, tuned=any((twin / TUNED).exists() for twin in _twins(workspace, run)))
     with workspace.cache.lock(folder):
         restore(folder)
         if not force:
             check_name(workspace, run.name, run.manifest.identity)
-        with atomic_folder(folder) as staging:
+        with atomic_folder(folder, our_files(folder) or ()) as staging:
             write_run(staging, run)
     return replace(run, path=folder)
 
@@ -100,29 +104,36 @@ def stored_manifests(workspace: Workspace) -> Iterator[tuple[Path, Manifest]]:
             continue
 
 
-def find_runs(
-    workspace: Workspace, selectors: Sequence[str] = (), read: RunReader = read_run
-) -> list[Run]:
+def find_runs(workspace: Workspace, selectors: Sequence[str] = (), alone: bool = True) -> list[Run]:
     """The runs that names, globs, folders or systems' names pick out; all, if there are none.
 
     A run that cannot be read is named and left out, unless it was the only one asked for.
     """
     folders = [folder for selector in selectors for folder in _select(workspace, selector)]
-    folders = list(dict.fromkeys(folders)) or workspace.finished(workspace.runs)
+    folders = list(dict.fromkeys(folders)) or run_folders(workspace)
     runs = []
     for folder in folders:
         try:
-            runs.append(workspace.read(folder, read))
+            runs.append(workspace.read(folder, open_run))
         except QABenchError as error:
-            if selectors and len(folders) == 1:
+            if alone and selectors and len(folders) == 1:
                 raise
             log.warning("%s", error)
     return runs
 
 
-def find_run(workspace: Workspace, selector: str) -> Run:
-    """The one run that a selector picks out."""
+def run_folders(workspace: Workspace) -> list[Path]:
+    """People keep other folders in runs/ too, such as a training job's."""
+    folders = workspace.finished(workspace.runs)
+    return [folder for folder in folders if has_our_manifest(folder) or our_files(folder)]
+
+
+def find_run(workspace: Workspace, selector: str, *, newest: bool = False) -> Run:
+    """The one run that a selector picks out or, if that will do, the `newest` of several."""
     folders = _select(workspace, selector)
+    if newest and folders[1:]:
+        folders = [max(folders, key=lambda folder: read_run_manifest(folder).latest)]
+        log.info('"%s" matches several runs. The newest is %s.', selector, folders[0].name)
     if len(folders) > 1:
         names = ", ".join(unquote(folder.name) for folder in folders)
         raise QABenchError(f'"{selector}" matches {len(folders)} runs. Name one of: {names}.')
@@ -144,12 +155,17 @@ def _select(workspace: Workspace, selector: str) -> list[Path]:
         return [folders[selector]]
     if (Path(selector) / MANIFEST).is_file():
         return [Path(selector)]
-    systems = {folder: manifest.system for folder, manifest in stored_manifests(workspace)}
+    stored = dict(stored_manifests(workspace))
+    labels = {folder: (manifest.label or "").split(" / ") for folder, manifest in stored.items()}
+    if selector and (found := [folder for folder in stored if selector in labels[folder]]):
+        return found
+    systems = {folder: manifest.system for folder, manifest in stored.items()}
     found = [
         folder
         for name, folder in folders.items()
         if systems.get(folder) == selector or fnmatchcase(name, selector)
     ]
+    found = found or [folder for folder in stored if called(stored[folder]) == selector]
     if not found:
         raise unknown("run", selector, {*folders, *systems.values()})
     return found

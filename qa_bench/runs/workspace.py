@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
@@ -15,30 +14,26 @@ from qa_bench.files.writing import REPLACED, restore, target_of
 
 _NOT_IN_FILE_NAMES = re.compile(r'[/\\<>:"|?*%\x00-\x1f]')
 _LONGEST_NAME = 200
+UNFINISHED = "unfinished"
 _T = TypeVar("_T")
 
 
-@dataclass(frozen=True)
 class Workspace:
     """A folder with `runs/`, `indexes/` and a cache. Each is made when it is first written."""
 
-    root: Path = Path()
-
-    def __post_init__(self) -> None:
+    def __init__(self, root: str | Path = ".") -> None:
+        self.root = Path(root)
+        self.runs, self.indexes = self.root / "runs", self.root / "indexes"
         if self.root.is_file():
-            raise QABenchError(f"The workspace {self.root} is a file. Name a folder.")
-
-    @property
-    def runs(self) -> Path:
-        return self.root / "runs"
-
-    @property
-    def indexes(self) -> Path:
-        return self.root / "indexes"
+            raise QABenchError(f"The workspace {root} is a file. Name a folder.")
 
     @property
     def cache(self) -> Cache:
         return Cache(self.root / ".qa_bench_cache")
+
+    def unfinished(self, identity: str) -> Path:
+        """Where a job's finished batches wait until its run is saved."""
+        return self.cache.root / UNFINISHED / identity[:32]
 
     def run_folder(self, name: str) -> Path:
         return self.runs / folder_name(name)

@@ -49,7 +49,7 @@ class Lucene(Runner):
 
     @cached_property
     def retriever(self) -> Search:
-        return Search(self.settings.retriever, self.context, keep_quick=False)
+        return Search(self.settings.retriever, self.context)
 
     def score(self, questions: Sequence[Question]) -> list[Scored]:
         found = self.retriever.search_options(questions, self.settings.top)
@@ -89,7 +89,6 @@ class DenseSolver(Lucene):
     """The sum of the three best cosines, as vectors: short for `lucene retriever=dense`."""
 
     settings: DenseSolverSettings
-    short_for = "lucene"
     batch_size = 100
 
 
@@ -104,5 +103,4 @@ class HybridSolver(Lucene):
     """A rank fusion of `dense`'s passages with BM25's: `lucene retriever=hybrid top=10`."""
 
     settings: HybridSolverSettings
-    short_for = "lucene"
     batch_size = 100

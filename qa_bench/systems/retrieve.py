@@ -10,9 +10,9 @@ from qa_bench.exam import Question
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.parts.registry import default
 from qa_bench.retrieval.registry import RetrieverPart
-from qa_bench.retrieval.retriever import Ranking, passage_evidence
+from qa_bench.retrieval.retriever import passage_evidence, ranking
 from qa_bench.retrieval.search import Search
-from qa_bench.run import Evidence, Scored
+from qa_bench.run import NO_PASSAGE, Evidence, Scored
 from qa_bench.settings import Settings
 from qa_bench.systems.runner import Runner
 
@@ -31,6 +31,7 @@ class Retrieve(Runner):
 
     settings: RetrieveSettings
     batch_size = 100
+    open_ended = True
 
     @classmethod
     def needs(cls, settings: RetrieveSettings) -> Needs:
@@ -50,21 +51,19 @@ class Retrieve(Runner):
 
     def score(self, questions: Sequence[Question]) -> list[Scored]:
         # The index gives the others' text again, if there is an index.
-        shown = _SHOWN if self.context.opened_index else self.settings.hits
-        found = self._search.rankings(questions, self.settings.hits, shown)
-        return [_scored(q, ranking, shown) for q, ranking in zip(questions, found, strict=True)]
+        known = self.context.opened_index and not self.settings.retriever.provenance.opaque
+        shown = _SHOWN if known else self.settings.hits
+        answers, found = [], self._search.search_options(questions, self.settings.hits)
+        for question, by_option in zip(questions, found, strict=True):
+            hits = ranking(by_option, self.settings.hits)
+            ids = dict.fromkeys(hit.id for hit in hits[:shown])
+            listed = [[hit for hit in own if hit.id in ids] for own in by_option]
+            passages = {p["id"]: p for p in passage_evidence(question, listed, shown)}
+            evidence: Evidence = {"passages": [passages[id_] for id_ in ids]}
+            ranked = [(hit.id, hit.score) for hit in hits]
+            answers.append(Scored(None, evidence, {NO_PASSAGE: not hits}, ranking=ranked))
+        return answers
 
     @cached_property
     def _search(self) -> Search:
         return Search(self.settings.retriever, self.context)
-
-
-def _scored(question: Question, ranking: Ranking, shown: int) -> Scored:
-    ids = [id_ for id_, _ in ranking.scores[:shown]]
-    wanted = set(ids)
-    hits = [[hit for hit in own if hit.id in wanted] for own in ranking.by_option]
-    found = {passage["id"]: passage for passage in passage_evidence(question, hits, shown)}
-    evidence: Evidence = {"ranking": ranking.scores, "passages": [found[id_] for id_ in ids]}
-    return Scored(
-        [0] * len(question.options), evidence, {"questions with no passage": int(not ids)}
-    )

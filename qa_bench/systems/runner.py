@@ -1,6 +1,6 @@
 """The contract between a system and the core."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from numpy.typing import NDArray
@@ -10,8 +10,8 @@ from qa_bench.parts.declaration import Context, Declared, Needs, Provenance
 from qa_bench.run import Scored
 from qa_bench.settings import Settings
 
-Answer = Scored | Sequence[float] | NDArray[Any]
-"""A question's scores, with their evidence or bare."""
+Answer = Scored | Sequence[float] | NDArray[Any] | str
+"""A question's scores or its written answer, with their evidence or bare."""
 
 
 class Runner(Declared):
@@ -25,15 +25,12 @@ class Runner(Declared):
     context: Context
     batch_size: ClassVar[int] = 500
     """Questions per call of `score`, and so the most work that an interruption can cost."""
-    short_for: ClassVar[str | None] = None
-    """The system that this one is, but for its defaults. The two share their runs."""
+    open_ended: ClassVar[bool] = False
+    """For our own systems: whether it takes questions that have no options."""
 
-    def __init__(self, settings: Settings | None = None, context: Context | None = None) -> None:
-        """A Runner built without a context gets one when it is run."""
+    def __init__(self, settings: Settings | None = None) -> None:
         if settings is not None:
             self.settings = settings
-        if context is not None:
-            self.context = context
 
     @classmethod
     def needs(cls, settings: Any) -> Needs:
@@ -49,5 +46,36 @@ class Runner(Declared):
         """Learn from the training exam, key included."""
 
     def score(self, questions: Sequence[Question]) -> Sequence[Answer]:
-        """For each question, one finite number per option, higher being better."""
+        """For each question, a finite number per option, higher being better; or a text."""
         raise NotImplementedError
+
+
+class Asked(str):
+    """A question's stem as plain text, which also has its `id`, `options` and `context`."""
+
+    question: Question
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "question"), name)
+
+
+class Function(Runner):
+    """Your function from a question to its answer: a text, or a number per option."""
+
+    open_ended = True
+    batch_size = 20
+
+    def __init__(self, function: Callable[[Asked], Any]) -> None:
+        self.function = function
+
+    @classmethod
+    def needs(cls, settings: Any) -> Needs:
+        return Needs(context=True)
+
+    def score(self, questions: Sequence[Question]) -> list[Answer]:
+        answers = []
+        for question in questions:
+            (asked := Asked(question.stem)).question = question
+            answer = self.function(asked)
+            answers.append(Scored() if answer is None else answer)
+        return answers

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from qa_bench.audit.corpus import copied, uncovered
+from qa_bench.audit.flags import copied, uncovered
 from qa_bench.passage import Passage
 
 LONG = "Which gas do green plants release into the air during a sunny day?"

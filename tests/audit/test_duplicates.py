@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qa_bench.audit.duplicates import (
+from qa_bench.audit.flags import (
     duplicates_across,
     duplicates_within,
+    earlier_matches,
     repeated_options,
 )
-from qa_bench.audit.similar import earlier_matches
 
 GASES = ["oxygen", "nitrogen", "argon"]
 STEM = "Which gas do green plants release into the air by day?"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from qa_bench.cli.app import COMMANDS
+from qa_bench.cli.flags import COMMANDS
 
 QUESTION = ("ask", "Which gas do plants take in for photosynthesis?")
 OPTIONS = ("-o", "helium", "-o", "carbon dioxide")

@@ -7,7 +7,8 @@ import zipfile
 
 import pytest
 
-from qa_bench.corpus.reading import CorpusSettings, read_corpus
+from qa_bench.corpus.reading import read_corpus
+from qa_bench.corpus.source import CorpusSettings
 from qa_bench.errors import QABenchError
 from qa_bench.exams.datasets import load_exam, load_training
 from qa_bench.files.options import NO_OPTIONS

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qa_bench.errors import QABenchError
-from qa_bench.exams.datasets import holds_exam, load_exam
+from qa_bench.exams.datasets import load_exam
+from qa_bench.exams.formats import holds_exam
 
 GAS = ("Which is a gas?", ["iron", "helium", "salt"], ["helium"])
 RINGS = ("Which planet has rings?", ["Mars", "Venus", "Saturn"], ["Saturn"])

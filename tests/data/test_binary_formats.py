@@ -12,7 +12,8 @@ from pyarrow.parquet import write_table
 
 from qa_bench.errors import QABenchError
 from qa_bench.exams.catalogue import PublicExam, load_public
-from qa_bench.exams.datasets import holds_exam, load_exam, load_training
+from qa_bench.exams.datasets import load_exam, load_training
+from qa_bench.exams.formats import holds_exam
 
 HEADER = ["Question", "A", "B", "Answer"]
 

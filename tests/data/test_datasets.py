@@ -10,10 +10,10 @@ from qa_bench.exams.datasets import (
     load_exam,
     load_train_argument,
     load_training,
-    merge_exams,
     split_of,
     splits_of,
 )
+from qa_bench.exams.merging import merge_exams
 from qa_bench.files.options import ReadOptions
 
 

@@ -8,8 +8,9 @@ import pytest
 
 import qa_bench
 from qa_bench.exam import Gold
-from qa_bench.exams.datasets import load_exam, load_training, merge_exams
-from qa_bench.exams.writing import canonical_lines
+from qa_bench.exams.datasets import load_exam, load_training
+from qa_bench.exams.formats.json_records import canonical_lines
+from qa_bench.exams.merging import merge_exams
 from qa_bench.files.hashing import exam_contents, exam_hash
 from qa_bench.files.options import ReadOptions
 

@@ -6,7 +6,8 @@ import json
 import pytest
 
 from qa_bench.errors import QABenchError
-from qa_bench.exams.datasets import holds_exam, load_exam
+from qa_bench.exams.datasets import load_exam
+from qa_bench.exams.formats import holds_exam
 from qa_bench.files.options import ReadOptions
 
 STEMS = ["Which is a gas at 25°C?", "What do bees collect, mostly?"]

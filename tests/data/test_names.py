@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 import qa_bench as qb
-from qa_bench.corpus.reading import CorpusSettings, read_corpus
+from qa_bench.corpus.reading import read_corpus
+from qa_bench.corpus.source import CorpusSettings
 from qa_bench.exams.catalogue import CATALOGUE, OPENBOOKQA
 from qa_bench.files import downloads
 from qa_bench.files.downloads import Download, fetch_file

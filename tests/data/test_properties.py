@@ -15,8 +15,9 @@ from openpyxl import Workbook
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Option, Question
-from qa_bench.exams.datasets import holds_exam, load_exam
-from qa_bench.exams.writing import canonical_lines
+from qa_bench.exams.datasets import load_exam
+from qa_bench.exams.formats import holds_exam
+from qa_bench.exams.formats.json_records import canonical_lines
 
 AWKWARD = st.sampled_from(["None", "007", "1e3", "B", "2", '"', "a,b;c|d", "(A) x", "x\ny", "🧪"])
 ANY = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8) | AWKWARD

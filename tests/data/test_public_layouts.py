@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Option, Question
-from qa_bench.exams.datasets import holds_exam, load_exam
-from qa_bench.exams.writing import canonical_lines
+from qa_bench.exams.datasets import load_exam
+from qa_bench.exams.formats import holds_exam
+from qa_bench.exams.formats.json_records import canonical_lines
 from qa_bench.files.options import ReadOptions
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

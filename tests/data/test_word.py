@@ -5,7 +5,8 @@ import zipfile
 import pytest
 
 from qa_bench.errors import QABenchError
-from qa_bench.exams.datasets import holds_exam, load_exam
+from qa_bench.exams.datasets import load_exam
+from qa_bench.exams.formats import holds_exam
 from qa_bench.files.word import word_lines
 
 SPACES = (

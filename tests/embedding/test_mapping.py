@@ -6,7 +6,7 @@ from scipy.linalg import orthogonal_procrustes
 from scipy.stats import ortho_group
 
 from qa_bench.systems.mappsent import mapping
-from qa_bench.systems.mappsent.mapping import (
+from qa_bench.systems.sentence_vectors import (
     Centring,
     Projection,
     cosines,

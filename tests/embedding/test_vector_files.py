@@ -3,7 +3,7 @@ from gensim.models.fasttext import FastText, save_facebook_model
 
 from qa_bench.errors import QABenchError
 from qa_bench.files.cache import Cache
-from qa_bench.systems.mappsent.vectors import read_vectors
+from qa_bench.systems.word_vectors import read_vectors
 
 
 def test_a_fasttext_model_is_named_and_its_vec_file_is_read(tmp_path):

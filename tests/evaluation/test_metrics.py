@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from qa_bench.evaluation.metrics import chance
 
-from qa_bench.evaluation.metrics import chance, measure
-from qa_bench.evaluation.summary import summarise
+from qa_bench.evaluation.records import summarise
 from qa_bench.exam import Exam, Option, Question
 from qa_bench.runs.store import save_run
+from qa_bench.systems.ir_plus_kernels import measure
 
 OPTIONS = st.lists(
     st.tuples(st.sampled_from([-1, -0.0, 0, 2]), st.booleans()), min_size=2, max_size=6

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from qa_bench.evaluation.pairs import Pairs
 from qa_bench.evaluation.statistics import (
+    Pairs,
     detectable_gap,
     difference_interval,
     holm,

@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from qa_bench.experiment.executors.choice import open_executor
-from qa_bench.experiment.executors.worker import environment, worker_fault
+from qa_bench.experiment.cluster import environment, worker_fault
+from qa_bench.experiment.running import open_executor
 from qa_bench.runs.request import Request
 from qa_bench.runs.store import find_runs
 from qa_bench.runs.workspace import Workspace

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import qa_bench as qb
-from qa_bench.systems.reader.shots import Shots
+from qa_bench.models.prompts import Shots
 from tests.mock_server import HANG, options_in, says
 
 COUNT = 30

@@ -11,8 +11,6 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-pytest.importorskip("openai", reason="needs the endpoint extra")
-
 from qa_bench.errors import QABenchError
 from qa_bench.runs.execution import run_request
 from qa_bench.runs.request import Request

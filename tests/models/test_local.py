@@ -8,13 +8,13 @@ pytest.importorskip("sentence_transformers", reason="needs the neural extra")
 
 import torch
 import transformers
+from qa_bench.models.settings import LocalSettings
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from qa_bench.errors import QABenchError
-from qa_bench.models.loading import load_model
+from qa_bench.models.language_model import Prompt
+from qa_bench.models.local import load_model
 from qa_bench.models.pretrained import find_model
-from qa_bench.models.prompts import Prompt
-from qa_bench.models.settings import LocalSettings
 
 WORDS = ["ice", "rock", "melts", "in", "the", "old", "grey", "and", "snow", "spring", "A", "B"]
 SMALL = {"vocab_size": 20, "bos_token_id": 1, "eos_token_id": 2, "pad_token_id": 0}

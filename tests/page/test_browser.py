@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-
-import qa_bench as qb
-from qa_bench.audit.duplicates import duplicates_within
-from qa_bench.audit.findings import Audit, Flag, save_audit
 from qa_bench.evaluation.leaderboard import build_leaderboard
 from qa_bench.evaluation.retrieval import read_figures
+
+import qa_bench as qb
+from qa_bench.audit.findings import Audit, Flag, save_audit
+from qa_bench.audit.flags import duplicates_within
 from qa_bench.exam import Exam, Option, Question
-from qa_bench.page.analysis import write_report
+from qa_bench.page import write_report
 from qa_bench.report.table import make_table
 from qa_bench.retrieval.lucene.jvm import java
 from qa_bench.runs.store import find_runs, save_run

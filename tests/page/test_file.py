@@ -11,19 +11,20 @@ from functools import partial
 
 import pytest
 from lxml import html
+from qa_bench.evaluation.leaderboard import build_leaderboard
+from qa_bench.page.page import write_page
+from qa_bench.page.slices import weak_point_meaning
+from qa_bench.page.terms import distinct_words
 from scipy.stats import binomtest
 
 from qa_bench.corpus.reading import STARTER_CORPUS
 from qa_bench.errors import QABenchError
-from qa_bench.evaluation.leaderboard import build_leaderboard
 from qa_bench.evaluation.slices import WEAK_POINTS, slice_by
-from qa_bench.page.page import write_page
-from qa_bench.page.slices import weak_point_meaning
-from qa_bench.page.terms import distinct_words, matching_terms
+from qa_bench.page.packing import matching_terms
 from qa_bench.report.table import make_table
-from qa_bench.retrieval.lucene.analysis import analyzer
+from qa_bench.retrieval.lucene.indexer import analyzer
 from qa_bench.retrieval.lucene.jvm import java
-from qa_bench.retrieval.lucene.tokens import tokenise
+from qa_bench.retrieval.terms import tokenise
 from qa_bench.runs.store import save_run
 
 RIGHT, WRONG = [1, 0], [0, 1]

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
 from pypdf import PdfReader
-
 from qa_bench.evaluation.leaderboard import build_leaderboard
-from qa_bench.report.plots import export_plots, score_ticks
+
+from qa_bench.page.plots import export_plots, score_ticks
 
 AWKWARD = ["$x^$ or $5", r"\input{x}_%", "</svg><img>"]
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qa_bench.report.tables.figures import about_cell, percent, score_text
+from qa_bench.report.table import about_cell, percent, score_text
 from qa_bench.runs.store import save_run
 
 

@@ -4,16 +4,17 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from qa_bench.evaluation.comparison import load_side
+from qa_bench.evaluation.leaderboard import LeaderboardOptions, build_leaderboard
 from scipy import stats
 
+from qa_bench.api.comparing import compare
 from qa_bench.errors import QABenchError
-from qa_bench.evaluation.comparison import compare, load_side, question_records
-from qa_bench.evaluation.leaderboard import LeaderboardOptions, build_leaderboard
+from qa_bench.evaluation.records import comparison_record, leaderboard_records, question_records
 from qa_bench.evaluation.selection import Filters, load_runs
 from qa_bench.files.hashing import digest
-from qa_bench.report.tables.comparison import comparison_record, render_comparison
-from qa_bench.report.tables.leaderboard import leaderboard_tables, render_leaderboard
-from qa_bench.report.tables.leaderboard_records import leaderboard_records
+from qa_bench.report.comparison import render_comparison
+from qa_bench.report.leaderboard import leaderboard_tables, render_leaderboard
 from qa_bench.runs.store import save_run
 
 

@@ -5,18 +5,22 @@ from datetime import timedelta
 from itertools import permutations
 
 import pytest
+from qa_bench.evaluation.leaderboard import LeaderboardOptions, build_leaderboard
 from scipy import stats
 
+from qa_bench.api.comparing import compare
 from qa_bench.audit.findings import Audit
 from qa_bench.audit.tables import audit_tables
 from qa_bench.errors import QABenchError
-from qa_bench.evaluation.comparison import compare, question_records
-from qa_bench.evaluation.leaderboard import LeaderboardOptions, build_leaderboard
-from qa_bench.evaluation.summary import summarise
-from qa_bench.report.tables.comparison import comparison_record, render_comparison
-from qa_bench.report.tables.leaderboard import render_leaderboard
-from qa_bench.report.tables.leaderboard_records import leaderboard_records
-from qa_bench.report.tables.scorecard import scorecard
+from qa_bench.evaluation.records import (
+    comparison_record,
+    leaderboard_records,
+    question_records,
+    summarise,
+)
+from qa_bench.report.comparison import render_comparison
+from qa_bench.report.leaderboard import render_leaderboard
+from qa_bench.report.scorecard import scorecard
 
 
 def wilson(right, questions):

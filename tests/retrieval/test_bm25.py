@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from qa_bench.retrieval.lucene.searcher import LuceneRetriever
+from qa_bench.retrieval.postings.bm25 import SharedBM25
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Option, Question
@@ -15,13 +17,10 @@ from qa_bench.exams.datasets import load_exam
 from qa_bench.files.cache import Cache
 from qa_bench.language import LUCENE_LANGUAGES
 from qa_bench.passage import Passage
-from qa_bench.retrieval.lucene.analysis import analyzer
-from qa_bench.retrieval.lucene.index import open_index
-from qa_bench.retrieval.lucene.indexer import write_index
-from qa_bench.retrieval.lucene.jvm import java, java_path
-from qa_bench.retrieval.lucene.loops import call, execute
-from qa_bench.retrieval.lucene.searcher import LuceneRetriever
-from qa_bench.retrieval.postings.bm25 import MOST_TERMS, SharedBM25
+from qa_bench.retrieval.index import open_index, write_index
+from qa_bench.retrieval.lucene.indexer import analyzer
+from qa_bench.retrieval.lucene.jvm import call, execute, java, java_path
+from qa_bench.systems.ir_plus_kernels import MOST_TERMS
 
 WORDS = ["the", "of", "cell", "cells", "Cell's", "energy", "light", "water", "3.5", "kg", "H2O"]
 WORDS += ["naïve", "🙂", "x-ray", "AND", "(a)", "plant"]

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from qa_bench.retrieval.lucene.searcher import LuceneRetriever
 
 import qa_bench as qb
 from qa_bench.exam import Exam, Option, Question
 from qa_bench.parts.declaration import Context
-from qa_bench.retrieval.lucene.searcher import LuceneRetriever
 from qa_bench.retrieval.registry import RETRIEVERS
 
 SENTENCES = {

@@ -8,7 +8,7 @@ import pytest
 
 import qa_bench as qb
 from qa_bench.parts.declaration import Context
-from qa_bench.retrieval.lucene.index import open_index
+from qa_bench.retrieval.index import open_index
 from qa_bench.retrieval.lucene.jvm import java
 from qa_bench.retrieval.registry import RETRIEVERS
 

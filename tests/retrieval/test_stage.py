@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from qa_bench.retrieval.gold import holding
 
 import qa_bench as qb
 from qa_bench.exam import Gold
 from qa_bench.passage import Passage
-from qa_bench.retrieval.gold import holding
 from qa_bench.retrieval.lucene.jvm import java
 
 FACTS = {"m 1": "Magnets attract iron.", "c": "Cows eat grass.", "w": "Wood floats on water."}

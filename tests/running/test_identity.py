@@ -89,7 +89,6 @@ def test_a_users_own_setting_named_members_counts(workspace):
 
 
 def test_settings_that_change_no_score_are_no_part_of_identity_or_label():
-    pytest.importorskip("openai")
     plain = "reader model=m endpoint=http://127.0.0.1:1/v1"
     patient = SYSTEMS.part(f"{plain} concurrency=1 retries=50 timeout=900")
     assert settings_by_content(patient) == settings_by_content(SYSTEMS.part(plain))

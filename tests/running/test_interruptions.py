@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from qa_bench.files.run_folder import read_run
 from qa_bench.runs.clean import clean
-from qa_bench.runs.folder import read_run
 from qa_bench.runs.indexes import resolve_index
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and POSIX signals")

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from qa_bench.evaluation.leaderboard import build_leaderboard
 
 import qa_bench as qb
-from qa_bench.evaluation.leaderboard import build_leaderboard
 from qa_bench.runs.store import find_runs
 from qa_bench.runs.workspace import Workspace
 
@@ -68,9 +68,8 @@ def write_files(folder, state):
 
 def experiment(folder, system, seeds):
     from qa_bench.experiment.config import read_config
-    from qa_bench.experiment.executors.choice import open_executor
     from qa_bench.experiment.plan import make_plan
-    from qa_bench.experiment.running import run_plan
+    from qa_bench.experiment.running import open_executor, run_plan
 
     text = f'seeds = {seeds}\n[exams.exam]\n[[systems]]\nsystem = "mine.py:{system}"'
     (folder / "c.toml").write_text(text)

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 import qa_bench as qb
 from qa_bench.settings import setting_text, split_items
-from qa_bench.systems.combining.fusion import rank_votes
+from qa_bench.systems.fusion import rank_votes
 from qa_bench.systems.ranker import fit_ranker
 
 MEMBERS = '''

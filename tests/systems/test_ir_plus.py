@@ -3,23 +3,22 @@ from math import log
 
 import numpy as np
 import pytest
+from qa_bench.retrieval.lucene.searcher import LuceneRetriever
+from qa_bench.retrieval.postings.sentences import open_sentences
+from qa_bench.systems.ir_plus.links import FEATURES
 
-from qa_bench.corpus.reading import STARTER_CORPUS, CorpusSettings, read_corpus
+from qa_bench.corpus.reading import STARTER_CORPUS, read_corpus
+from qa_bench.corpus.source import CorpusSettings
 from qa_bench.exam import Option, Question
 from qa_bench.exams.datasets import load_exam
 from qa_bench.files.cache import Cache
 from qa_bench.files.options import NO_OPTIONS
 from qa_bench.parts.declaration import Context
 from qa_bench.passage import Passage
-from qa_bench.retrieval.lucene.index import open_index
-from qa_bench.retrieval.lucene.indexer import write_index
-from qa_bench.retrieval.lucene.searcher import LuceneRetriever
-from qa_bench.retrieval.postings.sentences import open_sentences
-from qa_bench.systems.ir_plus import weights
-from qa_bench.systems.ir_plus.links import FEATURES
-from qa_bench.systems.ir_plus.matching import MEASURES
-from qa_bench.systems.ir_plus.precedents import PRECEDENTS
-from qa_bench.systems.ir_plus.system import IRPlus, IRPlusSettings
+from qa_bench.retrieval.index import open_index, write_index
+from qa_bench.systems.ir_plus import IRPlus, IRPlusSettings, weights
+from qa_bench.systems.ir_plus_features import PRECEDENTS
+from qa_bench.systems.ir_plus_kernels import MEASURES
 
 TEXTS = [
     "Leaves hold chlorophyll. Roots take up water.",

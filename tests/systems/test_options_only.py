@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from qa_bench.errors import QABenchError
-from qa_bench.systems.options_only import OptionsOnly
+from qa_bench.systems.controls import OptionsOnly
 
 NOUNS = [f"noun{number:02}" for number in range(40)]
 

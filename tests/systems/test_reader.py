@@ -11,7 +11,7 @@ from qa_bench.errors import QABenchError
 from qa_bench.exams.datasets import load_exam
 from qa_bench.runs.execution import run_request
 from qa_bench.runs.request import Request
-from qa_bench.systems.reader.system import Reader, ReaderSettings
+from qa_bench.systems.reader import Reader, ReaderSettings
 
 T5 = "google/flan-t5-small"
 CAUSAL = "HuggingFaceTB/SmolLM2-135M-Instruct"

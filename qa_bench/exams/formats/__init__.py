@@ -1,8 +1,7 @@
 """One module for each format of exam file, which is told from the file's content."""
 
 import re
-from collections.abc import Callable, Iterable
-from itertools import islice
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Protocol
 
@@ -10,11 +9,32 @@ from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
 from qa_bench.exams.assembly import assemble
 from qa_bench.exams.draft import Draft
-from qa_bench.exams.files import SAVED_DATASET, ExamFile, check_size, read_lines
-from qa_bench.exams.formats import arrow, gift, json_records, moodle, semeval, table, typed, xlsx
-from qa_bench.files.delimited import HEAD, Row, read_rows, sniff
+from qa_bench.exams.files import SAVED_DATASET, ExamFile, check_size
+from qa_bench.exams.files import read_lines as read_lines
+from qa_bench.exams.formats import (
+    arrow,
+    gift,
+    json_records,
+    moodle,
+    semeval,
+    table,
+    topics,
+    typed,
+    xlsx,
+)
+from qa_bench.files.delimited import HEAD as HEAD
+from qa_bench.files.delimited import Row as Row
+from qa_bench.files.delimited import read_rows as read_rows
+from qa_bench.files.delimited import sniff as sniff
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
-from qa_bench.files.text import DAMAGED_ZIP, INSPECT, TAR, WORKBOOK, ZIP, kind_of
+from qa_bench.files.text import (
+    DAMAGED_ZIP,
+    INSPECT,
+    TAR,
+    ZIP,
+)
+from qa_bench.files.text import WORKBOOK as WORKBOOK
+from qa_bench.files.text import kind_of as kind_of
 
 
 class Format(Protocol):
@@ -32,7 +52,7 @@ class Format(Protocol):
     def drafts(self, file: ExamFile) -> Iterable[Draft]: ...
 
 
-FORMATS: list[Format] = [arrow, xlsx, moodle, semeval, json_records, gift, typed, table]
+FORMATS: list[Format] = [arrow, xlsx, moodle, semeval, topics, json_records, gift, typed, table]
 """The first that claims a file reads it."""
 
 _SAVE_AS = "Save the questions as .xlsx, .csv, .docx or .txt."
@@ -53,30 +73,25 @@ def read_exam(path: Path, options: ReadOptions) -> Exam:
 
 
 def holds_exam(path: Path, options: ReadOptions = NO_OPTIONS, *, only: bool = False) -> bool:
-    """Whether a file, or a `save_to_disk` folder, begins with a question that has options.
+    """Whether a file, or a `save_to_disk` folder, begins with a question that has options or
+    answers.
 
     With `only`, a text that has typed questions among much else does not count.
     """
     if not (path.is_file() or (path / SAVED_DATASET).is_file()):
         return False
     file = ExamFile(path, options, glance=True)
+    if re.search(r'"qas"\s*:', file.start):  # SQuAD is one long value, which a glance cuts short
+        return True
     try:
         if hasattr(format_ := _format_of(file), "is_only"):
             return not only or bool(format_.is_only(file))
-        return any(len(draft.options) > 1 for draft in islice(format_.drafts(file), 1))
+        first = next(iter(format_.drafts(file)), None)
+        return first is not None and (
+            len(first.options) > 1 or bool(first.answer or first.evidence)
+        )
     except (QABenchError, OSError):
         return False
-
-
-def read_table(
-    path: Path, encoding: str | None, first_row: Callable[[list[Row]], int | None]
-) -> list[Row]:
-    """The rows of a delimited file or a workbook's first sheet, from where `first_row` says."""
-    if kind_of(path) == WORKBOOK:
-        rows = next(iter(xlsx.read_sheets(path).values()), [])
-        return rows[first_row(rows[:HEAD]) or 0 :]
-    text = read_lines(path, encoding)
-    return list(read_rows(text, path, sniff(text, path, first_row)))
 
 
 def _format_of(file: ExamFile) -> Format:

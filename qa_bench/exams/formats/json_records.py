@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from qa_bench.errors import QABenchError
+from qa_bench.exam import Exam
 from qa_bench.exams.draft import Draft
 from qa_bench.exams.files import ExamFile, is_json
 from qa_bench.exams.headers import has_role, names_context
@@ -121,3 +122,12 @@ def _frame_rows(value: dict[str, Any]) -> list[Any] | None:
         ({} if numbered else {"id": row}) | {name: cells[row] for name, cells in value.items()}
         for row in index
     ]
+
+
+def canonical_lines(exam: Exam) -> Iterator[str]:
+    """The exam in the canonical form, one line for each question."""
+    for record in exam.records():
+        text = json.dumps(record, ensure_ascii=False)
+        yield (
+            re.sub("[\x7f-\x9f\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
+        )

@@ -16,6 +16,7 @@ from qa_bench.exams.records import draft_row, no_layout
 from qa_bench.files.delimited import HEAD, Row, Shape, read_rows, sniff
 from qa_bench.files.options import ReadOptions
 from qa_bench.files.text import extension
+from qa_bench.files.writing import unguard
 from qa_bench.progress import log
 
 EXTENSIONS: tuple[str, ...] = (".csv", ".tsv", ".tab")
@@ -81,6 +82,7 @@ def _shape(file: ExamFile) -> Shape:
 
 def find_start(head: Sequence[Row], options: ReadOptions) -> Start | None:
     """Where an exam begins among a table's first rows, if it does."""
+    written = None
     for row, (_, cells) in enumerate(head):
         names, below = [" ".join(cell.lower().split()) for cell in cells], head[row + 1 :]
         with suppress(FlawError):
@@ -91,7 +93,10 @@ def find_start(head: Sequence[Row], options: ReadOptions) -> Start | None:
             layout = find_layout(answers_as_options(names), options)
             if layout.has_options and layout.answers:
                 return Start(row, _with_separator(layout, below))
-    return None if any(options.headers().values()) else _find_headless(head, options)
+            # With no options, it takes a second column to tell a header from a title.
+            if len(list(filter(None, cells))) > 1 or all(len(own) == 1 for _, own in below):
+                written = written or Start(row, find_layout(names, options))
+    return written or (None if any(options.headers().values()) else _find_headless(head, options))
 
 
 def _note_long_titles(titles: Iterable[Row], path: Path) -> None:
@@ -113,6 +118,7 @@ def draft_table(rows: Iterator[Row], path: Path, options: ReadOptions) -> Iterat
     body = chain(head[start.row + (start.layout is not None) :], rows)
     for place, cells in body:
         try:
+            cells = list(map(unguard, cells))
             if start.layout is None:
                 yield _draft_headless(place, cells)
             elif cells != header and not _is_unused(cells, start.layout):

@@ -30,10 +30,31 @@ function linkTo(state, changes) {
 function navigate(link, { replace = false, scroll = false } = {}) {
   if (replace || link === location.hash) history.replaceState(null, "", link);
   else {
-    rememberScroll();
+    rememberPlace();
     history.pushState(null, "", link);
   }
   return render({ scroll });
 }
 
-const rememberScroll = () => history.replaceState({ scrollY }, "");
+/** What Back returns to. The address follows the reader too, so a copy of it opens here. */
+function rememberPlace() {
+  const place = { scrollY, focus: document.activeElement.dataset.key };
+  history.replaceState(place, "", linkToView());
+}
+
+/** The present address, with the section that the reader has scrolled to. */
+function linkToView() {
+  const [state, exam] = [readAddress(), shownExam()];
+  const sections = sectionsOf(exam);
+  const named = [document.body, ...sections].find(({ dataset }) => dataset.section === state.get("section"));
+  const top = (section) => section.getBoundingClientRect().top;
+  const reached = sections.findLast((section) => top(section) < 0.4 * innerHeight);
+  // The last sections cannot be scrolled up as far as the others.
+  const atEnd = scrollY + innerHeight >= document.documentElement.scrollHeight - 1;
+  const section = atEnd && named && top(named) > 0 ? named : reached;
+  const isImplied = !state.has("section") && (asksForQuestions(state) ? section === browser.section : !section);
+  if (isImplied) return location.hash || location.href;
+  return linkTo(state, { exam: state.get("exam") ?? browser.exam.title, section: section?.dataset.section ?? "top" });
+}
+
+const asksForQuestions = (state) => ["q", ...Object.keys(FILTERS)].some((name) => state.has(name));

@@ -1,4 +1,4 @@
-// Reads the compressed blocks that blocks.py writes.
+// Reads the compressed blocks that packing.py writes.
 
 const layout = JSON.parse(document.getElementById("layout").textContent);
 const opened = new Map();

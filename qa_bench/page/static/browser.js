@@ -7,6 +7,8 @@ class Browser {
   constructor(root, title, number) {
     this.exam = { ...JSON.parse(root.querySelector("script").textContent), title, number };
     this.exam.places = new Map(this.exam.questions.map(({ id }, place) => [id, place]));
+    for (const question of this.exam.questions) question.options ??= [];
+    for (const system of this.exam.systems) system.refused = new Set(system.refused);
     this.section = root.closest("section");
     this.form = root.querySelector("form");
     this.note = root.querySelector(".filter-note");
@@ -35,6 +37,11 @@ class Browser {
     };
   }
 
+  /** Whether the question lies below the list, as on a phone. */
+  get isStacked() {
+    return this.view.offsetLeft === this.list.parentElement.offsetLeft;
+  }
+
   /** The link to a question under the present filters and seeds. Open options are its own. */
   link(place, changes = {}) {
     const q = this.exam.questions[place]?.id;
@@ -52,8 +59,9 @@ class Browser {
     if (!this.found.length) return;
     const focused = this.list.contains(document.activeElement);
     const position = Math.max(0, Math.min(this.found.length - 1, this.found.indexOf(this.place) + by));
-    navigate(this.link(this.found[position]), { replace: true });
+    const drawn = navigate(this.link(this.found[position]), { replace: true });
     if (focused) this.focusList();
+    return drawn;
   }
 
   focusList() {
@@ -73,7 +81,7 @@ class Browser {
       problems.push(id ? "This question does not fit these filters." : "No question fits these filters.");
     }
     for (const name in FILTERS) setControl(this.form.elements[name], state.get(name) ?? "");
-    this.note.textContent = notes.join(" ");
+    this.note.textContent = [...new Set(notes)].filter(Boolean).join(" ");
     if (String(places) !== this.found?.join()) this.resetList(places);
     const top = Math.max(0, this.found.indexOf(this.place)) * ROW_HEIGHT;
     const least = top + ROW_HEIGHT - this.list.clientHeight;
@@ -95,12 +103,23 @@ class Browser {
     const { exam, place, state } = this;
     this.view.ariaBusy = true;
     const link = (changes) => this.link(place, changes);
-    const parts = place !== undefined && (await questionView(exam, place, state, link));
+    const parts = place !== undefined && [this.stepper(), await questionView(exam, place, state, link)];
     if (state !== this.state) return;
     if (parts) problems.push(...missingChoices(exam, place, state));
     const messages = [...new Set(problems)].map((p) => element("p.problem", { role: "alert" }, p));
     this.view.replaceChildren(element("div", {}, messages, parts));
     this.view.ariaBusy = false;
+  }
+
+  /** For a phone, where the list is out of sight while a question is read. */
+  stepper() {
+    const position = this.found.indexOf(this.place);
+    const button = (name, by) => {
+      const disabled = this.found[position + by] === undefined;
+      return element("button", { key: name, disabled, onclick: () => this.step(by) }, name);
+    };
+    const where = text("span.quiet", `${position + 1} of ${this.found.length.toLocaleString("en")}`);
+    return position >= 0 && element("div.stepper", {}, button("Previous", -1), where, button("Next", 1));
   }
 
   /** Rows that stay in view are kept, and so is the chosen one, which may have the focus. */
@@ -132,16 +151,16 @@ class Browser {
 
   listRow(place) {
     const { id, stem } = this.exam.questions[place];
-    const icons = scored(this.exam).map(({ values, label }) => outcomeIcon(values[place], label));
-    const onclick = (event) => {
+    const icons = scored(this.exam).map((system) => outcomeIcon(this.exam, system, place));
+    const onclick = async (event) => {
       if (opensElsewhere(event)) return;
       event.preventDefault();
-      navigate(this.link(place));
-      if (this.view.getBoundingClientRect().top < 0) this.view.scrollIntoView();
+      await navigate(this.link(place));
+      if (this.isStacked || this.view.getBoundingClientRect().top < 0) this.view.scrollIntoView();
     };
     const link = element(
       "a",
-      { onclick },
+      { onclick, key: `q=${id}` },
       element("span.meta", {}, text("span", id), element("span.icons", {}, icons)),
       element("span.excerpt", { dir: "auto" }, stem.slice(0, 300)),
     );

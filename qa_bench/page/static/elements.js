@@ -14,6 +14,8 @@ function element(kind, { key, ...properties } = {}, ...children) {
 }
 
 const text = (kind, content) => element(kind, { textContent: content });
+/** A name that may break after its punctuation, and so need not break inside a word. */
+const breakable = (name) => name.split(/(?<=[/=_,:])/).map((piece) => [piece, element("wbr")]);
 const opensElsewhere = (click) => click.ctrlKey || click.metaKey || click.shiftKey;
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -43,6 +45,20 @@ function shortLabel({ id, options }, label) {
   return options.every(repeats) ? label.slice(id.length + 1) : label;
 }
 
-function scrollBox(name, table) {
-  return element("div.scroll", { tabIndex: 0, role: "region", ariaLabel: name }, table);
+function tableBox(kind, name, heads, rows) {
+  const head = element("thead", {}, element("tr", {}, heads));
+  const table = element(`table.${kind}`, {}, head, element("tbody", {}, rows));
+  return element("div.scroll", { tabIndex: 0, role: "region", ariaLabel: name, key: name }, table);
+}
+
+/** A box that shows only its opening until it is asked for all. `fitLayout` marks the long ones. */
+function foldedBox(box) {
+  const button = element("button", { type: "button", ariaExpanded: false }, "Show all");
+  const fold = element("div.fold", {}, box, button);
+  button.onclick = () => {
+    const open = (button.ariaExpanded = fold.classList.toggle("open"));
+    button.textContent = open ? "Show less" : "Show all";
+    if (!open) button.scrollIntoView({ block: "nearest" });
+  };
+  return fold;
 }

@@ -17,7 +17,7 @@ function neighboursPanel(neighbours) {
 
 function wordsPanel(title, words = []) {
   const items = words.map((word) => text("li", word));
-  return words.length ? [text("h6", title), element("ul.words", {}, items)] : [];
+  return words.length ? [text("h6", title), foldedBox(element("ul.words", {}, items))] : [];
 }
 
 function partsPanel(question, parts) {
@@ -28,16 +28,14 @@ function partsPanel(question, parts) {
     const cells = scores.map((s) => text(leads(s) ? "td.number.strong" : "td.number", write(s)));
     return element("tr", {}, element("th", { scope: "row" }, name), cells);
   });
-  const head = element("thead", {}, element("tr", {}, element("td"), heads));
-  const table = element("table.parts", {}, head, element("tbody", {}, rows));
-  return [text("h6", "Made from"), scrollBox("Parts of the scores", table)];
+  return [text("h6", "Made from"), tableBox("parts", "Parts of the scores", [element("td"), heads], rows)];
 }
 
 /** The prompt, the reasoning and the reply, whole, and what the server said of them. */
 async function replyPanel(answer) {
   const box = (title, content) => [
     text("h6", title),
-    content ? element("pre.exchange", { tabIndex: 0, dir: "auto" }, content) : text("p.quiet", "Empty."),
+    content ? foldedBox(element("pre.exchange", { dir: "auto" }, content)) : text("p.quiet", "Empty."),
   ];
   const spelt = async (piece) => (typeof piece === "string" ? piece : (await readPassage(piece))[2]);
   const messages = (answer.prompt ?? []).map(async ([role, pieces]) => {
@@ -64,10 +62,8 @@ function rotationsPanel(question, rotations) {
     const remark = !chosen.length ? "no answer" : "";
     return element("tr", {}, name, cells, text("td.quiet", remark));
   });
-  const heads = question.options.map((_, place) => text("th", place + 1));
-  const head = element("thead", {}, element("tr", {}, text("th", "Place"), heads, element("td")));
-  const table = element("table.rotations", {}, head, element("tbody", {}, rows));
-  return [text("h6", "Its choice in each order"), scrollBox("Rotations", table)];
+  const heads = [text("th", "Place"), question.options.map((_, place) => text("th", place + 1)), element("td")];
+  return [text("h6", "Its choice in each order"), tableBox("rotations", "Rotations", heads, rows)];
 }
 
 function optionCell(question, place, picked) {
@@ -83,17 +79,16 @@ async function evidenceCard(shown, system, answer) {
   const panels = [
     answer.note && text("p.note", answer.note),
     answer.unanswered && text("p.flag", `No answer: ${answer.unanswered}`),
-    "ranking" in answer
-      ? await rankingPanel(shown, answer)
-      : (answer.passages || answer.read) && (await passagesPanel(shown, system, answer)),
+    answer.passages && (await passagesPanel(shown, system, answer)),
     await replyPanel(answer),
     answer.rotations && rotationsPanel(question, answer.rotations),
     answer.neighbours?.length && neighboursPanel(answer.neighbours),
     answer.parts?.length && partsPanel(question, answer.parts),
     wordsPanel("Words dropped", answer.dropped),
     wordsPanel("Words with no vector", answer.unknown),
-    answer.other?.map(([key, value]) => [text("h6", key), text("pre", value)]),
+    answer.other?.map(([key, value]) => [text("h6", key), foldedBox(text("pre", value))]),
   ].flat(Infinity);
-  const heading = text("h5", system.label + seed);
-  return panels.some(Boolean) ? element("section.evidence", {}, heading, panels) : null;
+  const heading = element("h5", {}, breakable(system.label), seed);
+  const written = answer.text && foldedBox(element("p.written", { dir: "auto" }, answer.text));
+  return panels.some(Boolean) ? element("section.evidence", {}, heading, written, panels) : null;
 }

@@ -1,16 +1,18 @@
 // Each filter is declared once. Its control, its name in the address and its checks follow.
 //
 //   label(exam)                 the control's name
-//   choices(exam)               {value, name, group?, about?} for a menu; without it, a text box
+//   choices(exam)               {value, name, group?} for a menu; without it, a text box
 //   any, noun                   the menu's first line, and what a message calls a choice
 //   keeps(exam, value, state)   a test of a question's place in the exam
+//   about(exam, value, state)   what the list then holds, in a sentence
 //
 // A menu with no choices is not shown.
 
 const folded = (words) => words.normalize("NFKC").toLowerCase();
 const named = (name) => ({ value: name, name });
 const scored = (exam) => exam.systems.filter(({ values }) => values);
-const valuesOf = (exam, label) => exam.systems.find((system) => system.label === label)?.values;
+const systemOf = (exam, label) => exam.systems.find((system) => system.label === label);
+const listChoice = (list) => ({ ...list, name: `${list.name} (${list.places.length})` });
 
 const OUTCOMES = new Map([
   ["Systems differ", (values) => values.some((value) => value !== values[0])],
@@ -22,30 +24,47 @@ const SYSTEM_FILTER = {
   any: "Any system",
   noun: "system",
   choices: (exam) => scored(exam).map(({ label }) => named(label)),
-  // Ties and seeds give part marks, so "right" is "better than": the head-to-head's wins.
+  // Ties and seeds give part marks, so with both menus set these are the head-to-head's wins.
   keeps(exam, _, state) {
-    const [right, wrong] = ["right", "wrong"].map((name) => valuesOf(exam, state.get(name)));
-    return (place) => (right?.[place] ?? 1) > (wrong?.[place] ?? 0);
+    const [right, wrong] = ["right", "wrong"].map((name) => systemOf(exam, state.get(name)));
+    return (place) => {
+      const [better, worse] = [right?.values?.[place], wrong?.values?.[place]];
+      if (better === null || worse === null || right?.refused.has(place)) return false;
+      if (!right) return worse < 1;
+      return wrong ? better > worse : exam.verdicts ? better === 1 : better > 0;
+    };
+  },
+  about(exam, _, state) {
+    const [right, wrong] = [state.get("right"), state.get("wrong")];
+    if (right && wrong) return `Questions on which ${right} did better than ${wrong}.`;
+    if (!exam.verdicts) return `Questions on which ${right || wrong} scored ${right ? "over 0" : "under 1"}.`;
+    return `Questions that ${right || wrong} ${right ? "got right" : "did not get wholly right"}.`;
   },
 };
 
-/** A menu of the lists of questions that the exam holds under `name`. */
-const listFilter = (name) => ({
-  choices: (exam) => exam[name].map((list) => ({ ...list, name: `${list.name} (${list.places.length})` })),
+/** A menu of lists of questions, each {value, name, places, group?, about?}. */
+const listFilter = (lists) => ({
+  choices: (exam) => lists(exam).map(listChoice),
   keeps(exam, value) {
-    const places = new Set(exam[name].find((list) => list.value === value).places);
+    const places = new Set(lists(exam).find((list) => list.value === value).places);
     return (place) => places.has(place);
   },
+  about: (exam, value) => lists(exam).find((list) => list.value === value).about,
 });
+
+const refusals = (exam) =>
+  exam.systems
+    .filter(({ unanswered }) => unanswered.length)
+    .map(({ label, unanswered }) => ({ ...named(label), places: unanswered }));
 
 const FILTERS = {
   search: {
     label: () => "Search",
-    placeholder: (exam) => `${exam.contexts.length ? "Passage, stem" : "Stem"}, option, subject or id`,
+    placeholder: (exam) => `${exam.contexts.length ? "Passage, question" : "Question"}, answer, subject or id`,
     keeps(exam, value) {
       const words = folded(value).split(/\s+/).filter(Boolean);
-      exam.foldedQuestions ??= exam.questions.map(({ id, stem, options, metadata }) =>
-        folded([id, stem, ...options.map((o) => o.text), ...Object.values(metadata)].join("\n")),
+      exam.foldedQuestions ??= exam.questions.map(({ id, stem, options, references = [], metadata }) =>
+        folded([id, stem, ...options.map((o) => o.text), ...references, ...Object.values(metadata)].join("\n")),
       );
       exam.foldedContexts ??= exam.contexts.map(folded);
       const holds = (place, word) =>
@@ -54,7 +73,7 @@ const FILTERS = {
       return (place) => words.every((word) => holds(place, word));
     },
   },
-  slice: { ...listFilter("slices"), label: () => "Slice", any: "All questions", noun: "slice" },
+  slice: { ...listFilter((exam) => exam.slices), label: () => "Slice", any: "All questions", noun: "slice" },
   outcome: {
     label: () => "Outcome",
     any: "Any",
@@ -62,11 +81,11 @@ const FILTERS = {
     choices: (exam) => (scored(exam).length ? [...OUTCOMES.keys()].map(named) : []),
     keeps: (exam, value) => (place) => OUTCOMES.get(value)(scored(exam).map((s) => s.values[place])),
   },
-  right: { ...SYSTEM_FILTER, label: (exam) => (exam.ranking ? "Better" : "Right") },
-  wrong: { ...SYSTEM_FILTER, label: (exam) => (exam.ranking ? "Worse" : "Wrong") },
-  failure: { ...listFilter("failures"), label: () => "Failure", any: "Any", noun: "kind of failure" },
+  right: { ...SYSTEM_FILTER, label: (exam) => (exam.verdicts ? "Right" : "Better") },
+  wrong: { ...SYSTEM_FILTER, label: (exam) => (exam.verdicts ? "Wrong" : "Worse") },
+  failure: { ...listFilter((exam) => exam.failures), label: () => "Failure", any: "Any", noun: "kind of failure" },
   unanswered: {
-    ...listFilter("unanswered"),
+    ...listFilter(refusals),
     label: () => "Unanswered by",
     any: "All questions",
     noun: "unanswered questions of",
@@ -84,7 +103,7 @@ function applyFilters(exam, state) {
     const choice = filter.choices ? filter.choices(exam).find((c) => c.value === value) : {};
     if (choice) tests.push(filter.keeps(exam, value, state));
     else problems.push(missing(filter.noun, value));
-    if (choice?.about) notes.push(choice.about);
+    if (choice) notes.push(filter.about?.(exam, value, state));
   }
   const places = problems.length ? [] : [...exam.questions.keys()];
   return { places: places.filter((place) => tests.every((test) => test(place))), problems, notes };
@@ -92,7 +111,7 @@ function applyFilters(exam, state) {
 
 function filterControl(exam, name, filter) {
   if (!filter.choices) {
-    const box = element("input", { name, type: "search", placeholder: filter.placeholder(exam) });
+    const box = element("input", { name, key: name, type: "search", placeholder: filter.placeholder(exam) });
     return element("label.search", {}, filter.label(exam), box);
   }
   const choices = filter.choices(exam);
@@ -100,7 +119,7 @@ function filterControl(exam, name, filter) {
   const groups = [...Map.groupBy(choices, ({ group }) => group)].map(([label, group]) =>
     label ? element("optgroup", { label }, group.map(option)) : group.map(option),
   );
-  const menu = element("select", { name }, new Option(filter.any, ""), groups);
+  const menu = element("select", { name, key: name }, new Option(filter.any, ""), groups);
   return element("label", { hidden: !choices.length }, filter.label(exam), menu);
 }
 

@@ -1,7 +1,7 @@
 // The passages that one system read or ranked, and the gold ones that it missed.
 
 const WORD = new RegExp(layout.word, "gu");
-const MOST_PASSAGES = 3;
+const [MOST_PASSAGES, MOST_RANKED] = [3, 5];
 
 /** The passage, with the words marked that share a term with the option, or else the stem. */
 function highlighted(passage, stem, option, terms) {
@@ -23,65 +23,65 @@ function highlighted(passage, stem, option, terms) {
   return [pieces, passage.slice(end)];
 }
 
-/** Each of `entries` is a passage's `number`, perhaps with its `score`, `rank` and a `gold` tag. */
-async function passageQuotes(entries, { stem }, option, analyzer, most = MOST_PASSAGES) {
-  const terms = await readTerms(analyzer);
+/** A passage's `number`, its `place` from 1 among those read or ranked (0 if missed), its `grade`. */
+const cited = ([number, place, grade, score, options]) => ({ number, place, grade, score, options: new Map(options) });
+
+/** Whether the passages are the answer itself, and not what an answer was made from. */
+const isRanking = (answer) => answer.passages && !answer.scores && answer.text === undefined && !answer.refused;
+
+function gradeTag({ place, grade }, answer, isApart) {
+  if (grade === null) return null;
+  const graded = isRanking(answer) || grade !== 1;
+  const fate = isApart && (!place ? "missed" : !isRanking(answer) && "read");
+  return text("b.tag", [grade > 0 ? "gold" : "not relevant", graded && `grade ${grade}`, fate].filter(Boolean).join(", "));
+}
+
+/** `isApart` is for gold passages that stand below the system's own. `sought` is marked. */
+async function passageQuotes(entries, question, sought, answer, isApart = false) {
+  const terms = await readTerms(answer.analyzer);
   const shown = await Promise.all(
-    entries.map(async ({ number, score, rank, gold, missed }) => {
+    entries.map(async (entry) => {
+      const { number, place, grade, score } = entry;
       const [id, source, content] = await readPassage(number);
       return element(
-        `blockquote.passage.${gold ? "gold" : ""}.${missed ? "missed" : ""}`,
+        `blockquote.passage.${grade > 0 ? "gold" : ""}.${isApart && !place ? "missed" : ""}`,
         {},
-        element("p", { dir: "auto" }, highlighted(content, stem, option, terms)),
+        foldedBox(element("p", { dir: "auto" }, highlighted(content, question.stem, sought, terms))),
         element(
           "cite",
           {},
-          rank && text("b", `#${rank}`),
-          gold && text("b.tag", gold),
-          score !== undefined && text("b", scoreWriter([score])(score)),
+          isRanking(answer) && place && text("b", `#${place}`),
+          gradeTag(entry, answer, isApart),
+          typeof score === "number" && text("b", scoreWriter([score])(score)),
           text("span", [source, id].filter(Boolean).join(" · ")),
         ),
       );
     }),
   );
-  const [rest, folded] = [shown.splice(most), entries.slice(most)];
-  const gold = folded.filter((entry) => entry.gold).length;
+  const most = isRanking(answer) && !isApart ? MOST_RANKED : MOST_PASSAGES;
+  const rest = shown.splice(most);
+  const gold = entries.slice(most).filter(({ grade }) => grade > 0).length;
   const summary = `${rest.length} more${gold && gold < rest.length ? `, ${gold} of them gold` : ""}`;
-  return [shown, rest.length && element("details", {}, text("summary", summary), rest)];
+  return [shown, rest.length && element("details", { ontoggle: fitLayout }, text("summary", summary), rest)];
 }
 
-/** The `entries` with their gold ones tagged, then the gold passages that are not among them. */
-async function passagesWithGold(entries, question, option, answer, most) {
-  const quotes = (some, limit) => passageQuotes(some, question, option, answer.analyzer, limit);
-  const idOf = async (number) => (await readPassage(number))[0];
-  const gold = await Promise.all(
-    (answer.gold ?? []).map(async ([number, place]) => ({ number, place, id: await idOf(number) })),
-  );
-  const ids = await Promise.all(entries.map(({ number }) => idOf(number)));
-  const isGold = (place) => gold.some(({ id }) => id === ids[place]);
-  const tagged = entries.map((entry, place) => ({ ...entry, gold: isGold(place) && "gold" }));
-  const ranks = "ranking" in answer;
-  const none = text("p.quiet", `No passage was found${ranks ? "" : " for this option"}.`);
-  const listed = entries.length ? await quotes(tagged, most) : none;
-  if (!answer.gold) return listed;
-  if (!gold.length) return [listed, text("p.quiet", "The corpus lacks this question’s gold evidence.")];
-
+/** How much of the gold was found, the gold passages not among `entries`, and what the corpus lacks. */
+async function goldPanel(entries, question, sought, answer) {
+  const [gold, lacking] = [answer.gold.map(cited), answer.lacking];
   const others = gold
-    .filter(({ id }) => !ids.includes(id))
-    .sort((a, b) => (ranks ? (a.place || Infinity) - (b.place || Infinity) : a.place - b.place) || 0)
-    .map(({ number, place }) => ({
-      number,
-      rank: ranks && place,
-      gold: !place ? "gold, missed" : ranks ? "gold" : "gold, read",
-      missed: !place,
-    }));
-  const found = `${gold.filter(({ place }) => place).length} of ${counted(gold.length, "gold passage")}`;
-  const heading = ranks ? `Found ${found} in its ${answer.ranking}` : `Read ${found}`;
-  return [listed, text("h6.recall", heading), await quotes(others)];
+    .filter(({ place }) => !place || !entries.some((entry) => entry.place === place))
+    .sort((a, b) => (a.place || Infinity) - (b.place || Infinity) || 0);
+  const found = `${gold.filter(({ place }) => place).length} of ${counted(gold.length + lacking.length, "gold passage")}`;
+  const names = element("ul.lacking", {}, lacking.map((name) => element("li", { dir: "auto" }, name)));
+  return [
+    text("h6.recall", isRanking(answer) ? `Found ${found} in its ${answer.depth}` : `Read ${found}`),
+    await passageQuotes(others, question, sought, answer, true),
+    lacking.length && element("div.flag", {}, text("b", "The corpus lacks:"), foldedBox(names)),
+  ];
 }
 
-/** The open option's passages, best first, then any that were found for the question as a whole. */
-async function passagesPanel({ exam, question, state, link }, system, answer) {
+/** The open option, and the buttons that open another. */
+function optionChooser({ exam, question, state, link }, system, answer) {
   const name = `option.${system.label}`;
   const chosen = question.options[answer.scores?.indexOf(Math.max(...answer.scores)) ?? 0];
   const open = question.options.find(({ label }) => label === state.get(name)) ?? chosen;
@@ -91,23 +91,31 @@ async function passagesPanel({ exam, question, state, link }, system, answer) {
     const properties = { onclick, key, ariaPressed: option === open, title: option.text };
     return element("button", properties, optionParts(exam, question, option));
   });
-  const labels = question.options.map(({ label }) => label);
-  const entries = (answer.passages ?? [])
-    .map(([number, scores]) => ({ number, scores: new Map(scores) }))
-    .filter(({ scores }) => scores.has(open.label) || !labels.some((label) => scores.has(label)))
-    .map(({ number, scores }) => ({ number, score: scores.get(open.label) }))
-    .sort((a, b) => (b.score ?? -Number.MAX_VALUE) - (a.score ?? -Number.MAX_VALUE));
-  return [
-    text("h6", "Passages for"),
-    element("div.choices", { role: "group", ariaLabel: "Passages for an option" }, buttons),
-    await passagesWithGold(entries, question, open.text, answer),
-    answer.read && text("p.quiet", `It read ${counted(answer.read, "passage")} in all.`),
-  ];
+  return [open, element("div.choices", { role: "group", ariaLabel: "Passages for an option" }, buttons)];
 }
 
-/** A retrieval's best passages, with the words of the right options marked. */
-function rankingPanel({ question }, answer) {
-  const entries = (answer.passages ?? []).map(([number, score], i) => ({ number, score, rank: i + 1 }));
-  const right = question.options.filter(({ label }) => question.answers?.includes(label));
-  return passagesWithGold(entries, question, right.map((option) => option.text).join(" "), answer, 5);
+/** The option's passages, best first, then any that were found for the question as a whole. */
+function passagesFor(open, question, entries) {
+  return entries
+    .filter(({ options }) => options.has(open.label) || !question.options.some((o) => options.has(o.label)))
+    .map((entry) => ({ ...entry, score: entry.options.get(open.label) }))
+    .sort((a, b) => (b.score ?? -Number.MAX_VALUE) - (a.score ?? -Number.MAX_VALUE));
+}
+
+/** Where an option was chosen, its words are marked. Elsewhere those of the right answers are. */
+async function passagesPanel(shown, system, answer) {
+  const { question } = shown;
+  const [open, chooser] = question.options.length && !isRanking(answer) ? optionChooser(shown, system, answer) : [];
+  const all = answer.passages.map(cited);
+  const entries = open ? passagesFor(open, question, all) : all;
+  const right = question.options.filter(({ label }) => question.answers?.includes(label)).map((o) => o.text);
+  const sought = open?.text ?? (question.references ?? right).join(" ");
+  const none = text("p.quiet", `No passage was found${open ? " for this option" : ""}.`);
+  return [
+    !isRanking(answer) && text("h6", open ? "Passages for" : "Passages"),
+    chooser,
+    entries.length ? await passageQuotes(entries, question, sought, answer) : none,
+    answer.gold && (await goldPanel(entries, question, sought, answer)),
+    !isRanking(answer) && answer.depth > all.length && text("p.quiet", `It read ${answer.depth} passages in all.`),
+  ];
 }

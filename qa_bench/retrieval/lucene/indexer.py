@@ -1,100 +1,147 @@
-"""Building an index with Anserini's indexer."""
+"""Lucene's analyzers, which turn text into terms, and Anserini's indexer."""
 
-import hashlib
 import json
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
-from qa_bench.errors import QABenchError
-from qa_bench.files.manifests import write_manifest
+from qa_bench.errors import QABenchError, unknown
+from qa_bench.language import LUCENE_LANGUAGES
 from qa_bench.passage import Passage
-from qa_bench.progress import progress
-from qa_bench.retrieval.lucene.analysis import analyzer, analyzer_name
-from qa_bench.retrieval.lucene.index import FORMAT, LUCENE
-from qa_bench.retrieval.lucene.jvm import java, java_errors, java_failure, java_name, java_path
+from qa_bench.retrieval.lucene.jvm import (
+    Output,
+    Variable,
+    anserini_jar,
+    call,
+    each,
+    execute,
+    java,
+    java_errors,
+    java_failure,
+    java_list,
+    java_name,
+    java_path,
+    repeat,
+)
 
-_BATCH = 2000
+FIELD = "contents"
+UNIGRAMS_TOO = "cjk-unigrams-and-bigrams"
+
 _BUFFER_MB = 128.0
-_COLLECT_EVERY = 50 * _BATCH
+_COLLECT_EVERY = 100_000
 """Passages. Left alone, Java grows its heap sooner than free the buffers that it has written."""
 _FAILED = "Lucene could not write the index"
+_analysing = Lock()
 
 
-class IndexIdentity:
-    """The hash of an analyzer and of the passages added so far."""
+def analyzer_name(language: str, *, ours: bool) -> str:
+    """Anserini's analyzer for the language, except in our own Chinese and Korean indexes.
 
-    def __init__(self, language: str) -> None:
-        self._hash = hashlib.sha256(analyzer_name(language, ours=True).encode())
-        self._sources = hashlib.sha256()
-
-    def add(self, passages: Iterable[Passage]) -> None:
-        for passage in passages:
-            self._hash.update(f"\0{passage.id}\0{passage.text}".encode())
-            self._sources.update(f"\0{passage.source}".encode(errors="surrogateescape"))
-
-    def passing(self, passages: Iterable[Passage]) -> Iterator[Passage]:
-        """The same stream, each passage added as it goes by."""
-        for passage in passages:
-            self.add([passage])
-            yield passage
-
-    @property
-    def sources(self) -> str:
-        return self._sources.hexdigest()
-
-    def __str__(self) -> str:
-        return self._hash.hexdigest()
+    Anserini makes only bigrams there, so that an option of one character would match nothing.
+    """
+    if language not in LUCENE_LANGUAGES:
+        # Anserini would take it for English.
+        raise unknown("Lucene analyzer for --language", language, LUCENE_LANGUAGES)
+    return UNIGRAMS_TOO if ours and language in ("zh", "ko") else language
 
 
-def write_index(folder: Path, passages: Iterable[Passage], language: str, command: str) -> int:
-    """Fill an empty folder from a stream of passages, and return how many there were."""
-    identity, analysis = IndexIdentity(language), analyzer_name(language, ours=True)
-    count = write_passages(folder / LUCENE, identity.passing(passages), analysis)
-    fields = {
-        "identity": str(identity),
-        "sources": identity.sources,
-        "language": language,
-        "analyzer": analysis,
-        "passages": count,
-        "lucene": lucene_version(),
-        "command": command,
-        "files": {file.name: file.stat().st_size for file in sorted((folder / LUCENE).iterdir())},
-    }
-    write_manifest(folder, FORMAT, fields)
-    return count
+@cache
+def analyzer(name: str) -> Any:
+    if name == "en":
+        return java("io.anserini.analysis.DefaultEnglishAnalyzer").newDefaultInstance()
+    if name == UNIGRAMS_TOO:
+        builder = java("org.apache.lucene.analysis.custom.CustomAnalyzer").builder()
+        builder.withTokenizer("standard", _parameters())
+        builder.addTokenFilter("cjkWidth", _parameters())
+        builder.addTokenFilter("lowercase", _parameters())
+        builder.addTokenFilter("cjkBigram", _parameters(outputUnigrams="true"))
+        return builder.build()
+    analyzers = java("io.anserini.analysis.AnalyzerMap")
+    if analyzers.analyzerMap.containsKey(name):
+        return analyzers.getLanguageSpecificAnalyzer(name)
+    return java("org.apache.lucene.analysis.core.WhitespaceAnalyzer")()
 
 
-def write_passages(
-    path: Path, passages: Iterable[Passage], analysis: str, *, vectors: bool = False
-) -> int:
-    """Write a bare Lucene index, with document vectors on request."""
-    stream, count = iter(passages), 0
-    with java_errors(_FAILED):
-        indexer, writer = _open_indexer(path, analysis, vectors)
+def _parameters(**values: str) -> Any:
+    parameters = java("java.util.HashMap")()
+    for name, value in values.items():
+        parameters.put(name, value)
+    return parameters
+
+
+def lucene_release() -> str:
+    """Names the analyzers' version, with no Java."""
+    return anserini_jar().stem
+
+
+def lucene_terms(name: str, texts: Sequence[str]) -> list[list[str]]:
+    """Each text's terms, in one call to Java."""
+    with _analysing, java_errors("Lucene could not analyse the text"):
+        return _tokeniser(name).run(texts)
+
+
+class _Tokeniser:
+    """A loop in the JVM that writes out the tokens of a list of texts."""
+
+    def __init__(self, analyzer_name: str) -> None:
+        lucene = "org.apache.lucene.analysis"
+        self._texts, text, stream = Variable(), Variable(), Variable()
+        self._outputs = tokens, token_ends, text_ends = Output(), Output(), Output()
+        open_stream = f"{lucene}.Analyzer.tokenStream(java.lang.String, java.lang.String)"
+        get_attribute = "org.apache.lucene.util.AttributeSource.getAttribute(java.lang.Class)"
+        attribute = java(f"{lucene}.tokenattributes.CharTermAttribute")._class
+        self._loop = each(
+            self._texts.value,
+            text,
+            stream.set(call(open_stream, analyzer(analyzer_name), FIELD, text.value)),
+            call(f"{lucene}.TokenStream.reset()", stream.value),
+            repeat(
+                call(f"{lucene}.TokenStream.incrementToken()", stream.value),
+                tokens.write_text(call(get_attribute, stream.value, attribute)),
+                token_ends.write_long(tokens.size),
+            ),
+            call(f"{lucene}.TokenStream.end()", stream.value),
+            call(f"{lucene}.TokenStream.close()", stream.value),
+            text_ends.write_long(token_ends.size),
+        )
+
+    def run(self, texts: Sequence[str]) -> list[list[str]]:
+        self._texts.cell.set(java_list(list(texts)))
         try:
-            with progress("Indexing", None, "passages") as advance:
-                while batch := list(islice(stream, _BATCH)):
-                    _add(indexer, writer, batch, count)
-                    count += len(batch)
-                    advance(len(batch))
-                    if count % _COLLECT_EVERY == 0:
-                        java("java.lang.System").gc()
+            execute(self._loop)
+        finally:
+            data, *marks = (output.take() for output in self._outputs)
+        token_spans, text_spans = (pairwise([0, *memoryview(ends).cast("q")]) for ends in marks)
+        tokens = [data[start:end].decode() for start, end in token_spans]
+        return [tokens[start // 8 : end // 8] for start, end in text_spans]
+
+
+_tokeniser = cache(_Tokeniser)
+
+
+@contextmanager
+def lucene_writer(path: Path, analysis: str) -> Iterator[Callable[[Sequence[Passage]], None]]:
+    """Yield a function that adds a batch of passages to a new, bare Lucene index."""
+    with java_errors(_FAILED):
+        indexer, writer = _open_indexer(path, analysis)
+        try:
+            yield partial(_add, indexer, writer)
             writer.close()
         except BaseException:
             writer.rollback()
             raise
     (path / "write.lock").unlink(missing_ok=True)
-    return count
 
 
-def lucene_version() -> str:
-    return str(java("org.apache.lucene.util.Version").LATEST.toString())
-
-
-def _add(indexer: Any, writer: Any, batch: list[Passage], before: int) -> None:
+def _add(indexer: Any, writer: Any, batch: Sequence[Passage]) -> None:
     """Anserini drops a document that it cannot index without a word, so count what arrived."""
+    before = writer.getDocStats().numDocs
+    if before % _COLLECT_EVERY == 0 < before:
+        java("java.lang.System").gc()
     indexer.addRawDocuments(
         [json.dumps({"id": p.id, "contents": p.text, "source": p.source}) for p in batch]
     )
@@ -107,7 +154,7 @@ def _add(indexer: Any, writer: Any, batch: list[Passage], before: int) -> None:
         )
 
 
-def _open_indexer(path: Path, analysis: str, vectors: bool) -> tuple[Any, Any]:
+def _open_indexer(path: Path, analysis: str) -> tuple[Any, Any]:
     """Anserini's batch indexer, around a writer of our own.
 
     Its own writer takes no analyzer of ours, buffers 2 GB, and merges in an order that varies.
@@ -115,7 +162,6 @@ def _open_indexer(path: Path, analysis: str, vectors: bool) -> tuple[Any, Any]:
     """
     arguments = ["-input", "", "-index", java_name(path), "-collection", "JsonCollection"]
     arguments += ["-storeContents", "-threads", "1", "-fields", "source"]
-    arguments += ["-storeDocvectors"] * vectors
     indexer = java("io.anserini.index.SimpleIndexer")(arguments)
     indexer.writer.rollback()
     config = java("org.apache.lucene.index.IndexWriterConfig")(analyzer(analysis))

@@ -2,7 +2,8 @@ import logging
 
 import pytest
 
-from qa_bench.corpus.reading import CorpusSettings, read_corpus
+from qa_bench.corpus.reading import read_corpus
+from qa_bench.corpus.source import CorpusSettings
 from qa_bench.files.options import ReadOptions
 
 

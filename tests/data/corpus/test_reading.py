@@ -6,7 +6,8 @@ import tracemalloc
 
 import pytest
 
-from qa_bench.corpus.reading import STARTER_CORPUS, CorpusSettings, read_corpus
+from qa_bench.corpus.reading import STARTER_CORPUS, read_corpus
+from qa_bench.corpus.source import CorpusSettings
 from qa_bench.errors import QABenchError
 from qa_bench.files.options import ReadOptions
 

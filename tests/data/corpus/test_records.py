@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qa_bench.corpus.jsonl import raw_passage
+from qa_bench.corpus.records import raw_passage
 from qa_bench.errors import QABenchError
 from qa_bench.passage import Passage
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qa_bench.corpus.settings import CorpusSettings
+from qa_bench.corpus.source import CorpusSettings
 from qa_bench.corpus.splitting import Paragraph, sentences, split
 from qa_bench.errors import QABenchError
 

@@ -1,0 +1,67 @@
+"""The commands that learn about an exam from its stored runs: `items` and `shorten`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from qa_bench.errors import QABenchError
+from qa_bench.evaluation.board import Board, board_of
+from qa_bench.evaluation.grouping import judge
+from qa_bench.evaluation.items import FEWEST_ROWS, Items
+from qa_bench.evaluation.selection import Runs, load_runs
+from qa_bench.exam import Exam
+from qa_bench.exams.draft import FlawError, as_references, quoted
+from qa_bench.exams.headers import word
+from qa_bench.exams.sheets import read_sheet, truth
+from qa_bench.files.hashing import exam_hash
+from qa_bench.imports.answers import ById, named_by
+from qa_bench.run import Run
+from qa_bench.runs.workspace import Workspace
+
+
+def stored_items(workspace: Workspace, exam: Exam, runs: Runs = ()) -> Items:
+    """From the runs that answer this very exam or, if none does, from its retrievals."""
+    own = [run for run in load_runs(workspace, runs) if run.manifest.exam_hash == exam_hash(exam)]
+    if not (boards := [board for board in judge(own).boards if not board.outdated]):
+        raise QABenchError(
+            f"This needs scored runs of at least {FEWEST_ROWS} systems on all of {exam.title}, and "
+            "there are none. Make them with `qa-bench run` or `qa-bench import`."
+        )
+    return Items(max(boards, key=lambda board: (board.lead.of == "answers", len(board.rows))))
+
+
+def corrected(exam: Exam, sheet: Path) -> Exam:
+    """With the answers of a sheet, and without the questions that it drops."""
+    key, references, dropped = dict(exam.key or {}), dict(exam.references), set()
+    ids = ById(exam, str)
+    for line in read_sheet(sheet):
+        answer = next(
+            (text for name, text in line.cells.items() if word(name) in ("answer", "key")), ""
+        )
+        try:
+            question = ids.question(line.id)
+            if truth(line, "drop", sheet) or answer.lower() == "drop":
+                dropped.add(question.id)
+            elif question.id in references and answer != " | ".join(references[question.id]):
+                references[question.id] = as_references([answer])
+            elif answer and question.options:
+                if not (labels := named_by(answer, question)):
+                    raise FlawError(f"{quoted(answer)} is not one of {', '.join(question.labels)}.")
+                key[question.id] = labels
+        except FlawError as flaw:
+            raise flaw.at(sheet, line.place) from None
+    if len(dropped) == len(exam):
+        raise QABenchError(f"{sheet} drops every question.")
+    exam = replace(exam, key=key or None, references=references)
+    return exam.subset(q.id for q in exam.questions if q.id not in dropped)
+
+
+def under_key(board: Board, clean: Exam) -> Board:
+    """The same answers, judged by a corrected exam."""
+
+    def marked(run: Run) -> Run:
+        exam = replace(run.exam, key=clean.key, references=clean.references)
+        same = run.exam.references.items() & clean.references.items()
+        kept = {id_: run.verdicts[id_] for id_, _ in same if id_ in run.verdicts}
+        return replace(run, exam=exam.subset(q.id for q in clean.questions), verdicts=kept)
+
+    return board_of({row.label: list(map(marked, row.runs)) for row in board.given})

@@ -1,0 +1,251 @@
+"""Every measure, the rule for when it applies, and which one leads. A new one goes in
+`MEASURES`.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from statistics import fmean
+from typing import Any, Literal
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from qa_bench.errors import QABenchError, unknown
+from qa_bench.evaluation import options, rankings, written
+from qa_bench.evaluation.statistics import Values
+from qa_bench.exam import Exam
+from qa_bench.run import Run, gives_sets
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    """For programs, and for `--measure` and `--show`."""
+    title: str
+    applies: Callable[[Run], bool]
+    values: Callable[[Run], Values]
+    """In the order of the run's exam. NaN is a question that it does not judge."""
+    of: Literal["answers", "passages"] = "answers"
+    share: bool = False
+    """Whether it counts questions or evidence, and so is shown in percent."""
+    usual: bool = False
+    """Whether a table shows it unasked."""
+    meaning: str = ""
+    """A footnote for its column."""
+    chance: Callable[[Exam], Values] | None = None
+    """What guessing is expected to score."""
+    summed: bool = False
+    """Whether its figure is the total over questions, as NumRet's is, and not the mean."""
+
+
+_Family = Callable[[Run], Mapping[str, Values]]
+"""Measures that are worked out together, by name."""
+_judged: WeakKeyDictionary[Run, dict[_Family, Mapping[str, Values]]] = WeakKeyDictionary()
+
+
+def _member(family: _Family, name: str, run: Run) -> Values:
+    """A run is judged once by each family, however many tables it stands in."""
+    known = _judged.setdefault(run, {})
+    if family not in known:
+        known[family] = family(run)
+    return known[family][name]
+
+
+def _answers(run: Run) -> bool:
+    return run.task != "retrieval"
+
+
+def _chooses(run: Run) -> bool:
+    return run.task == "choice"
+
+
+def _keyed(run: Run) -> bool:
+    return _chooses(run) and bool(run.exam.key)
+
+
+def _orders_options(run: Run) -> bool:
+    return _keyed(run) and run.manifest.ranked
+
+
+def _writes(run: Run) -> bool:
+    return run.task == "text"
+
+
+def _marked(run: Run) -> bool:
+    return _keyed(run) or _writes(run)
+
+
+def _accuracy(run: Run) -> Values:
+    return _member(written.outcomes if _writes(run) else options.outcomes, "accuracy", run)
+
+
+def _retrieves(run: Run) -> bool:
+    return run.task == "retrieval" and bool(run.qrels)
+
+
+def _reads(run: Run) -> bool:
+    return _answers(run) and bool(run.qrels) and bool(run.rankings)
+
+
+def _ranks_passages(run: Run) -> bool:
+    return _retrieves(run) or _reads(run)
+
+
+def _of_options(name: str, title: str, applies: Callable[[Run], bool], **more: Any) -> Measure:
+    values = partial(_member, options.outcomes, name)
+    return Measure(name, title, applies, values, chance=lambda e: options.guesses(e)[name], **more)
+
+
+def _alone(values: Callable[[Run], Values]) -> Callable[[Run], Values]:
+    return partial(_member, lambda run: {"": values(run)}, "")
+
+
+def _unanswered(run: Run) -> Values:
+    return np.array(
+        [q.id not in run.scores and q.id not in run.texts for q in run.exam.questions], float
+    )
+
+
+_RANKING = ("MAP", "MRR", "nDCG@10", "R@1", "R@5", "R@10")
+_ranking = partial(rankings.ir_values, names=_RANKING)
+
+_ALL = (
+    replace(_of_options("accuracy", "Accuracy", _marked, share=True, usual=True), values=_accuracy),
+    _of_options(
+        "exact",
+        "Exact",
+        _keyed,
+        share=True,
+        meaning="Exact: the share of questions answered with just the right set of options. "
+        "Accuracy asks only whether the options given are right.",
+    ),
+    *(
+        Measure(
+            name, name, _writes, partial(_member, written.outcomes, name), share=True, usual=True
+        )
+        for name in ("EM", "F1", "contains")
+    ),
+    _of_options("map", "MAP", _orders_options),
+    Measure(
+        "recall",
+        "Recall",
+        _reads,
+        _alone(rankings.recalls),
+        "passages",
+        share=True,
+        usual=True,
+        meaning="Recall: the share (%) of a question's gold evidence that was read.",
+    ),
+    _of_options("ties", "Ties", _chooses, share=True, usual=True),
+    _of_options(
+        "mrr",
+        "MRR",
+        _orders_options,
+        usual=True,
+        meaning="MRR ranks each question's options, not retrieved passages.",
+    ),
+    _of_options("accuracy_worst", "Accuracy at worst", _keyed, share=True),
+    _of_options("accuracy_best", "Accuracy at best", _keyed, share=True),
+    Measure("missing", "No answer", _answers, _alone(_unanswered), share=True),
+    *(
+        Measure(name, name, _retrieves, partial(_member, _ranking, name), "passages", usual=True)
+        for name in _RANKING
+    ),
+    Measure(
+        "unjudged@10",
+        "Unjudged@10",
+        _retrieves,
+        _alone(partial(rankings.unjudged_share, depth=10)),
+        "passages",
+        share=True,
+        meaning="Unjudged@10: the share (%) of a top 10 with no judgment, counted as not relevant.",
+    ),
+)
+MEASURES = {measure.name: measure for measure in _ALL}
+ACCURACY, EXACT, RECALL, MISSING = map(
+    MEASURES.__getitem__, ("accuracy", "exact", "recall", "missing")
+)
+
+TREC = tuple(
+    Measure(name, name, applies, partial(_member, options.trec_outcomes, name))
+    for name, applies in {"P@1": _keyed, "MRR": _orders_options, "MAP": _orders_options}.items()
+)
+"""The cross-check of the options' figures, which ranks nothing."""
+
+
+def lead(runs: Sequence[Run]) -> Measure:
+    """What these runs of one exam are ranked by. The whole exam decides, so a sample agrees."""
+    if runs[0].task == "retrieval":
+        # Among passages, MAP would favour the larger ones.
+        gold = (piece for own in runs[0].exam.gold.values() for piece in own)
+        quoted = runs[0].stretches and not any(piece.is_document for piece in gold)
+        return (
+            _candidates("TextR@500")[0]
+            if quoted and runs[0].exam.task != "choice"
+            else MEASURES["MAP"]
+        )
+    sets = list(map(gives_sets, runs))
+    ranks = (run.exam.answering == "ranking" and run.manifest.ranked for run in runs)
+    if any(ranked and not as_set for ranked, as_set in zip(ranks, sets, strict=True)):
+        return MEASURES["map"]
+    return EXACT if any(sets) else ACCURACY
+
+
+def named(names: Iterable[str], runs: Sequence[Run]) -> tuple[Measure, ...]:
+    """The measures of these names that apply to any of the runs."""
+    fitting = ((m for m in _candidates(name) if any(map(m.applies, runs))) for name in names)
+    return tuple(dict.fromkeys(filter(None, (next(own, None) for own in fitting))))
+
+
+def check_measures(names: Iterable[str], runs: Sequence[Run] = ()) -> None:
+    """Refuse a name that means no measure or, if there are runs, none that they have."""
+    for name in names:
+        if not _candidates(name):
+            raise unknown("measure", name, [*MEASURES, "P@10", "RR@10", "AP@100", "TextR@500"])
+        if runs and not named([name], runs):
+            needs = {"answers": "answers and a key", "passages": "passages and gold evidence"}
+            raise QABenchError(
+                f'The measure "{name}" applies to none of these runs. It needs '
+                f"{needs[_candidates(name)[0].of]}."
+            )
+
+
+@cache
+def _candidates(name: str) -> tuple[Measure, ...]:
+    """Ours in any letter case, and then ir_measures'. Those of passages are spelt as given."""
+    found = [measure for measure in _ALL if measure.name.lower() == name.lower()]
+    if depth := re.fullmatch(r"(?i)TextR@([1-9]\d{0,8})", name):
+        meaning = f"{name}: the share of the gold text within the first {depth[1]} words retrieved."
+        recall = _alone(partial(rankings.text_recalls, depth=int(depth[1])))
+        found.append(
+            Measure(name, name, lambda r: bool(r.stretches), recall, "passages", meaning=meaning)
+        )
+
+    elif parsed := rankings.parse_measure(name):
+        # Each is worked out alone: pytrec_eval mixes up measures whose parameters differ.
+        values = partial(_member, partial(rankings.ir_values, names=[name]), name)
+        summed = type(parsed.aggregator()).__name__ == "SumAgg"
+        found.append(Measure(name, name, _ranks_passages, values, "passages", summed=summed))
+    return tuple(replace(m, name=name) if m.of == "passages" else m for m in found)
+
+
+def agreement(runs: Sequence[Run]) -> tuple[float, int] | None:
+    """How often the judge gave the user's own verdict, and how many of those there are."""
+    same = [
+        written.verdict(run, question) == run.corrections[question.id]
+        for run in runs
+        for question in (run.exam.questions if run.corrections else ())
+        if question.id in run.corrections
+    ]
+    return (fmean(same), len(same)) if same else None
+
+
+def misses(run: Run) -> dict[str, str]:
+    """Each wrong answer's kind, of `CAUSES`. A tie with a wrong option is not right."""
+    if not (_marked(run) and _reads(run)):
+        return {}
+    name = "accuracy" if _writes(run) else "exact" if gives_sets(run) else "accuracy_worst"
+    marked = zip(run.exam.questions, MEASURES[name].values(run).tolist(), strict=True)
+    return {q.id: rankings.cause(run, q.id) for q, value in marked if value < 1}

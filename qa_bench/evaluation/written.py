@@ -1,0 +1,185 @@
+"""Written answers against their references: SQuAD's measures, and a judge that needs no model."""
+
+import re
+import string
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import takewhile
+from math import nan
+from unicodedata import normalize
+
+import numpy as np
+
+from qa_bench.evaluation.statistics import Values
+from qa_bench.exam import Question
+from qa_bench.files.text import HAN
+from qa_bench.run import Run
+
+_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_TOKEN = re.compile(rf"[{HAN}]|\d+(?:\.\d+)?|[^\W\d_{HAN}]+|[,;:.!?/\n]")
+_MONTHS = "january february march april may june july august september october november december"
+_UNITS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen"
+)
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_SPELLINGS = {
+    **{word: str(n) for n, word in enumerate(_UNITS.split())},
+    **{word: str(n) for n, word in enumerate(_ORDINALS.split(), 1)},
+    **{word: str(10 * n) for n, word in enumerate(_TENS.split(), 2)},
+    **{month[:size]: month for month in _MONTHS.split() for size in (3, 4)},
+    **{"twice": "2", "true": "yes", "false": "no", "cannot": "not", "never": "not"},
+}
+_EMPTY = frozenset(
+    """a an the of in on at to for from by with and or as is are was were be been it its his her
+    their
+    they he she that this these those which who s st nd rd th has have had do does did about around
+    approximately between during into near when while , ; : . ! ? / 的 了 是 在""".split()  # noqa: SIM905
+)
+_DENIALS = {"not", "no", "neither", "nor", "than", "instead", "unlike", "不", "非", "没"}
+_BREAKS = {*",;:.!?\n", "but"}
+_ABSTAINS = re.compile(
+    r"(?i)^\W*(?:none|n/?a|unknown|no answer)?\W*$|unanswerable|无法回答|不知道"
+    r"|\b(?:do(?:es)? ?n.t|cannot|can.t|could ?n.t|unable to|not able to|not possible to) "
+    r"(?:know|say|tell|answer|find|determine|contain|mention|provide|be "
+    r"(?:answered|determined|found))"
+    r"|\b(?:no|not enough|insufficient) (?:\w+ )?information"
+)
+_LONGEST = 100
+"""Words that an answer may have beyond twice its reference's. More is a passage, not an answer."""
+
+
+def outcomes(run: Run) -> dict[str, Values]:
+    """By the names of the measures. A question with no answer is 0 in each."""
+    rows = []
+    for question in run.exam.questions:
+        id_, known = question.id, run.exam.references.get(question.id)
+        if known is None or id_ not in run.texts:
+            rows.append([nan if known is None else 0.0] * 4)
+            continue
+        text, judged = run.texts[id_], verdict(run, question)
+
+        own, references = _squad_words(text), list(filter(None, map(_squad_words, known))) or [[]]
+        contained = any(f" {' '.join(each)} " in f" {' '.join(own)} " for each in references)
+        best = max(_f1(own, each) for each in references)
+        rows.append([run.corrections.get(id_, judged), own in references, best, contained])
+    return dict(zip(("accuracy", "EM", "F1", "contains"), np.array(rows, float).T, strict=True))
+
+
+def verdict(run: Run, question: Question) -> float:
+    """The judge's own. NaN where a model's reply gave none."""
+    text, known = run.texts[question.id], run.exam.references[question.id]
+    if run.manifest.judge and known and text.strip():
+        return run.verdicts.get(question.id, nan)
+    passages = (gold.text for gold in run.exam.gold.get(question.id, ()))
+    return float(is_right(text, known, question.stem, [question.context, *passages]))
+
+
+def _squad_words(text: str) -> list[str]:
+    """As the official script has them, but with each Chinese or Japanese character apart."""
+    bare = re.sub(r"\b(a|an|the)\b", " ", text.lower().translate(_PUNCTUATION))
+    if not bare.isascii() and re.search(f"[{HAN}]", bare):
+        bare = re.sub(rf"[{HAN}]", r" \g<0> ", re.sub(r"[^\w\s]", "", bare))
+    return bare.split()
+
+
+def _f1(own: list[str], reference: list[str]) -> float:
+    shared = (Counter(own) & Counter(reference)).total()
+    return 2 * shared / (len(own) + len(reference)) if own and reference else own == reference
+
+
+def is_right(
+    answer: str, references: Sequence[str], stem: str, passages: Sequence[str] = ()
+) -> bool:
+    """Whether the answer states any one of the references or, if there are none, declines."""
+    if not references:
+        return bool(_ABSTAINS.search(answer[:300]))
+    said, asked = _tokens(answer), {token[:5] for token in _tokens(stem)}
+    size = sum(token not in _BREAKS for token in said)
+    for wanted in map(_tokens, references):
+        if said == wanted:
+            return True
+        spare = size - 2 * len(wanted)
+        pasted = spare > 30 and any(" ".join(said[5:35]) in " ".join(_tokens(p)) for p in passages)
+        if spare <= _LONGEST and not pasted and _states(said, wanted, asked):
+            return True
+    return False
+
+
+@lru_cache(maxsize=1000)
+def _tokens(text: str) -> list[str]:
+    plain = re.sub(r"[\u0300-\u036f]|(?<=\d),(?=\d{3})|\[\d+\]", "", normalize("NFKD", text))
+    plain = re.sub(r"\b([a-z])\.(?=[a-z]\b)", r"\1", plain.casefold())
+    plain = re.sub(r"n['’]t\b", " not", plain).replace("%", " percent")
+    spelt = " ".join(_SPELLINGS.get(token, token) for token in _TOKEN.findall(plain))
+    if re.search(r"ty[ -](?:one|two|three|four|five|six|seven|eight|nine)", plain):
+        spelt = re.sub(r"\b([2-9])0 ([1-9])\b", r"\1\2", spelt)
+    return [re.sub(r"^0+(?=\d)|\.0+$", "", token) for token in spelt.split(" ") if token]
+
+
+def _states(said: list[str], wanted: list[str], asked: set[str]) -> bool:
+    """Half of the reference's own words, by their first five letters, and none of it gainsaid."""
+    content = [token for token in wanted if token not in _EMPTY] or wanted
+    own = [token for token in content if token[:5] not in asked] or content
+    if own in (["yes"], ["no"]):
+        return next((t for t in said if t in ("yes", "no", "not")), "") in {own[0], own[0] + "t"}
+    places = [n for n, token in enumerate(said) if any(_alike(token, each) for each in own)]
+    found = {each for each in own if any(_alike(said[n], each) for n in places)}
+    if 2 * len(found) < len(set(own)) or not places or _contradicts(said, content, asked):
+        return False
+    if _DENIALS.isdisjoint(wanted) and all(_is_denied(said, n) for n in places):
+        return False
+    return not _guesses(said, wanted, places, asked)
+
+
+def _alike(token: str, other: str) -> bool:
+    if token[0].isdigit() or other[0].isdigit():
+        return token == other
+    return token[:5] == other[:5] or token.removesuffix("s") == other.removesuffix("s")
+
+
+def _kind(token: str) -> str:
+    if token[0].isdigit():
+        return "year" if re.fullmatch(r"1\d{3}|20\d\d", token) else "number"
+    return "month" if token in _MONTHS.split() else "scale" if token.endswith("illion") else ""
+
+
+def _contradicts(said: list[str], wanted: list[str], asked: set[str]) -> bool:
+    """A number must be there. Part of a date may be left out, but not be another."""
+    is_date = any(_kind(token) == "month" for token in wanted)
+    for kind in {*map(_kind, wanted)} - {""}:
+        ours = {token for token in wanted if _kind(token) == kind}
+        theirs = {token for token in said if _kind(token) == kind}
+        others = {token for token in theirs - ours if token[:5] not in asked}
+        needed = not is_date and kind != "scale" and len(wanted) <= 4 * len(ours)
+        if (ours - theirs and others and len(ours) < 3) or (needed and not ours & theirs):
+            return True
+    return False
+
+
+def _is_denied(said: list[str], place: int) -> bool:
+    before = takewhile(
+        lambda token: token not in _BREAKS, reversed(said[max(0, place - 6) : place])
+    )
+    after = " ".join(takewhile(lambda token: token not in _BREAKS, said[place + 1 : place + 5]))
+    denied = re.match(r"(\w+ )?(is|was|are|were|did|does) (not|wrong|incorrect)", after)
+    return bool(denied) or not _DENIALS.isdisjoint(before)
+
+
+def _guesses(said: list[str], wanted: list[str], places: list[int], asked: set[str]) -> bool:
+    """Whether the match is one of a row of alternatives, of which the reference has just that."""
+    items: list[list[int]] = [[]]
+    for n, token in enumerate(said):
+        if token in (",", ";", "/", "\n", "or"):
+            items.append([])
+        elif token not in _EMPTY and token[:5] not in asked:
+            items[-1].append(n)
+    items = [item for item in items if item]
+    wrong = [item for item in items if len(item) <= 3 and not set(item) & set(places)]
+    hedges = "or" in said and "or" not in wanted and len(items) - len(wrong) <= 1
+    listed = (
+        len(wrong) >= 3 + wanted.count(",") and len(items) - len(wrong) <= 1 and "and" not in said
+    )
+    return listed or (hedges and bool(wrong) and len(said) <= 6 * len(items))

@@ -1,2 +1,0 @@
-# ruff: noqa  # moved
-from qa_bench.exams.choices import split_stem

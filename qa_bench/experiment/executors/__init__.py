@@ -1,1 +1,0 @@
-"""Where an experiment's runs are scored."""

@@ -1,0 +1,122 @@
+"""Written answers that were made elsewhere: a sheet, JSON Lines, or SQuAD's predictions."""
+
+import re
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from qa_bench.errors import QABenchError
+from qa_bench.exam import Exam
+from qa_bench.exams.draft import FlawError, as_references, quoted
+from qa_bench.exams.headers import find_column, word
+from qa_bench.exams.keys import plain
+from qa_bench.exams.sheets import read_sheet, sheet_rows, truth
+from qa_bench.files.delimited import HEAD, Row
+from qa_bench.files.options import NO_OPTIONS, ReadOptions
+from qa_bench.files.writing import unguard
+from qa_bench.imports.answers import Answers, ById
+from qa_bench.run import Run
+
+_OURS = re.compile(
+    r"answer|response|output|(model|generated|predicted)answer|pred(iction)?s?(text)?"
+)
+_SYSTEM = ("system", "model", "run")
+_NO_ANSWERS = re.compile(
+    r"unnamed\d*|index|right|correct|judge|notes?|comments?|subject|category|topic|tags?|sources?"
+    r"|answers|references?(answers?)?|groundtruths?|(gold|expected)\w*|\w*(contexts?|passages?|evidence)"
+    r"|\w*(score|probability|latency|seconds|time|tokens|date)"
+)
+
+
+def read_written(
+    path: Path, exam: Exam, options: ReadOptions, take: str | None, stem: str
+) -> list[Answers]:
+    """Each column of answers is a system, and so is each name in a column `system`."""
+    rows = sheet_rows(path, options.encoding, _header)
+    start = _header(rows[:HEAD])
+    if start is None and not (rows and len(rows[0][1]) == 2):
+        raise QABenchError(f"{path} needs the columns id and answer, or question and answer.")
+    names = ["id", "answer"] if start is None else rows[start][1]
+    id_, asked = (find_column(names, role, NO_OPTIONS) for role in ("id", "stem"))
+    group = next(
+        (n for n, name in enumerate(names) if word(name) in _SYSTEM and len(names) > 2), None
+    )
+    by_id, by_stem = ById(exam, unguard), {plain(q.stem): q for q in exam.questions}
+    found: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
+    for place, cells in rows if start is None else rows[start + 1 :]:
+        try:
+            if any(cells[len(names) :]):
+                raise FlawError("the row has too many cells. Quote any that holds the separator.")
+            cells = cells + [""] * len(names)
+            question = (
+                by_id.question(cells[id_])
+                if id_ is not None
+                else by_stem.get(plain(cells[asked or 0]))
+            )
+            if question is None:
+                raise FlawError(f"{exam.title} has no question {quoted(cells[asked or 0])}.")
+            for column in set(range(len(names))) - {id_, asked, group}:
+                own = found["" if group is None else cells[group], column]
+                if question.id in own:
+                    raise FlawError(f"{quoted(question.id)} is answered twice. Keep one answer.")
+                own[question.id] = unguard(cells[column])
+        except FlawError as flaw:
+            raise flaw.at(path, place) from None
+
+    def holds_answers(name: str, texts: dict[str, str]) -> bool:
+        if take is not None:
+            return word(name) == word(take)
+        copied = len(found) > 1 and all(
+            as_references([text]) == exam.references.get(id_) for id_, text in texts.items()
+        )
+        ours = all(text == exam.metadata.get(id_, {}).get(name, "") for id_, text in texts.items())
+        usual = bool(_OURS.fullmatch(word(name)))
+        return not copied and (usual or not (ours or not name or _NO_ANSWERS.fullmatch(word(name))))
+
+    kept = {
+        key: texts for key, texts in sorted(found.items()) if holds_answers(names[key[1]], texts)
+    }
+    if not kept:
+        raise QABenchError(f"{path} has no column of a system's answers. Name one with --take.")
+    answers = []
+    for (system, column), texts in kept.items():
+        header = (
+            ""
+            if _OURS.fullmatch(word(names[column])) and (system or len(kept) == 1)
+            else names[column]
+        )
+        name = f"{system} {header}".strip()
+        answers.append(
+            Answers(name or stem, [{id_: {} for id_ in texts}], column=name, texts=texts)
+        )
+    return answers
+
+
+def _header(head: list[Row]) -> int | None:
+    for row, (_, cells) in enumerate(head):
+        with suppress(FlawError):
+            roles = (find_column(cells, role, NO_OPTIONS) for role in ("id", "stem"))
+            if sum(map(bool, cells)) > 1 and any(column is not None for column in roles):
+                return row
+    return None
+
+
+def read_verdicts(path: Path, run: Run) -> dict[str, float]:
+    """The user's verdicts on this run's answers. None, if it is a sheet of ours left as it was."""
+    lines, ids = read_sheet(path), ById(run.exam, str)
+    if not any(word(name) == "right" for line in lines[:1] for name in line.cells):
+        raise QABenchError(f"{path} exists, and is no sheet of verdicts. Name another file.")
+    verdicts = {}
+    if all(truth(line, "right", path) == truth(line, "judge", path) for line in lines):
+        return {}
+    for line in lines:
+        id_ = question.id if (question := ids.get(line.id)) else ""
+        answer = next((text for name, text in line.cells.items() if word(name) == "answer"), None)
+        same = id_ in run.texts and (answer is None or plain(answer) == plain(run.texts[id_]))
+        if same and (right := truth(line, "right", path)) is not None:
+            verdicts[id_] = float(right)
+    if not verdicts:
+        raise QABenchError(
+            f"{path} holds verdicts on none of the answers of {run.name}. Name another file."
+        )
+    return verdicts

@@ -1,0 +1,181 @@
+"""What `check` and `items` find, as tables and for other programs."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from qa_bench.evaluation.board import Board
+from qa_bench.evaluation.gate import Gate
+from qa_bench.evaluation.items import FEWEST_JUDGES, Items
+from qa_bench.progress import log
+from qa_bench.report.columns import exam_notes
+from qa_bench.report.render import json_text, render
+from qa_bench.report.table import (
+    NOTHING,
+    Cell,
+    Table,
+    Value,
+    counted,
+    decimal_cell,
+    excerpt,
+    make_table,
+    one_line,
+    record_table,
+    score_cell,
+)
+
+_SHOWN = 20
+
+
+def gate_tables(gate: Gate) -> list[Table]:
+    notes = list(exam_notes(gate.run.exam))
+    if gate.detectable:
+        notes.append(
+            f"The smallest drop that this exam could have caught is about {gate.detectable:.3f}."
+        )
+    elif gate.test:
+        notes.append(
+            "These questions are too few to show any drop. --strict fails on any that breaks."
+        )
+    checks = ((c.name, "passed" if c.passed else "FAILED", c.detail) for c in gate.checks)
+    title = f"{gate.run.name}: {'passed' if gate.passed else 'FAILED'}"
+    tables = [make_table(title, ["Check", "Result", "Detail"], checks, notes)]
+    broke = f"{counted(len(gate.broke), 'question')} broke"
+    return [*tables, questions_table(broke, gate.broke)] if gate.broke else tables
+
+
+def gate_record(gate: Gate) -> dict[str, Any]:
+    checks, test = [check._asdict() for check in gate.checks], gate.test
+    figures = {"delta": test and test.delta, "p": test and test.p, "detectable": gate.detectable}
+    return {
+        "run": gate.run.name,
+        "passed": gate.passed,
+        "checks": checks,
+        **figures,
+        "broke": gate.broke,
+    }
+
+
+def junit_xml(gate: Gate) -> bytes:
+    """A test case for each check. A failure lists the questions that broke."""
+    from xml.etree.ElementTree import Element, SubElement, tostring
+
+    failures = str(sum(not check.passed for check in gate.checks))
+    suite = Element(
+        "testsuite", name="qa-bench check", tests=str(len(gate.checks)), failures=failures
+    )
+    broke = "\n".join(one_line(f"{each['id']}: {each['stem']}") for each in gate.broke)
+    for check in gate.checks:
+        case = SubElement(suite, "testcase", classname=one_line(gate.run.name), name=check.name)
+        if not check.passed:
+            SubElement(case, "failure", message=check.detail).text = re.sub(
+                "[\ufffe\uffff]", "", broke
+            )
+    return bytes(tostring(suite, "utf-8", xml_declaration=True))
+
+
+def questions_table(
+    title: str,
+    records: Sequence[Mapping[str, Any]],
+    notes: Iterable[str] = (),
+    *,
+    whole: bool = False,
+) -> Table:
+    """Unless it is wanted `whole`, with long texts cut short and without empty columns or
+    prompts.
+    """
+    if whole:
+        return record_table(records, ["id"])
+
+    def cell(value: Value) -> Cell | Value:
+        return (
+            excerpt(value, 70)
+            if isinstance(value, str)
+            else decimal_cell(value)
+            if isinstance(value, float)
+            else value
+        )
+
+    filled = {
+        name for record in records for name, value in record.items() if value not in (None, "")
+    }
+    filled -= {"prompt", "reasoning", "finish_reason", "usage", "model"}
+    rows = [
+        {
+            _TITLES.get(k, k.capitalize().replace("_", " ")): cell(v)
+            for k, v in r.items()
+            if k in filled
+        }
+        for r in records
+    ]
+    return record_table(rows, title=title, notes=notes)
+
+
+_TITLES = {
+    "id": "Question",
+    "answer_text": "Right answer",
+    "choice_text": "Its answer",
+    "question": "Stem",
+}
+
+
+def render_items(items: Items, format: str) -> str:
+    moves = [moves_table(items.before, items.board)] if items.before else []
+    if format == "csv":
+        return render([record_table(items.records())], format)
+    if format != "json":
+        return render([*moves, *item_tables(items)], format)
+    if not items.can_judge:
+        log.info("These runs cannot judge the key, so no question is called suspect.")
+    record = {"systems": len(items.rows), "can_judge": items.can_judge, "items": items.records()}
+    suspects = [suspect._asdict() for suspect in items.suspects]
+    return json_text(
+        record | {"suspects": suspects, "ranks": moves[0].records() if moves else None}
+    )
+
+
+def item_tables(items: Items, most: int = _SHOWN) -> list[Table]:
+    """The suspects, and the hardest questions."""
+    title, records = items.board.exam.title, {record["id"]: record for record in items.records()}
+    notes = [
+        f"Difficulty: 1 less the mean {items.board.lead.title} of {len(items.rows)} "
+        f"systems. Separation: "
+        "its correlation with their scores on the other questions.",
+        *exam_notes(items.board.exam),
+    ]
+    if not items.can_judge and items.board.lead.of == "answers":
+        notes.append(
+            f"These runs cannot judge the key, so no question is called suspect. That takes "
+            f"{FEWEST_JUDGES} systems that score halfway from chance to full marks, and "
+            f"{len(items.strong)} do."
+        )
+    hardest = sorted(records.values(), key=lambda record: -record["difficulty"])[:most]
+    shown = [{k: v for k, v in r.items() if k not in ("choices", "suspect")} for r in hardest]
+    tables = [questions_table(f"The hardest questions of {title}", shown, notes)]
+    if suspects := items.suspects:
+        rows: list[list[Cell | Value]] = [
+            [s.id, excerpt(records[s.id]["question"]), records[s.id]["answer"], s.reason]
+            for s in suspects[:most]
+        ]
+        heading = f"Suspect questions of {title}: the first {len(rows)} of {len(suspects):,}"
+        tables.insert(0, make_table(heading, ["Question", "Stem", "Key", "Reason"], rows))
+    return tables
+
+
+def moves_table(before: Board, after: Board) -> Table:
+    """Each system under the old key and the new."""
+    old = {row.runs[0].name: row for row in before.rows}
+    rows: list[list[Cell | Value]] = []
+    for row in after.rows:
+        then = old[row.runs[0].name]
+        ranks = before.rank(then), after.rank(row)
+        moved = (ranks[0] or 0) - (ranks[1] or 0)
+        scores = (score_cell(own.mean(after.lead), after.lead) for own in (then, row))
+        rows.append([then.label, *scores, *ranks, Cell(moved, f"{moved:+d}" if moved else NOTHING)])
+    title = (
+        f"{after.title} under the corrected key: {len(after.exam):,} of "
+        f"{len(before.exam):,} questions"
+    )
+    return make_table(
+        title, ["System", "Before", "After", "Rank before", "Rank after", "Moved"], rows
+    )

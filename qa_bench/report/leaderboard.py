@@ -1,0 +1,396 @@
+"""A leaderboard for people."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from qa_bench.evaluation.board import STEPS, Board, Combined, Gap, Share, Verdict, judged_exam
+from qa_bench.evaluation.grouping import Leaderboard
+from qa_bench.evaluation.measures import ACCURACY, MEASURES, RECALL, Measure
+from qa_bench.evaluation.records import flat_records, leaderboard_records, rotation_record
+from qa_bench.evaluation.rows import Row, grouped
+from qa_bench.evaluation.slices import Slice
+from qa_bench.evaluation.statistics import ALPHA
+from qa_bench.progress import log
+from qa_bench.report.columns import (
+    PLAIN,
+    SIGNS,
+    Choice,
+    Layout,
+    board_notes,
+    column_table,
+    delta_cell,
+    held_text,
+    marked_score,
+    marks,
+    paired_columns,
+    seed_notes,
+    shared_notes,
+)
+from qa_bench.report.render import format_name, json_text, render
+from qa_bench.report.table import (
+    Cell,
+    Table,
+    Value,
+    cost_cell,
+    counted,
+    decimal_cell,
+    make_table,
+    measure_title,
+    notes_once,
+    percent,
+    record_table,
+    score_cell,
+    score_text,
+    share_cell,
+    time_cell,
+)
+from qa_bench.run import called
+
+_MOST_SLICE_COLUMNS = 6
+_LOSSES = (
+    "Lost to retrieval: what the gold evidence would add. Lost to the corpus, and in reading: what "
+    "is wrong even with it, where the corpus lacks some of it, and where it holds it all."
+)
+
+
+def render_leaderboard(
+    leaderboard: Leaderboard, format: str = "table", layout: Layout = PLAIN
+) -> str:
+    """What `qa-bench leaderboard` prints. CSV and JSON hold every exam's rows in one list."""
+    if (format := format_name(format)) not in ("json", "csv"):
+        return render(leaderboard_tables(leaderboard, layout), format)
+    for board in leaderboard.boards:
+        for note in _disputes(board, board.slices):
+            log.warning("Warning: %s", note)
+    if format == "json":
+        return json_text(leaderboard_records(leaderboard, layout.order))
+    return render([record_table(flat_records(leaderboard, layout.order))], format)
+
+
+def leaderboard_tables(leaderboard: Leaderboard, layout: Layout = PLAIN) -> list[Table]:
+    """One exam is one table. Several stand side by side, with each one's comparisons below."""
+    boards, tables = leaderboard.boards, []
+    for alike in _by_kind(leaderboard):
+        tables += [overview_table(alike, layout)] if alike[1:] else []
+        tables += [board_table(board, layout, brief=bool(alike[1:])) for board in alike]
+    tables += [table for board in boards for table in explaining_tables(board, layout)]
+    tables += [slice_table(b, parts, layout) for b in boards for parts in b.slices.values()]
+    tables += [_unscored_table(leaderboard.unscored)] if leaderboard.unscored else []
+    return layout.captioned(notes_once(table for table in tables if len(table.columns) > 1))
+
+
+def overview_tables(leaderboard: Leaderboard, layout: Layout = PLAIN) -> list[Table]:
+    tables = [overview_table(alike, layout) for alike in _by_kind(leaderboard) if alike[1:]]
+    return [*tables, *(board_table(mean, layout) for mean in leaderboard.means)]
+
+
+def _by_kind(leaderboard: Leaderboard) -> list[list[Board]]:
+    boards = sorted([*leaderboard.boards, *leaderboard.means], key=lambda board: board.lead.of)
+    return grouped(boards, lambda board: (board.lead.of, bool(board.outdated)))
+
+
+def _heading(board: Board) -> str:
+    return "Retriever" if board.lead.of == "passages" else "System"
+
+
+def overview_table(boards: Sequence[Board], layout: Layout = PLAIN) -> Table:
+    """Systems by exams: for one dataset, dev beside test as in the paper's Table 1."""
+    exams = [board for board in boards if not isinstance(board, Combined)]
+    # The fullest board sets the order, and test does where it is as full as dev.
+    leaders = sorted(boards, key=lambda b: (-len(b.rows), b in exams, b.exam.split != "test"))
+    labels = {row.setup: row.label for board in leaders for row in layout.ordered(board)}
+    leads, datasets = {b.lead.name: b.lead for b in boards}, {b.exam.name for b in exams}
+    dataset = f"{boards[0].exam.name} " if len(datasets) == 1 else ""
+
+    def header(board: Board) -> str:
+        title = board.title.removeprefix(dataset).replace(" retrieval", "")
+        lead = f" {board.lead.title}" * (len(leads) > 1 and board.lead != ACCURACY)
+        return f"{title}{lead} (n={len(board.exam):,})" if board in exams else f"Mean{lead}"
+
+    def cell(board: Board, row: Row) -> Cell:
+        own, test = marked_score(board, row, layout), board.tests().get(row)
+        return replace(own, marks=own.marks + SIGNS[test.sign]) if test and board.against else own
+
+    cells = [{row.setup: cell(board, row) for row in board.rows} for board in boards]
+    notes = _notes(boards)
+    if any(set(cell.marks) & set(SIGNS) for column in cells for cell in column.values()):
+        base = next(board.baseline.label for board in boards if board.against)
+        notes.append(f"▲ ▼ Significantly above or below {base} (Holm ≤ {ALPHA:g}).")
+    if len(exams) < len(boards):
+        notes.append("Mean: each exam counts alike. A system that lacks one has no mean.")
+    if max(Counter(board.title.partition(" #")[0] for board in boards).values()) > 1:
+        notes.append(
+            "Columns of one name differ in their questions or key. --common compares them on what "
+            "they share."
+        )
+    measured = " or ".join(measure_title(leads[name]) for name in sorted(leads))
+    return make_table(
+        f"{dataset.strip() or 'Systems by exams'}: {measured}"
+        + " with 95% intervals" * layout.intervals,
+        [_heading(boards[0]), *map(header, boards)],
+        ([label, *(column.get(setup) for column in cells)] for setup, label in labels.items()),
+        notes,
+    )
+
+
+def board_table(board: Board, layout: Layout = PLAIN, *, brief: bool = False) -> Table:
+    """One exam's ranking. `brief` leaves out what `overview_table` has already said."""
+    rows = layout.ordered(board)
+    first: dict[str, Sequence[Cell | Value]] = {_heading(board): [row.label for row in rows]}
+    if not brief:
+        first[layout.header(board.lead.title)] = [marked_score(board, r, layout) for r in rows]
+    for measure in (measure for measure in board.measures if measure != board.lead):
+        tests = {} if measure.summed else board.tests(measure)
+        signs = {row: SIGNS[test.sign] for row, test in tests.items()}
+        cells = (
+            replace(score_cell(r.mean(measure), measure), marks=signs.get(r, "")) for r in rows
+        )
+        first[measure.title] = list(cells)
+    columns = paired_columns(board, rows, layout) | dict(_other_columns(board, rows))
+    title = f"{board.title}: {counted(len(board.exam), 'question')}"
+    table = column_table(title, first, columns, layout, [] if brief else _notes([board]))
+    notes = [*table.notes, *seed_notes(board, f" on {board.title}" * brief)]
+    if board.defaults[1:]:
+        notes.append("Several rows are Lucene's, so the best row is the baseline by default.")
+    if any(t.sign and {row, board.baseline} <= board.with_best for row, t in board.tests().items()):
+        notes.append("A row with ▲ or ▼ keeps its * if it is level with the best over all pairs.")
+    return replace(table, notes=tuple(notes))
+
+
+def _other_columns(board: Board, rows: Sequence[Row]) -> Iterator[tuple[str, Choice]]:
+    shown = {measure.title for measure in (board.lead, *board.measures)}
+    for measure in MEASURES.values():
+        if measure.title in shown or not any(row.has(measure) for row in rows):
+            continue
+        cells = [_figure(row.mean(measure), measure) for row in rows]
+        notes = [measure.meaning] * bool(measure.meaning)
+        if measure == RECALL:
+            lacking = (row for row in rows if row.has(RECALL) and _lacks_gold(row))
+            notes += shared_notes((row.label, f"{held_text(row.runs[0])}.") for row in lacking)
+        title = "P@1" if measure == ACCURACY and board.lead.name == "map" else measure.title
+        usual = measure.usual and not (board.measures and measure.of == board.lead.of)
+        yield measure.name.lower(), Choice(title, cells, notes, usual)
+    if any(waits := [row.manifest.latency for row in rows]):
+        timed = [w and Cell(w[0], f"{1000 * w[0]:,.0f} / {1000 * w[1]:,.0f} ms") for w in waits]
+        yield "latency", Choice("Latency", timed, ["Latency: the median and the 95th percentile."])
+    if any(used := [row.tokens for row in rows]):
+        tokens = [own and Cell(sum(own), f"{own.input:,} + {own.output:,}") for own in used]
+        yield "tokens", Choice("Tokens in + out", tokens)
+    if any(row.cost is not None for row in rows):
+        yield "cost", Choice("Cost", [cost_cell(row.cost) for row in rows])
+    trained = sum(bool(run.manifest.inputs.train) for run in board.runs)
+    cached = ["Time leaves out what an earlier run had cached, such as word vectors."]
+    times = [time_cell(row.seconds) if row.seconds else None for row in rows]
+    yield "time", Choice("Time", times, cached * (trained > 1))
+
+
+def _figure(value: float | None, measure: Measure) -> Cell:
+    if value is not None and measure.name == "ties":
+        return share_cell(value)
+    return score_cell(value) if measure.share else decimal_cell(value)
+
+
+def slice_table(board: Board, parts: Sequence[Slice], layout: Layout = PLAIN) -> Table:
+    """Each row's score on each slice. Many slices run down the page rather than across it."""
+
+    def cells(part: Slice) -> Iterator[Cell]:
+        tests = board.tests(places=part.places)
+        for row in layout.ordered(board):
+            score = board.score(row, places=part.places)
+            ends = score.interval if score and layout.intervals else None
+            cell = score_cell(score and score.value, board.lead, ends)
+            yield replace(cell, marks=SIGNS[tests[row].sign]) if row in tests else cell
+
+    field, labels = parts[0].field, [row.label for row in layout.ordered(board)]
+    title = f"{board.title} (n={len(board.exam):,}): {measure_title(board.lead)} by {field}"
+    notes = slice_notes(board, [field])
+    if len(parts) > _MOST_SLICE_COLUMNS:
+        rows: Iterable[list[Cell | Value]] = ([p.name, len(p), *cells(p)] for p in parts)
+        return make_table(title, [field, "Questions", *labels], rows, notes)
+    headers = [_heading(board), *(f"{part.name} (n={len(part):,})" for part in parts)]
+    return make_table(title, headers, zip(labels, *map(cells, parts), strict=True), notes)
+
+
+def slice_notes(board: Board, fields: Iterable[str]) -> list[str]:
+    tested = (
+        f"▲ ▼ Significantly above or below {board.baseline.label} within a slice. "
+        f"That is corrected "
+        "over the rows, but not over the slices."
+    )
+    return [*[tested] * bool(board.rows[1:]), *_disputes(board, fields)]
+
+
+def _disputes(board: Board, fields: Iterable[str]) -> Iterator[str]:
+    for field in filter(board.disputed.get, fields):
+        size = counted(board.disputed[field], "question")
+        yield (
+            f'The runs on {board.title} disagree about "{field}" for {size}. The newest run\'s '
+            f"values are used."
+        )
+
+
+def _lacks_gold(row: Row) -> bool:
+    """Whether some of the exam's gold evidence is missing, or some question goes unmeasured."""
+    run, gold = row.runs[0], row.manifest.gold
+    return gold is not None and (gold.held < gold.pieces or gold.questions < len(run.exam))
+
+
+def _notes(boards: Sequence[Board]) -> list[str]:
+    boards = [board for board in boards if not (boards[1:] and isinstance(board, Combined))]
+    notes = board_notes(boards)
+    notes += (f"{called(r.manifest)} has {r.unsaid}." for b in boards for r in b.rows if r.unsaid)
+    for board in (board for board in boards if not isinstance(board, Combined)):
+        if board.lead.of == "passages":
+            held = [
+                (row.label, f"{held_text(row.runs[0])}.") for row in board.rows if _lacks_gold(row)
+            ]
+            alike = len({text for _, text in held}) == 1 and len(held) == len(board.rows)
+            notes += shared_notes((board.title if alike else label, text) for label, text in held)
+        largest = max(len(judged_exam([run])) for row in board.rows for run in row.all_runs)
+        if largest > len(board.exam):
+            size = f"{len(board.exam):,} of {largest:,} questions"
+            notes.append(
+                f"{board.title}: only the {size} that all runs share. Times are of whole runs."
+            )
+    return list(dict.fromkeys(notes))
+
+
+def _unscored_table(boards: Sequence[Board]) -> Table:
+    why = {"answers": "no key: see evaluate --key", "passages": "no gold passages: see --evidence"}
+    rows: Iterable[list[Value]] = (
+        [
+            row.manifest.label or row.runs[0].name,
+            board.exam.title,
+            len(board.exam),
+            why[board.lead.of],
+        ]
+        for board in boards
+        for row in board.given
+    )
+    return make_table("Not ranked", ["Run", "Exam", "Questions", "Reason"], rows)
+
+
+def lead_sentence(board: Board) -> str:
+    """What follows the label of the best row."""
+    best, lead = board.rows[0], board.lead
+    is_ceiling = best in board.ceilings
+    rivals = [] if is_ceiling else [row for row in board.rows[1:] if row not in board.ceilings]
+    level = [board.short(row) for row in rivals if row in board.with_best]
+    score = score_text(best.mean(lead) or 0, lead) + "%" * lead.share
+    score += f" {measure_title(lead).removesuffix(' (%)')}" * (lead != ACCURACY)
+    first = f"scores highest, at {score}" if rivals else f"scores {score}"
+    if level:
+        others = " or from ".join(level) if len(level) < 3 else f"{len(level)} other systems"
+        first += f", but cannot be told from {others}"
+        first += " once every pair is corrected for" * (len(board.rows) > 2)
+    elif rivals:
+        first += ", and its lead over every other system passes the paired test"
+    more = {
+        "It cannot be told from chance": board.at_chance(best),
+        "That is below chance": board.below_chance(best),
+        "It is a ceiling, and no result of a real system": is_ceiling,
+        "Ceilings (^) are not in the running": board.ceilings and not is_ceiling,
+        "Its settings were chosen by this score": best.tuned,
+        "Read its note (!)": "!" in marks(board, best),
+    }
+    return ". ".join([first, *(text for text, holds in more.items() if holds)]) + "."
+
+
+def explaining_tables(
+    board: Board, layout: Layout = PLAIN, *, reading: bool = False
+) -> list[Table]:
+    """Where answers were lost, and what the options' order does."""
+    tables = [_verdict_table(board, layout), _rotation_table(board, layout)]
+    if reading or tables[0].rows or "recall" in layout.names:
+        tables.insert(0, _reading_table(board, layout))
+    return [table for table in tables if table.rows]
+
+
+def _reading_table(board: Board, layout: Layout) -> Table:
+    def cell(share: Share) -> Cell:
+        score = score_cell(share.score, board.lead)
+        return replace(
+            score, text=score.text + f" (n={share.questions:,.0f})" * bool(share.questions)
+        )
+
+    read = {row: shares for row in layout.ordered(board) if (shares := board.reading(row))}
+    return make_table(
+        f"{board.title}: {measure_title(board.lead)} by how much of the gold evidence was read",
+        ["System", "All", "Some", "None"],
+        ([row.label, *map(cell, shares.values())] for row, shares in read.items()),
+        ["Easy questions tend to have evidence that is easy to find, so this shows no cause."],
+    )
+
+
+def _verdict_table(board: Board, layout: Layout) -> Table:
+    def cell(gap: Gap | None) -> Cell | None:
+        if gap and gap.test:
+            return delta_cell(gap.test, board.lead, layout)
+        return gap and score_cell(gap.delta, board.lead, gap.interval if layout.intervals else None)
+
+    found = {row: verdict for row in layout.ordered(board) if (verdict := board.verdict(row))}
+    steps = [step for step in STEPS if any(step in verdict.gaps for verdict in found.values())]
+    if not any(row.runs[0].lacking for row in found):
+        steps = [step for step in steps if step != "lost_to_corpus"]
+    notes = [f"▲ ▼ Significant by the paired sign-flip test (Holm within a row, at {ALPHA:.0%})."]
+    notes += [_LOSSES] * ("lost_in_reading" in steps)
+    notes += shared_notes((r.label, text) for r, v in found.items() for text in _limits(v, board))
+    notes += (f"{row.label}: {verdict_sentence(board, row)}" for row in found)
+    unit = "points" if board.lead.share else board.lead.title
+    return make_table(
+        f"{board.title}: the verdict, in {unit}" + " with 95% intervals" * layout.intervals,
+        ["System", *(STEPS[step] for step in steps)],
+        ([row.label, *(cell(v.gaps.get(step)) for step in steps)] for row, v in found.items()),
+        notes,
+    )
+
+
+def _limits(verdict: Verdict, board: Board) -> Iterator[str]:
+    if (lost := verdict.gaps.get("lost_in_reading")) and lost.questions < len(board.exam):
+        yield f"the losses are over the {counted(lost.questions, 'question')} with gold evidence."
+    if verdict.gold_recall is not None and verdict.gold_recall < 1:
+        yield (
+            f"only {percent(verdict.gold_recall)} of the gold evidence is in the corpus and fits "
+            f"in the passages read."
+        )
+
+
+def verdict_sentence(board: Board, row: Row) -> str:
+    gaps = verdict.gaps if (verdict := board.verdict(row)) else {}
+    signs = {step: gap.test.sign for step, gap in gaps.items() if gap.test}
+    words = ("cannot be told from", "is better than", "is worse than")
+    controls = {"over_none": "no passages", "over_random": "random passages"}
+    said = [f"{words[signs[step]]} {name}" for step, name in controls.items() if step in gaps]
+    text = f"Its retrieval {', and '.join(said)}." if said else ""
+    if "lost_in_reading" in gaps:
+        added, lost = (
+            score_text(gaps[s].delta, board.lead) for s in ("lost_to_retrieval", "lost_in_reading")
+        )
+        gold = ("shows no clear gain", f"would add {added}", "does worse")[
+            signs["lost_to_retrieval"]
+        ]
+        text += f" Gold evidence {gold}, and {lost} is lost even with it."
+    return text.strip()
+
+
+def _rotation_table(board: Board, layout: Layout) -> Table:
+    rows: list[list[Cell | Value]] = []
+    notes = ["Favours: the position that it chooses most often, and how often."]
+    for row in layout.ordered(board):
+        if not (own := rotation_record(row)):
+            continue
+        place, shares = own["favoured"], (own[n] for n in ("mean", "all_right", "same_choice"))
+        favours = place and Cell(place, f"{place} ({percent(max(own['positions']), 0)})")
+        given = score_cell(row.mean(board.lead), board.lead)
+        rows.append([row.label, given, *map(score_cell, shares), favours])
+        if own["unanswered"]:
+            notes.append(f"{row.label} left {own['unanswered']:,} unanswered, over all rotations.")
+        if len(row.rotated) < len(row.runs):
+            notes.append(f"{row.label} was rotated under {len(row.rotated)} of its seeds.")
+        if len(row.runs[0].exam) > len(board.exam):
+            notes.append(f"The rotations of {row.label} are of its whole exam.")
+    headers = ("System", "Given order", "Mean", "Right in all", "Same choice", "Favours")
+    return make_table(
+        f"{board.title}: over every rotation of the options (%)", headers, rows, notes
+    )

@@ -1,1 +1,0 @@
-"""Figures laid out as tables, whatever their format."""

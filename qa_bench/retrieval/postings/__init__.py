@@ -1,1 +1,0 @@
-"""A Lucene index as arrays, and BM25 over them."""

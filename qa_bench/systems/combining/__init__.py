@@ -1,1 +1,0 @@
-"""Systems made of other systems."""

@@ -1,1 +1,0 @@
-"""What `ir-plus` measures: how an option goes with its stem, in the corpus and in training."""

@@ -1,1 +1,0 @@
-"""The paper's MappSent systems, and `mappsent-plus`."""
