@@ -1,7 +1,220 @@
-"""x"""
+"""Writing an exam from an index: a model asks about a passage, and then answers from it."""
 
-from typing import Any
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, cycle, islice
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from pydantic import Field
+
+from qa_bench.errors import QABenchError, unknown
+from qa_bench.exam import MODEL_WRITTEN, Exam, Option, Question
+from qa_bench.exams.sheets import check_exam_name, write_exam
+from qa_bench.files.writing import opening
+from qa_bench.generation import filters
+from qa_bench.generation.sources import Source, choose_sources, related
+from qa_bench.models import open_model
+from qa_bench.models.kept_replies import finish_command
+from qa_bench.models.language_model import (
+    Decoding,
+    Estimate,
+    ModelSettings,
+    Prompt,
+    Reply,
+    after_thoughts,
+    estimate,
+)
+from qa_bench.parts.declaration import Context
+from qa_bench.progress import log, progress
+from qa_bench.retrieval.index import Index
+from qa_bench.runs.indexes import resolve_index
+from qa_bench.runs.workspace import Workspace
+
+_ASK = """{text}
+
+Write one specific question about the subject of this text, in the text's language. Someone who \
+has not seen the text must understand it. Reply with the question alone.
+Question:"""
+_ANSWER = """{text}
+
+Answer with a few words copied from the text above. If it has no answer, say "unanswerable".
+Question: {question}
+Answer:"""
+_ASKING, _ANSWERING = Decoding(20, temperature=0.7), Decoding(10)
+_TRIES = 4
+"""Passages tried for each question wanted, after which it gives up."""
+_STEP = 64
+_OPTIONS = "ABCD"
 
 
-def generate_exam(*a: Any, **k: Any) -> Any:
-    pass
+class GenerationSettings(ModelSettings):
+    model: str = Field("google/flan-t5-base", min_length=1)
+    """A Hub name, `name@revision` or a folder; with `endpoint`, the name that the server uses."""
+    related: int | None = Field(None, ge=0, le=100)
+    """How many documents like the source count as gold too. By default 9 where documents are
+    whole, as in a test collection, and none where they were cut into passages."""
+
+
+class _Written(NamedTuple):
+    source: Source
+    stem: str
+    answer: str
+
+
+def generate_exam(
+    workspace: Workspace,
+    count: int,
+    output: Path | None = None,
+    *,
+    index: str | None = None,
+    kind: str = "text",
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    dry_run: bool = False,
+    force: bool = False,
+) -> Exam | Estimate:
+    if kind not in ("text", "choice"):
+        raise unknown("--kind", kind, ["text", "choice"])
+    own, opened = (
+        GenerationSettings.parse("generate", settings or {}),
+        resolve_index(workspace, index),
+    )
+    if output:
+        check_exam_name(output, [opened.path])
+        if (
+            opening(output)
+            and not force
+            and (output.suffix == ".xlsx" or MODEL_WRITTEN.encode() not in opening(output))
+        ):
+            raise QABenchError(f"{output} holds another exam. Name another file, or give --force.")
+    dropped: Counter[str] = Counter()
+    sources = choose_sources(opened, seed, _TRIES * count, dropped)
+    if not (first := list(islice(sources, _STEP))):
+        raise QABenchError(f"The index {opened.name} has no passage of prose to ask about.")
+    if not own.endpoint:
+        filters.check_language(own.model, opened.language, [source.text for source in first])
+    if dry_run:  # about half of the questions pass, and each takes two requests
+        prompts = [
+            Prompt(_ASK.format(text=source.text)) for source in islice(cycle(first), 4 * count)
+        ]
+        return estimate(own, _ASKING, prompts, [1] * len(prompts))
+    context = Context(cache=workspace.cache, seed=seed, command=uuid4().hex, reuse=True)
+    found = _write(own, context, chain(first, sources), count, dropped)
+    finish_command(workspace.cache, context.command)
+    exam = _exam(found, opened, own, workspace)
+    exam = _with_options(exam, found, seed, dropped) if kind == "choice" else exam
+    log.info(
+        "Dropped: %s.", ", ".join(f"{n:,} {why}" for why, n in dropped.most_common()) or "none"
+    )
+    if not exam.questions:
+        raise QABenchError(
+            "No question passed the filters. Try a stronger model, or more documents."
+        )
+    if len(exam) < count:
+        cause = "The corpus gave no more that passed the filters."
+        log.warning("Warning: there are only %d of the %d questions. %s", len(exam), count, cause)
+    if output:
+        write_exam(exam, output, force=force)
+    return exam
+
+
+def _write(
+    settings: ModelSettings,
+    context: Context,
+    sources: Iterator[Source],
+    count: int,
+    dropped: Counter[str],
+) -> list[_Written]:
+    model, found, asked = (
+        open_model(settings, context, _ASKING),
+        list[_Written](),
+        filters.Repeats(),
+    )
+    answerer = model.decoding_as(_ANSWERING)
+
+    def first_line(prompt: Prompt, reply: Reply) -> str | None:
+        text = re.sub(r"(?i)^\W*(question|answer)\W*:\W*", "", after_thoughts(reply.text).strip())
+        return text.partition("\n")[0].strip(' "*') or None
+
+    def passes(fault: str | None) -> bool:
+        dropped.update([fault] if fault else [])
+        return not fault
+
+    with progress("Writing questions", count, "questions") as advance:
+        while some := list(islice(sources, min(_STEP, 2 * (count - len(found))))):
+            prompts = [Prompt(_ASK.format(text=source.text), draw=source.draw) for source in some]
+            stems = [stem or "" for _, stem in model.ask(prompts, first_line)]
+            pairs = [
+                p
+                for p in zip(some, stems, strict=True)
+                if passes(filters.stem_fault(p[1], p[0].text))
+            ]
+            prompts = [
+                Prompt(_ANSWER.format(text=source.text, question=stem)) for source, stem in pairs
+            ]
+            for (source, stem), (_, answer) in zip(
+                pairs, answerer.ask(prompts, first_line), strict=True
+            ):
+                fault = filters.answer_fault(
+                    stem, answer := (answer or "").rstrip(" ."), source.text
+                )
+                if len(found) < count and passes(fault or ("repeats" if asked.has(stem) else None)):
+                    found.append(_Written(source, stem, answer))
+                    advance(1)
+    return sorted(found, key=lambda each: each.source.place)
+
+
+def _exam(
+    found: Sequence[_Written], index: Index, settings: GenerationSettings, workspace: Workspace
+) -> Exam:
+    by_id = {f"g{number}": each for number, each in enumerate(found, 1)}
+    whole = all(each.source.passage.span is None for each in found)
+    count = 9 * (whole and len(index) >= 1000) if settings.related is None else settings.related
+    alike = related(index, workspace.cache, [each.source for each in found], count)
+    gold = {
+        id_: (each.source.gold(each.answer), *own)
+        for (id_, each), own in zip(by_id.items(), alike, strict=True)
+    }
+    return Exam(
+        f"{index.name}-generated",
+        "",
+        tuple(Question(id_, each.stem) for id_, each in by_id.items()),
+        metadata={id_: {"origin": f"{MODEL_WRITTEN} by {settings.model}"} for id_ in by_id},
+        gold=gold,
+        references={id_: (each.answer,) for id_, each in by_id.items()},
+    )
+
+
+def _with_options(exam: Exam, found: Sequence[_Written], seed: int, dropped: Counter[str]) -> Exam:
+    """The wrong options are other questions' answers of the same kind, and of about its length.
+
+    Every option is then some question's answer, so its wording cannot show whether it is right.
+    """
+    draws, questions, key = Random(seed), [], {}
+    for question, own in zip(exam.questions, found, strict=True):
+        others = {
+            e.answer.casefold(): e.answer
+            for e in found
+            if filters.can_distract(e.answer, own.answer, own.source.text)
+        }
+        shorter = sorted(
+            (text for text in others.values() if len(text) <= len(own.answer)), key=len
+        )[-12:]
+        longer = sorted((text for text in others.values() if len(text) > len(own.answer)), key=len)[
+            :12
+        ]
+        wanted = len(_OPTIONS) - 1
+        if len(others) < wanted:
+            dropped["without enough wrong options"] += 1
+            continue
+        below = min(max(draws.randint(0, wanted), wanted - len(longer)), len(shorter))
+        texts = [own.answer, *draws.sample(shorter, below), *draws.sample(longer, wanted - below)]
+        draws.shuffle(texts)
+        questions.append(replace(question, options=tuple(map(Option, _OPTIONS, texts))))
+        key[question.id] = frozenset(_OPTIONS[texts.index(own.answer)])
+    return replace(exam.subset(key), questions=tuple(questions), key=key, references={}, task="")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
 from qa_bench.files.cache import Cache
-from qa_bench.models.pretrained import Model, has_bfloat16, loading, scores_pairs, speed_up
+from qa_bench.models.pretrained import Model, Precision, loading, scores_pairs, speed_up
 from qa_bench.progress import progress
 
 Vectors = NDArray[np.float32]
@@ -29,6 +29,7 @@ class Encoder:
     cache: Cache
     query_prefix: str = ""
     passage_prefix: str = ""
+    precision: Precision = "float32"
 
     @cached_property
     def network(self) -> Any:
@@ -40,17 +41,18 @@ class Encoder:
     def passages(self, texts: Sequence[str]) -> Vectors:
         return self._kept("document", self.passage_prefix, texts)
 
-    def corpus(self, texts: Sequence[str], *, exact: bool) -> Vectors:
-        """Passages in bulk: unless `exact`, in 16 bits on a processor that is quicker so."""
-        rounded = not exact and has_bfloat16()
-        network = self._rounded if rounded else self.network
+    def corpus(self, texts: Sequence[str]) -> Vectors:
+        """Passages in bulk. Only these are rounded to `precision`, since that depends on
+        a batch.
+        """
+        network = self.network if self.precision == "float32" else self._rounded
         return self._encode(network, "document", self.passage_prefix, texts)
 
     @cached_property
     def _rounded(self) -> Any:
-        return self._load("bfloat16")
+        return self._load(self.precision)
 
-    def _load(self, dtype: str) -> Any:
+    def _load(self, precision: Precision) -> Any:
         from sentence_transformers import SentenceTransformer
 
         # The loader would drop the scoring layer, and pool states that no training made comparable.
@@ -59,11 +61,15 @@ class Encoder:
                 f"{self.model.name} classifies or scores texts, and is no encoder. "
                 "Give a cross-encoder as reranker=NAME."
             )
+        int8 = precision == "int8"
         with loading(self.model):
             network = SentenceTransformer(
-                self.model.name, revision=self.model.commit, model_kwargs={"dtype": dtype}
+                self.model.name,
+                revision=self.model.commit,
+                device="cpu" if int8 else None,
+                model_kwargs={"dtype": "float32" if int8 else precision},
             )
-        speed_up(network)
+        speed_up(network, network.modules() if int8 else ())
         return network
 
     def _kept(self, side: str, prefix: str, texts: Sequence[str]) -> Vectors:
@@ -90,7 +96,9 @@ class Encoder:
             list(texts),
             prompt=f"{prefix} " if prefix else saved,
             # A CPU gains nothing from large batches, and pays for their padding.
-            batch_size=8 if network.device.type == "cpu" else 128,
+            batch_size=(4 if len(max(texts, key=len)) > 800 else 16)
+            if network.device.type == "cpu"
+            else 128,
             show_progress_bar=False,
         ).astype(np.float32)
         return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12))

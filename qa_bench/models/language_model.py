@@ -211,6 +211,10 @@ class LanguageModel:
     def generate(self, prompts: Sequence[Prompt]) -> Iterator[Reply]:
         raise NotImplementedError
 
+    def decoding_as(self, decoding: Decoding) -> "LanguageModel":
+        """The same model, writing another way."""
+        return type(self)(self.settings, self.context, decoding)
+
     def fits(self, prompt: Prompt) -> bool:
         """Whether the model can read all of it, as far as is known beforehand."""
         return True

@@ -1,6 +1,7 @@
 """A Hugging Face model on this machine: its answers' log-probabilities, or its replies."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from inspect import signature
 from itertools import accumulate, islice
@@ -113,6 +114,12 @@ class LocalModel(LanguageModel):
         roundable = self._prepare()
         speed_up(self.network, roundable if self.int8 else ())
 
+    def decoding_as(self, decoding: Decoding) -> "LocalModel":
+        other = copy(self)  # with the same weights
+        other.decoding = decoding
+        vars(other).pop("_kept", None)
+        return other
+
     def fits(self, prompt: Prompt) -> bool:
         if self.writes:
             return len(self.before_reply(prompt)) <= self._room_to_read
@@ -186,6 +193,8 @@ class LocalModel(LanguageModel):
 
     def tokens(self, texts: Sequence[str], *, marks: bool = False) -> list[Tokens]:
         """`marks` adds the model's own start and end marks. A "</s>" in a text stays text."""
+        if not texts:
+            return []
         plain = not self.settings.chat
         encoded = self.tokenizer(
             list(texts), add_special_tokens=marks and plain, split_special_tokens=plain

@@ -110,13 +110,6 @@ def _saved(model: Model, file: str) -> dict[str, Any]:
     return {}
 
 
-def has_bfloat16() -> bool:
-    """Whether the processor multiplies 16-bit floats itself, and so far sooner than 32-bit ones."""
-    import torch
-
-    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
-
-
 def _first_line(error: Exception) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")[:300]
 

@@ -14,7 +14,7 @@ from qa_bench.errors import QABenchError, require_extra
 from qa_bench.exam import Question
 from qa_bench.files.writing import write_file
 from qa_bench.models.encoder import Encoder, Vectors, fitted
-from qa_bench.models.pretrained import find_model, model_provenance
+from qa_bench.models.pretrained import Precision, find_model, model_provenance
 from qa_bench.parts.declaration import Provenance
 from qa_bench.progress import log, progress
 from qa_bench.retrieval.approximate import ClusterIndex
@@ -39,8 +39,8 @@ class DenseSettings(Settings):
     """Put before each query, for encoders that want it, such as `query:` for E5."""
     passage_prefix: str = ""
     """Put before each passage, such as `passage:` for E5."""
-    precision: Literal["auto", "float32"] = "auto"
-    """`auto` encodes the corpus in 16 bits where the processor is quicker so."""
+    precision: Precision = "float32"
+    """The arithmetic for the corpus. `int8` is quicker on an x86 CPU, and `bfloat16` on a GPU."""
     search: Literal["exact", "approximate"] = "exact"
     """`approximate` reads only a query's nearest clusters of passages, for a large corpus."""
     probes: int = Field(32, ge=1)
@@ -72,7 +72,8 @@ class Dense(Retriever):
         super().__init__(index)
         settings, cache = self.settings, self.context.cache
         model = find_model(settings.model)
-        self.encoder = Encoder(model, cache, settings.query_prefix, settings.passage_prefix)
+        prefixes = settings.query_prefix, settings.passage_prefix
+        self.encoder = Encoder(model, cache, *prefixes, settings.precision)
         key = [index.identity, model.contents, settings.passage_prefix, settings.precision, SHARD]
         folder = cache.path("passage-vectors", key)
         self._shards = [folder / f"{n}.npy" for n in range(-(-len(self.index) // SHARD))]
@@ -147,7 +148,7 @@ class Dense(Retriever):
                         f"The index {self.index.name} does not store its passages' text. "
                         "Index the corpus with `qa-bench index`."
                     )
-                _save(file, self.encoder.corpus(texts, exact=self.settings.precision != "auto"))
+                _save(file, self.encoder.corpus(texts))
                 advance(len(shard))
 
 

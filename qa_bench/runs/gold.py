@@ -377,7 +377,12 @@ def _endings(name: str) -> list[str]:
 
 
 def _located(piece: Gold) -> Gold:
-    """A passage's id stands for its span, and so holds for any other cutting."""
+    """A passage's id stands for its span, and so holds for any other cutting.
+
+    A quotation that is only a part of its span says more exactly what is meant.
+    """
+    if piece.span and 0 < len(piece.text) < _ALL * (piece.span[1] - piece.span[0]):
+        return replace(piece, doc="", span=None)
     doc, span = locate(piece.doc)
     return replace(piece, doc=doc, span=span) if span and not piece.span else piece
 

@@ -1,0 +1,100 @@
+"""The passages that questions are written from, and the gold evidence that each gives."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, count, islice
+from math import gcd
+from random import Random
+from typing import NamedTuple
+
+from qa_bench.corpus.splitting import count_words, sentences
+from qa_bench.exam import Gold
+from qa_bench.files.cache import Cache
+from qa_bench.generation.filters import Repeats
+from qa_bench.passage import Passage, words
+from qa_bench.retrieval.bm25 import open_engine
+from qa_bench.retrieval.index import Index
+
+_WORDS, _FEWEST = 80, 12
+"""The most words of a passage that a model is shown, and the fewest that are worth a question."""
+_DRAWS = 3
+"""How often a small corpus is gone through."""
+_BOILERPLATE = re.compile(
+    r"(?i)all rights reserved|copyright ©?\s*(\(c\)|\d{4})|licen[sc]ed under|table of contents"
+    r"|without warrant|skip to (main )?content|we use cookies|permission is hereby granted"
+)
+
+
+class Source(NamedTuple):
+    place: int
+    passage: Passage
+    text: str
+    """The sentences of it that the model is shown."""
+    draw: int
+
+    def gold(self, answer: str) -> Gold:
+        """The sentences that hold the answer, so that no way of cutting is favoured."""
+        passage, wanted = self.passage, "".join(words(answer))
+        own = (each.strip() for each in sentences(self.text) if wanted in "".join(words(each)))
+        quote = next(own, self.text.strip())
+        title = f"{passage.source}\n" * (passage.span is None)
+        body = passage.text.removeprefix(title).replace("\n", " ")
+        start, end = passage.span or (0, max(len(body), 1))
+        # Markup makes a span longer than its text. The quotation then says which part is meant.
+        if end - start == len(body) and (at := body.find(quote)) >= 0:
+            start, end = start + at, start + at + len(quote)
+        return Gold(passage.doc, (start, end), quote)
+
+
+def choose_sources(index: Index, seed: int, most: int, dropped: Counter[str]) -> Iterator[Source]:
+    """In steps of the golden ratio, so that however few are taken they are spread evenly."""
+    draws, size, seen = Random(seed), len(index), Repeats()
+    step = next(n for n in count(round(size * 0.618034)) if gcd(n, size) == 1)
+    start, usable = draws.randrange(size), []
+    places = [(start + n * step) % size for n in range(min(size, 20 * most))]
+    for place, passage in zip(places, index.passages(places), strict=True):
+        letters = sum(map(str.isalpha, passage.text)) / max(len(passage.text), 1)
+        if (
+            count_words(passage.text) < _FEWEST
+            or letters < 0.6
+            or _BOILERPLATE.search(passage.text)
+        ):
+            dropped["passages of boilerplate"] += 1
+        elif seen.has(passage.text):
+            dropped["near-duplicate passages"] += 1
+        elif len(usable) < most:
+            usable.append((place, passage))
+            yield Source(place, passage, _window(passage.text, draws), 0)
+        else:
+            return
+    again = ((draw, *each) for draw in range(1, _DRAWS) for each in usable)
+    for draw, place, passage in islice(again, most - len(usable)):
+        yield Source(place, passage, _window(passage.text, draws), draw)
+
+
+def _window(text: str, draws: Random) -> str:
+    """Whole sentences, from anywhere in a long passage."""
+    own = list(sentences(text.replace("\n", " ")))
+    ends = [0, *accumulate(map(count_words, own))]
+    first = draws.randrange(max(1, bisect_right(ends, ends[-1] - _WORDS)))
+    return "".join(own[first : max(bisect_right(ends, ends[first] + _WORDS) - 1, first + 1)])[
+        : 8 * _WORDS
+    ]
+
+
+def related(index: Index, cache: Cache, sources: Sequence[Source], count: int) -> list[list[Gold]]:
+    """The documents most like each source. The question has no part in that, so no retriever is
+    judged by its own answer to it.
+    """
+    if not count:
+        return [[] for _ in sources]
+    found = open_engine(index, cache, 1.2, 0.75).search(
+        [source.passage.text for source in sources], count + 1
+    )
+    passages = (
+        [Passage(h.id, h.text) for h in hits if h.id != s.passage.id][:count]
+        for s, hits in zip(sources, found, strict=True)
+    )
+    return [[Gold(p.doc, p.span or (0, len(p.text))) for p in own] for own in passages]
