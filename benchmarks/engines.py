@@ -4,6 +4,7 @@ import gc
 import json
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from time import perf_counter
 
@@ -11,13 +12,12 @@ import bm25s
 import numpy as np
 import Stemmer
 from numpy.typing import NDArray
-from qa_bench.retrieval.lucene.searcher import LuceneRetriever
-from qa_bench.retrieval.postings.bm25 import SharedBM25
 from qa_bench.retrieval.postings.terms import Vocabulary
 
 from benchmarks.pyserini_peer import TOP, Searcher, option_queries
 from qa_bench.exam import Question
 from qa_bench.exams.datasets import load_exam
+from qa_bench.retrieval.bm25 import open_engine
 from qa_bench.retrieval.index import Index, open_index
 from qa_bench.retrieval.retriever import Retriever, cores
 from qa_bench.runs.workspace import Workspace
@@ -71,12 +71,12 @@ def agreement(
 
 
 def compare(index: Index, workspace: Workspace, questions: Sequence[Question], rounds: int) -> None:
-    searcher, shared = Searcher(index.path), SharedBM25(index, workspace.cache)
+    searcher, shared = Searcher(index.path), open_engine(index, workspace.cache)
     texts = [passage.text for passage in shared.postings.read(np.arange(len(shared.postings)))]
     engines: dict[str, Engine] = {
         "batch_search": searcher.scores,
-        "lucene": lambda questions: solver(LuceneRetriever(index))(questions),
-        "shared, new words": with_new_words(SharedBM25(index, workspace.cache)),
+        "lucene": lambda questions: solver(open_engine(index, cache, engine="pyserini"))(questions),
+        "shared, new words": with_new_words(open_engine(index, workspace.cache)),
         "shared, known words": solver(shared),
         "bm25s": bm25s_engine(texts),
     }

@@ -10,14 +10,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from qa_bench.systems.ir_plus.links import FEATURES
 
 from qa_bench.exams.datasets import load_train_argument
 from qa_bench.parts.declaration import Context
 from qa_bench.retrieval.index import open_index
 from qa_bench.runs.workspace import Workspace
 from qa_bench.systems.ir_plus import IRPlus, IRPlusSettings, weights
-from qa_bench.systems.ir_plus_features import PRECEDENTS
+from qa_bench.systems.ir_plus_features import FEATURES, PRECEDENTS
 from qa_bench.systems.ir_plus_kernels import MEASURES
 from qa_bench.systems.ranker import Matrix, fit_ranker
 

@@ -119,5 +119,7 @@ def leftover_table(workspace: Workspace, found: Sequence[Leftover], *, removed: 
             [str(w.path.relative_to(workspace.root)), w.what, Cell(w.size, decimal(w.size))]
             for w in found
         ),
-        [] if removed else ["Nothing was deleted. To delete these: qa-bench clean --remove"],
+        []
+        if removed
+        else [f"Nothing was deleted. To delete these: {workspace.command('clean', '--remove')}"],
     )

@@ -1,6 +1,5 @@
 """An exam's audit, saved as `audits/<exam hash>.json` for any run on its questions to find."""
 
-import shlex
 from collections.abc import Sequence
 from itertools import chain, pairwise
 from pathlib import Path
@@ -135,8 +134,7 @@ def audit_of(exam: Exam, audits: Sequence[Audit]) -> Audit | None:
 def audit_command(workspace: Workspace, words: Sequence[str]) -> str:
     """The audit of the exam that another command's words name."""
     flags = [pair for pair in pairwise(words) if pair[0] in _EXAM_FLAGS]
-    flags += [("--workspace", str(workspace.root))] * (workspace.root.resolve() != Path.cwd())
-    return shlex.join(["qa-bench", "audit", *chain(*flags)])
+    return workspace.command("audit", *chain(*flags))
 
 
 def _folder(workspace: Workspace) -> Path:

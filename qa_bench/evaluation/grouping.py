@@ -237,10 +237,9 @@ def _baselines(names: Sequence[str], boards: Sequence[Board]) -> frozenset[str]:
             )
         picked |= {row.setup for row in found}
     if names and boards and not picked:
-        raise QABenchError(
-            f'--baseline "{names[0]}" is not a run on the same questions as these. Name one of: '
-            f"{', '.join(row.runs[0].name for board in boards for row in board.given)}."
-        )
+        runs = [row.runs[0] for board in boards for row in board.given]
+        known = {name for run in runs for name in (run.name, called(run.manifest))}
+        raise unknown("run on these questions for --baseline", names[0], known)
     return frozenset(picked)
 
 

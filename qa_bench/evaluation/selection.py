@@ -10,20 +10,23 @@ from typing import Any
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation.board import Board
 from qa_bench.evaluation.grouping import Leaderboard, is_called, judge, judge_pair
+from qa_bench.evaluation.rows import Row
 from qa_bench.exam import SPLITS
-from qa_bench.run import Run, listed
+from qa_bench.run import Run, called, listed
 from qa_bench.runs.recipes import recipe
 from qa_bench.runs.store import find_runs
 from qa_bench.runs.workspace import Workspace
+from qa_bench.settings import setting_text
 
 Runs = Run | str | Path | Sequence[Run | str | Path] | None
 Names = str | Sequence[str] | None
 
 
 def no_runs(workspace: Workspace) -> str:
+    command = workspace.command("run", "--system", "lucene")
     return (
-        f"There are no runs in {workspace.runs}. Make one with `qa-bench run --system lucene`, "
-        "or name another --workspace."
+        f"There are no runs in {workspace.runs}. Make one with `{command}`, or name "
+        f"another --workspace."
     )
 
 
@@ -77,7 +80,7 @@ def load_leaderboard(
     runs, bases = load_runs(workspace, given, **filters), listed(baseline)
     for base in bases:
         name = base.name if isinstance(base, Run) else str(base)
-        if listed(given) and not any(is_called(run, name) for run in runs):
+        if not any(is_called(run, name) for run in runs):
             with suppress(QABenchError):  # it may be a row's label
                 exams = {run.manifest.exam_hash for run in runs}
                 runs += [r for r in load_runs(workspace, base) if r.manifest.exam_hash in exams]
@@ -120,7 +123,15 @@ def load_pair(
 
     def labelled_so(label: str) -> list[Run]:
         boards = judge(load_runs(workspace, (), **filters)).boards
-        return [run for b in boards for row in b.rows if row.label == label for run in row.runs]
+        rows, wanted = [row for board in boards for row in board.rows], set(label.split())
+
+        def facts(row: Row) -> set[str]:
+            own = {"index": row.manifest.index, **row.manifest.settings}.items()
+            return {called(row.manifest), *(f"{name}={setting_text(value)}" for name, value in own)}
+
+        exact = [row for row in rows if row.label == label]
+        fitting = [row for row in rows if wanted <= facts(row) and wanted - {called(row.manifest)}]
+        return [run for row in exact or fitting for run in row.runs]
 
     return judge_pair(side(a), side(b), common=common, measures=listed(measures))
 

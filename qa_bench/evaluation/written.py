@@ -3,7 +3,7 @@
 import re
 import string
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import takewhile
 from math import nan
@@ -14,7 +14,7 @@ import numpy as np
 from qa_bench.evaluation.statistics import Values
 from qa_bench.exam import Question
 from qa_bench.files.text import HAN
-from qa_bench.run import Run
+from qa_bench.run import Run, shown_passages
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _TOKEN = re.compile(rf"[{HAN}]|\d+(?:\.\d+)?|[^\W\d_{HAN}]+|[,;:.!?/\n]")
@@ -47,8 +47,14 @@ _ABSTAINS = re.compile(
     r"(?:answered|determined|found))"
     r"|\b(?:no|not enough|insufficient) (?:\w+ )?information"
 )
-_LONGEST = 100
-"""Words that an answer may have beyond twice its reference's. More is a passage, not an answer."""
+
+
+_SEVERAL = {"are", "were", "names", "list", "cast", *"2345"}
+"""Words by which a question asks for a list."""
+_LONG, _LONGEST = 30, 150
+"""Words that an answer has beyond twice its reference's: it may be a pasted passage, or
+it is one.
+"""
 
 
 def outcomes(run: Run) -> dict[str, Values]:
@@ -73,8 +79,12 @@ def verdict(run: Run, question: Question) -> float:
     text, known = run.texts[question.id], run.exam.references[question.id]
     if run.manifest.judge and known and text.strip():
         return run.verdicts.get(question.id, nan)
-    passages = (gold.text for gold in run.exam.gold.get(question.id, ()))
-    return float(is_right(text, known, question.stem, [question.context, *passages]))
+
+    def passages() -> Iterator[str]:
+        yield from (question.context, *(gold.text for gold in run.exam.gold.get(question.id, ())))
+        yield from (each.text for each in shown_passages(run.evidence.get(question.id, {})))
+
+    return float(is_right(text, known, question.stem, passages()))
 
 
 def _squad_words(text: str) -> list[str]:
@@ -91,21 +101,54 @@ def _f1(own: list[str], reference: list[str]) -> float:
 
 
 def is_right(
-    answer: str, references: Sequence[str], stem: str, passages: Sequence[str] = ()
+    answer: str, references: Sequence[str], stem: str, passages: Iterable[str] = ()
 ) -> bool:
     """Whether the answer states any one of the references or, if there are none, declines."""
     if not references:
         return bool(_ABSTAINS.search(answer[:300]))
     said, asked = _tokens(answer), {token[:5] for token in _tokens(stem)}
-    size = sum(token not in _BREAKS for token in said)
-    for wanted in map(_tokens, references):
-        if said == wanted:
-            return True
-        spare = size - 2 * len(wanted)
-        pasted = spare > 30 and any(" ".join(said[5:35]) in " ".join(_tokens(p)) for p in passages)
-        if spare <= _LONGEST and not pasted and _states(said, wanted, asked):
-            return True
-    return False
+    spare = sum(token not in _BREAKS for token in said) - 2 * max(
+        len(_tokens(r)) for r in references
+    )
+    if spare > _LONG:
+        # A reply opens by taking up the question, and is not a copy of what it drew on.
+        opening = {token[:5] for token in said[:25]}
+        named = {token[:5] for text in references for token in _tokens(text)}
+        aside = spare > 2 * _LONG and len(opening & (asked | named) - _EMPTY) < 2
+        middle = " ".join(said[len(said) // 5 : -len(said) // 5])
+        if spare > _LONGEST or aside or any(middle in " ".join(_tokens(text)) for text in passages):
+            return False
+    return any(
+        said == wanted or _states(said, wanted, asked) for wanted in map(_tokens, references)
+    )
+
+
+def _states(said: list[str], wanted: list[str], asked: set[str]) -> bool:
+    """Enough of the reference's own words, by their first five letters, and none of it gainsaid.
+
+    That is half of them, a third in a whole sentence, or the last: a surname, or a phrase's head.
+    """
+    content = [token for token in wanted if token not in _EMPTY] or wanted
+    own = [token for token in content if token[:5] not in asked] or content
+    if own in (["yes"], ["no"]):
+        return next((t for t in said if t in ("yes", "no", "not")), "") in {own[0], own[0] + "t"}
+    places = [n for n, token in enumerate(said) if any(_alike(token, each) for each in own)]
+    found = {each for each in own if any(_alike(said[n], each) for n in places)}
+    if not places or not (
+        (3 if len(said) > 8 else 2) * len(found) >= len(set(own)) or own[-1] in found
+    ):
+        return False
+    if len(said) <= 8 and found == {own[-1]} != set(own) and places[0]:  # Pierre for Marie Curie
+        before = said[places[0] - 1]
+        if (
+            before not in _EMPTY
+            and before[:5] not in asked
+            and all(before[0] != t[0] for t in wanted)
+        ):
+            return False
+    denied = _DENIALS.isdisjoint(wanted) and all(_is_denied(said, n) for n in places)
+    guessed = asked.isdisjoint(_SEVERAL) and _guesses(said, wanted, places, asked)
+    return not (denied or guessed or _contradicts(said, content, asked))
 
 
 @lru_cache(maxsize=1000)
@@ -117,21 +160,6 @@ def _tokens(text: str) -> list[str]:
     if re.search(r"ty[ -](?:one|two|three|four|five|six|seven|eight|nine)", plain):
         spelt = re.sub(r"\b([2-9])0 ([1-9])\b", r"\1\2", spelt)
     return [re.sub(r"^0+(?=\d)|\.0+$", "", token) for token in spelt.split(" ") if token]
-
-
-def _states(said: list[str], wanted: list[str], asked: set[str]) -> bool:
-    """Half of the reference's own words, by their first five letters, and none of it gainsaid."""
-    content = [token for token in wanted if token not in _EMPTY] or wanted
-    own = [token for token in content if token[:5] not in asked] or content
-    if own in (["yes"], ["no"]):
-        return next((t for t in said if t in ("yes", "no", "not")), "") in {own[0], own[0] + "t"}
-    places = [n for n, token in enumerate(said) if any(_alike(token, each) for each in own)]
-    found = {each for each in own if any(_alike(said[n], each) for n in places)}
-    if 2 * len(found) < len(set(own)) or not places or _contradicts(said, content, asked):
-        return False
-    if _DENIALS.isdisjoint(wanted) and all(_is_denied(said, n) for n in places):
-        return False
-    return not _guesses(said, wanted, places, asked)
 
 
 def _alike(token: str, other: str) -> bool:

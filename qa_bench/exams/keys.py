@@ -36,7 +36,8 @@ def read_key(drafts: Sequence[Draft], path: Path | str, options: ReadOptions) ->
     if options.answer_as != "text":
         readings |= _label_readings(drafts, options.answer_base)
         # A Cyrillic В may be the third letter, or the B that it looks like.
-        if not all(d.options[0].label.isascii() and "".join(_items(d)).isascii() for d in drafts):
+        plain = (d.options[0].label.isascii() and "".join(_items(d)).isascii() for d in drafts)
+        if not (all(plain) or (drafts[0].known and drafts[0].labelled)):
             readings["look-alike"] = _by_look
     if options.answer_as != "label":
         readings["text"] = _by_text

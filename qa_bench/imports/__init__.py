@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from qa_bench.exams.folders import split_named
 from qa_bench.exams.trec import with_evidence
 from qa_bench.files.hashing import digest, digest_all, exam_contents, exam_hash
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
+from qa_bench.files.run_folder import GOLD_TAG, KEY_TAG
 from qa_bench.imports.answers import Answers, are_sets
 from qa_bench.imports.logs import log_answers, read_logs
 from qa_bench.imports.sheets import read_answers, read_key_file
@@ -85,11 +87,21 @@ def import_runs(
         commands=[_command(["import", str(file), *words, *reading.flags()], name)],
     )
     runs = [run for answers in systems for run in _runs(answers, exam, shared, name)]
-    for run in () if force else runs:
-        check_name(workspace, run.name, run.manifest.identity)
+    for run in runs:
+        check_name(workspace, run.name, run.manifest.identity, force)
     opened = resolve_index(workspace, index) if index else None
     if systems[0].passages:
-        runs = [with_gold(run, opened, workspace.cache) for run in runs]
+        (run,) = runs = [with_gold(run, opened, workspace.cache) for run in runs]
+        ranked, judged_ids = (
+            [*chain(*map(dict, own.values()))] for own in (run.rankings, run.qrels)
+        )
+        if judged_ids and set(judged_ids).isdisjoint(ranked):
+            raise QABenchError(
+                f"{file} ranks no passage that is judged: its ids are like "
+                f"{quoted(ranked[0])}, and "
+                f"the gold's like {quoted(judged_ids[0])}. Give --index the corpus "
+                f"that was searched."
+            )
     judged = (with_verdicts(run, judge, workspace.cache) for run in runs)
     return [save_run(workspace, run, force=force) for run in judged]
 
@@ -197,6 +209,8 @@ def _runs(answers: Answers, exam: Exam, shared: Manifest, name: str | None) -> I
             "origin": digest(hashes) if several else None,  # the epochs of one log are averaged
             "sets": not answers.ranked and are_sets(exam, answers.epochs),
             "ranked": answers.ranked,
+            "ceiling": answers.system.endswith(GOLD_TAG),
+            "used_key": answers.system.endswith(KEY_TAG),
             "stage": "retrieval" if answers.passages else "answers",
             "caveats": list(answers.caveats),
             "counts": {UNANSWERED: refused} if refused else {},

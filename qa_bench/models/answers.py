@@ -70,7 +70,7 @@ _NEXT_QUESTION = _any(
     r"\n ?(?:\(?(?:question|q|problem|human|user|问题|题目) ?\d*\)? ?(?::|(?<=\d)\.|$)"
     r"|(?:the following are|answer this) multiple.choice"
     r"|.*\?\s*(?:a: ?|answer: ?)?let's think step by step"
-    r"|.*(?:\?|\.\.\.|\n ?options:)\s*(?:options:\s*)?(?P<list>)(?-i:\(?A[.)] ?.+\s\(?B[.)]))"
+    r"|.*(?:\?|\.\.\.|\n ?options:)\s*(?:options:\s*)?(?P<list>)(?-i:\(?A[.)] ?.+\s\(?B[.)])"
     r"|.*\n(?P<whole>)(?-i:\(?A[.)] .{1,60}\n\(?B[.)] .{1,60}\n\(?C[.)] ))"
 )
 _STEP = re.compile(r"(?<!\S)\(?([a-h]|i{1,3}|iv)[.)](?= (?!(?:is|are|and|or|because|since)\b)\S)")

@@ -50,7 +50,7 @@ def run_request(
         if run := stored_run(workspace, job):
             run = reuse(workspace, job, run, partial(_judged, job))
         else:
-            if request.name is not None and not request.force:
+            if request.name is not None:
                 check_name_early(workspace, job, request.name)
             run = _judged(job, score_job(workspace, job, scorer))
             run = save_run(workspace, in_place_of_its_equal(workspace, run), force=request.force)

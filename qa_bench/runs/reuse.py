@@ -78,7 +78,7 @@ def check_name_early(workspace: Workspace, job: Job, name: str) -> None:
     """Refuse a taken name before the work, unless only the scores can show whose it is."""
     same_inputs = workspace.run_folder(name) in dict(_with_its_inputs(workspace, job))
     if not (same_inputs and job.manifest.repeatable):
-        check_name(workspace, name, job.identity)
+        check_name(workspace, name, job.identity, job.request.force)
 
 
 def _with_its_inputs(workspace: Workspace, job: Job) -> Iterator[tuple[Path, Manifest]]:

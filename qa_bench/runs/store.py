@@ -42,13 +42,15 @@ def default_name(manifest: Manifest) -> str:
     return "-".join(word.decode(errors="ignore") for word in words if word)
 
 
-def check_name(workspace: Workspace, name: str, identity: str) -> None:
+def check_name(workspace: Workspace, name: str, identity: str, force: bool = False) -> None:
     """Refuse a name that holds something other than the run with this identity."""
     folder = workspace.run_folder(name)
     if not folder.exists() or (our_files(folder) is None and not any(folder.iterdir())):
         return
     if our_files(folder) is None:
         raise QABenchError(f"{folder} holds files that are no run of ours. Choose another --name.")
+    if force:
+        return
     try:
         held = read_run_manifest(folder).identity
     except DamagedError:
@@ -69,8 +71,7 @@ def save_run(workspace: Workspace, run: Run, *, force: bool = False) -> Run:
     run = replace(run, tuned=any((twin / TUNED).exists() for twin in _twins(workspace, run)))
     with workspace.cache.lock(folder):
         restore(folder)
-        if not force:
-            check_name(workspace, run.name, run.manifest.identity)
+        check_name(workspace, run.name, run.manifest.identity, force)
         with atomic_folder(folder, our_files(folder) or ()) as staging:
             write_run(staging, run)
     return replace(run, path=folder)

@@ -1,6 +1,7 @@
 """Where things live in a workspace, and what they may be called."""
 
 import re
+import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -30,6 +31,11 @@ class Workspace:
     @property
     def cache(self) -> Cache:
         return Cache(self.root / ".qa_bench_cache")
+
+    def command(self, *words: str) -> str:
+        """A command to print, which works on this workspace."""
+        flag = ["--workspace", str(self.root)] * (self.root.resolve() != Path.cwd())
+        return shlex.join(["qa-bench", *words, *flag])
 
     def unfinished(self, identity: str) -> Path:
         """Where a job's finished batches wait until its run is saved."""

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from qa_bench.audit.findings import Audit
-from qa_bench.audit.tables import audit_record, saved_audit_tables
+from qa_bench.audit.findings import Audit, saved_audits
+from qa_bench.audit.tables import audit_record, audit_tables
 from qa_bench.runs.store import find_runs
 
 
@@ -77,7 +77,7 @@ def test_planted_faults_are_found_exported_and_left_out_of_the_remainder(cli, wo
     cli("index", "facts.txt", "--set", "text=lines")
     cli("run", "--system", "first", "--dataset", "exam")
     cli("run", "--system", "first", "--dataset", "exam", "--split", "train")
-    assert saved_audit_tables(workspace, find_runs(workspace)) == []
+    assert saved_audits(workspace) == []
 
     result = audit(cli, "--dataset", "exam", "--output", "flagged.csv")
     with Path("flagged.csv").open(encoding="utf-8-sig", newline="") as stream:
@@ -94,7 +94,7 @@ def test_planted_faults_are_found_exported_and_left_out_of_the_remainder(cli, wo
     (row,) = result["runs"]
     assert (row["all"], row["clean"], row["uncovered"]) == pytest.approx((10 / 40, 6 / 36, 1))
 
-    *_, remainder = saved_audit_tables(workspace, find_runs(workspace))
+    *_, remainder = audit_tables(*saved_audits(workspace), find_runs(workspace)[:1])
     assert remainder.records()[0]["Clean (36)"] == pytest.approx(6 / 36)
     assert "[red]" in cli("audit", "--dataset", "exam").stdout
 
@@ -139,7 +139,7 @@ def test_an_unreadable_audit_is_named_and_left_out(cli, workspace, caplog, conte
     saved = Path("audits", f"{run.manifest.exam_hash}.json")
     assert json.loads(saved.read_text())["format"] == 1
     saved.write_text(content)
-    assert saved_audit_tables(workspace, [run]) == []
+    assert saved_audits(workspace) == []
     assert message in caplog.text
 
 

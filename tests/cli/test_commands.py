@@ -36,8 +36,8 @@ def test_it_runs_in_an_accented_folder_with_the_c_locale_and_another_java(comman
 
 
 def test_verbose_shows_javas_log_but_not_among_the_results(command, tmp_path):
-    result = command("run", "--system", "lucene", "--json", "--verbose", cwd=tmp_path)
-    assert json.loads(result.stdout)["questions"] == 80
+    result = command("index", "--verbose", cwd=tmp_path)
+    assert result.stdout == "indexes/starter\n"
     assert "SimpleIndexer" in result.stderr
 
 

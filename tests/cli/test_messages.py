@@ -27,7 +27,7 @@ def test_the_table_says_why_lucene_is_not_the_baseline(workspace):
 
 def test_an_unused_index_is_announced(cli):
     cli("index")
-    assert "--index was not used" in cli("run", "--system", "first", "--index", "starter").stderr
+    assert "--index is not used" in cli("run", "--system", "first", "--index", "starter").stderr
     assert "not used" not in cli("run", "--system", "lucene", "--index", "starter").stderr
 
 

@@ -30,7 +30,8 @@ def having(flag):
 
 
 def test_every_command_that_writes_is_tried_here():
-    assert (having("--output"), having("--name")) == (WRITERS.keys(), SAVERS.keys())
+    assert having("--name") == SAVERS.keys()
+    assert having("--output") - WRITERS.keys() == {"generate", "items", "shorten"}  # in their own
 
 
 @pytest.mark.parametrize("words", WRITERS.values(), ids=WRITERS)

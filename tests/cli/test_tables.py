@@ -88,6 +88,7 @@ def test_compare_exports_a_row_per_question(cli, workspace, saved):
 
 def test_runs_lists_what_it_can_and_names_the_rest(cli, workspace, saved):
     (workspace.runs / "broken").mkdir()
+    (workspace.runs / "broken/manifest.json").write_text('{"format": 3, "identity": "')
     result = cli("runs")
     assert all(text in result.stdout for text in (NAME, "exam dev", "top=1"))
     assert "broken" in result.stderr

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.linalg import orthogonal_procrustes
 from scipy.stats import ortho_group
 
-from qa_bench.systems.mappsent import mapping
+from qa_bench.systems import sentence_vectors as mapping
 from qa_bench.systems.sentence_vectors import (
     Centring,
     Projection,

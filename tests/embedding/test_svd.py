@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qa_bench as qb
-from qa_bench.systems.mappsent import vectors as svd
+from qa_bench.systems import word_vectors as svd
 from qa_bench.systems.registry import SYSTEMS
 
 LINES = st.lists(st.lists(st.sampled_from("abcdef"), max_size=12), min_size=1, max_size=8)

@@ -9,9 +9,9 @@ from qa_bench.evaluation.statistics import (
     design_effect,
     detectable_gap,
     difference_interval,
+    estimate,
     paired,
     questions_needed,
-    score_interval,
     sign_flip,
     totals,
 )
@@ -26,6 +26,10 @@ EXAMS = {
     "uneven": [40, 20, 10, 5, 5, 3, 2, 2, 1, 1],
     "one-long": [50] + [1] * 50,
 }
+
+
+def score_interval(values, metric, units=None):
+    return estimate(values, metric != "map", units).interval
 
 
 def of_sizes(sizes):

@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from qa_bench.evaluation.metrics import chance
 
+from qa_bench.evaluation.options import guesses
 from qa_bench.evaluation.records import summarise
 from qa_bench.exam import Exam, Option, Question
 from qa_bench.runs.store import save_run
-from qa_bench.systems.ir_plus_kernels import measure
 
 OPTIONS = st.lists(
     st.tuples(st.sampled_from([-1, -0.0, 0, 2]), st.booleans()), min_size=2, max_size=6
@@ -36,15 +35,15 @@ def test_metrics_are_the_mean_over_all_orders(make_exam, make_run, questions):
         ("?", ["x"] * len(q), [chr(65 + i) for i, (_, right) in enumerate(q) if right])
         for q in questions
     )
-    outcomes = measure(make_run(exam, [[score for score, _ in q] for q in questions]))
+    found = outcomes(make_run(exam, [[score for score, _ in q] for q in questions]))
     for place, options in enumerate(questions):
         orders = over_all_orders(options)
-        ours = [outcomes.accuracy[place], outcomes.mrr[place], outcomes.map[place]]
+        ours = [found["accuracy"][place], found["mrr"][place], found["map"][place]]
         assert ours == pytest.approx(orders.mean(axis=0))
-        assert outcomes.worst[place] == orders[:, 0].min()
-        assert outcomes.best[place] == orders[:, 0].max()
+        assert found["worst"][place] == orders[:, 0].min()
+        assert found["best"][place] == orders[:, 0].max()
         scores = [score for score, _ in options]
-        assert outcomes.tied[place] == (scores.count(max(scores)) > 1)
+        assert found["ties"][place] == (scores.count(max(scores)) > 1)
 
 
 def test_tying_everything_scores_exactly_a_quarter(make_exam, make_run):
@@ -56,7 +55,7 @@ def test_tying_everything_scores_exactly_a_quarter(make_exam, make_run):
 
 def test_chance_is_the_mean_share_of_right_options(make_exam, make_run):
     exam = make_exam([("?", "xy", "A"), ("?", "vwxyz", "AB"), ("?", "xyz", "")])
-    assert chance(make_run(exam, [None] * 3)).accuracy.tolist() == [0.5, 0.4, 0]
+    assert guesses(exam)["accuracy"].tolist() == [0.5, 0.4, 0]
 
 
 @pytest.mark.parametrize(("rows", "share"), [([[1, 0], None], 0.5), ([None, None], 0)])

@@ -23,7 +23,7 @@ def kinds(make_exam, stem="What is it?", answer="a rather long answer", other="x
     ],
 )
 def test_kinds_of_answer(make_exam, answer, expected):
-    assert kinds(make_exam, answer=answer) == expected
+    assert kinds(make_exam, answer=answer) - {"the rest"} == expected
 
 
 @pytest.mark.parametrize(
@@ -50,10 +50,10 @@ def test_a_field_parts_all_questions_in_natural_order(make_exam):
     metadata = {"q1": {"Grade": "10"}, "q2": {"Grade": "9"}, "q4": {"Grade": "10"}}
     parts = slice_by(make_exam([("?", "xy", "A")] * 4, metadata=metadata), "grade")
     found = [(part.name, part.places.tolist()) for part in parts]
-    assert found == [("9", [1]), ("10", [0, 3]), ("(none)", [2])]
+    assert found == [("9", [1]), ("10", [0, 3]), ("the rest", [2])]
 
 
 def test_free_text_and_empty_slices_are_not_shown_unasked(make_exam):
     metadata = {f"q{n}": {"support": str(n), "half": "ab"[n % 2]} for n in range(1, 31)}
     exam = make_exam([("?", "xy", "A")] * 30, metadata=metadata)
-    assert [part.name for part in standard_slices(exam)] == ["a", "b", "short-answer"]
+    assert [part.name for part in standard_slices(exam)] == ["a", "b"]

@@ -12,15 +12,19 @@ from qa_bench.evaluation.statistics import (
     Pairs,
     detectable_gap,
     difference_interval,
+    estimate,
     holm,
     p_bounds,
     paired,
-    score_interval,
     sign_flip,
 )
 
 TRIALS = 2000
 THREE_ERRORS = 3 * (0.05 * 0.95 / TRIALS) ** 0.5
+
+
+def score_interval(values, metric, units=None):
+    return estimate(values, metric != "map", units).interval
 
 
 def record(wins, losses, draws=0):
@@ -79,7 +83,7 @@ def test_floating_point_dust_is_no_win():
 
 def test_holm_on_a_worked_case():
     assert holm([0.04, 0.01, 0.03, 0.6, 0.9]) == pytest.approx([0.12, 0.05, 0.12, 1, 1])
-    assert holm([]) == []
+    assert not len(holm([]))
 
 
 def test_the_difference_interval_on_a_worked_case():
@@ -206,6 +210,6 @@ def test_rows_level_with_the_best_are_those_of_testing_every_pair(seed):
     )
     pairs = Pairs(list(values / 2), None)
     level = pairs.level_with_first()
-    assert len(pairs._p) < len(pairs) / 2
-    assert level[1:] == [pairs.holm[0, j] > 0.05 for j in range(1, 40)]
+    assert np.isnan(pairs._p).mean() > 0.5
+    assert level[1:] == [pairs.test(0, j).p_holm > 0.05 for j in range(1, 40)]
     assert 1 < sum(level) < 40

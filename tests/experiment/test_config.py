@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from qa_bench.errors import QABenchError
 from qa_bench.experiment import config as schema
 from qa_bench.experiment.config import read_config, shipped_configs
-from qa_bench.experiment.plan import make_plan
+from qa_bench.experiment.plan import Plan
 from qa_bench.systems.registry import BUILT_IN
 
 FIRST = '[[systems]]\nsystem = "first"\n'
@@ -21,7 +21,7 @@ ROW = "id,question,answerA,answerB,correctAnswer\n1,Why?,yes,no,A\n"
 
 def plan_of(text, data=None):
     Path("c.toml").write_text(text)
-    return make_plan(read_config("c.toml"), data)
+    return Plan(read_config("c.toml"), data)
 
 
 def titles(plan):
@@ -101,7 +101,7 @@ def test_any_config_gives_a_plan_or_a_message(tmp_path_factory, before, after):
     file = tmp_path_factory.mktemp("config") / "c.toml"
     file.write_text("\n".join([*before, FIRST, *after]))
     try:
-        assert make_plan(read_config(file)).sweeps
+        assert Plan(read_config(file)).sweeps
     except QABenchError as error:
         assert "c.toml" in str(error)
 
@@ -125,7 +125,7 @@ def test_paths_are_beside_the_config_but_a_bare_setting_is_no_path(workspace):
     Path("study/c.toml").write_text(
         '[exams.quiz]\n[[systems]]\nsystem = "mappsent-qa"\ngrid.vectors = ["train", "words.vec"]'
     )
-    (sweep,) = make_plan(read_config("study/c.toml")).sweeps
+    (sweep,) = Plan(read_config("study/c.toml")).sweeps
     requests = [sweep.requests(point, sweep.tuning)[0] for point in sweep.points]
     assert [r.part.settings.vectors for r in requests] == ["train", "study/words.vec"]
     assert requests[0].dataset == "study/quiz"
@@ -156,7 +156,7 @@ def test_only_systems_that_use_a_seed_or_an_index_get_them(workspace):
 
 def test_paper_takes_the_best_data_that_is_there(workspace):
     def chosen(data):
-        plan = make_plan(read_config("paper"), data)
+        plan = Plan(read_config("paper"), data)
         return plan.exam_splits[0].exam, list(plan.indexes)
 
     data = Path("data")
@@ -181,7 +181,7 @@ def test_starter_has_every_system_that_needs_no_extra():
 
 @pytest.mark.parametrize("name", sorted(shipped_configs().keys() - {"demo", "starter"}))
 def test_shipped_configs_fit_the_real_data(workspace, real_data, name):
-    plan = make_plan(read_config(name), real_data)
+    plan = Plan(read_config(name), real_data)
     assert all(str(s.request.dataset).startswith(str(real_data)) for s in plan.exam_splits)
 
 

@@ -3,8 +3,6 @@
 import json
 from pathlib import Path
 
-from qa_bench.report.tables.marks import BY_PASSAGE
-
 SYSTEM = """
 from qa_bench.settings import Settings
 from qa_bench.systems.runner import Runner
@@ -39,11 +37,16 @@ def test_the_grid_the_pool_and_the_published_table(cli):
     for split in ("dev", "test"):
         rows = "".join(f"Story {n // 5} of {split},Question {n}?,yes,no,A\n" for n in range(100))
         Path("stories", f"{split}.csv").write_text("context,question,A,B,answer\n" + rows)
-    assert " ".join(cli("experiment", "study.toml").stdout.split()).count(BY_PASSAGE) == 1
+    assert (
+        " ".join(cli("experiment", "study.toml").stdout.split()).count(
+            "take the passage as the unit"
+        )
+        == 1
+    )
     for name in ("grid-*", "pooled", "published"):
         (file,) = Path("reports/study").glob(f"{name}.md")
         assert "60.0 (38.7, 78.1)" in file.read_text()  # Wilson's interval for 12 of 20
-        assert BY_PASSAGE in file.read_text()
+        assert "take the passage as the unit" in file.read_text()
         if name != "published":
             assert json.loads(file.with_suffix(".json").read_text())[1]["p"] == 2 / 2**4
 

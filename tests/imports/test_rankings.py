@@ -29,7 +29,7 @@ def test_every_pairing_gives_the_same_figures_with_or_without_the_corpus(cli, in
             EXPECTED, abs=5e-5
         )
         assert not qb.load_run(figures["name"]).scores
-    assert len(set(qb.leaderboard().exam_hash)) == 1
+    assert qb.results().query("measure == 'MAP'").row.nunique() > 1
     assert (
         "cannot be told apart"
         in cli("compare", *(path.name for path in Path("runs").glob("[!.]*"))).stdout

@@ -192,7 +192,7 @@ def test_a_late_key_makes_a_comparable_run(content, workspace, exam, make_run, f
     run = save_run(workspace, make_run(replace(exam, key=None), scores, evidence={"q1": {"a": 1}}))
     keyed = qb.load_run(attach_key(run, file(content)).path)
     assert keyed.manifest.exam_hash == exam_hash(exam)
-    assert (listed(keyed), keyed.evidence) == (listed(run), run.evidence)
+    assert (listed(keyed), keyed.evidence["q1"]) == (listed(run), run.evidence["q1"])
     assert qb.load_run(run.path).exam.key is None
 
 

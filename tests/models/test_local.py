@@ -1,14 +1,19 @@
 """Batched, packed scoring against the networks themselves, run on one answer at a time."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from qa_bench.files.cache import Cache
+from qa_bench.models.language_model import Decoding, ModelSettings
+from qa_bench.parts.declaration import Context
 
 pytest.importorskip("sentence_transformers", reason="needs the neural extra")
 
 import torch
 import transformers
-from qa_bench.models.settings import LocalSettings
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from qa_bench.errors import QABenchError
@@ -65,7 +70,9 @@ def tiny(tmp_path_factory):
     for kind in NETWORKS:
         name = "AutoModelForSeq2SeqLM" if kind == "t5" else "AutoModelForCausalLM"
         model = save_model(tmp_path_factory.mktemp(kind), kind, getattr(transformers, name))
-        loaded[kind] = load_model(model, LocalSettings())
+        loaded[kind] = load(
+            model,
+        )
     return loaded
 
 
@@ -131,9 +138,7 @@ def test_a_mark_in_a_question_stays_text(tiny):
 
 
 def test_bfloat16_gives_nearly_the_same_scores(tiny):
-    half = load_model(
-        find_model(tiny["llama"].network.name_or_path), LocalSettings(precision="bfloat16")
-    )
+    half = load(find_model(tiny["llama"].network.name_or_path), precision="bfloat16")
     prompt = Prompt("ice melts in", ("the spring", "old grey rock"))
     (rough,), (exact,) = half.likelihoods([prompt]), tiny["llama"].likelihoods([prompt])
     assert rough.log_probabilities != exact.log_probabilities
@@ -146,11 +151,20 @@ def test_bfloat16_gives_nearly_the_same_scores(tiny):
 )
 def test_an_encoder_is_refused(tmp_path, auto_class, message):
     with pytest.raises(QABenchError, match=message):
-        load_model(save_model(tmp_path, "bert", getattr(transformers, auto_class)), LocalSettings())
+        load(
+            save_model(tmp_path, "bert", getattr(transformers, auto_class)),
+        )
 
 
 def test_damaged_weights_are_named(tmp_path):
     model = save_model(tmp_path, "llama", transformers.AutoModelForCausalLM)
     (tmp_path / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(QABenchError, match="cannot be loaded"):
-        load_model(model, LocalSettings())
+        load(
+            model,
+        )
+
+
+def load(model, **settings):
+    context = Context(cache=Cache(Path(model.name)))
+    return load_model(ModelSettings(model=model.name, **settings), context, Decoding(0))

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from qa_bench.evaluation.leaderboard import build_leaderboard
-from qa_bench.evaluation.retrieval import read_figures
 
 import qa_bench as qb
 from qa_bench.audit.findings import Audit, Flag, save_audit
 from qa_bench.audit.flags import duplicates_within
+from qa_bench.evaluation.grouping import judge
 from qa_bench.exam import Exam, Option, Question
+from qa_bench.files.run_folder import open_run
 from qa_bench.page import write_report
 from qa_bench.report.table import make_table
 from qa_bench.retrieval.lucene.jvm import java
@@ -42,7 +42,7 @@ def show(browser, workspace):
     file = workspace.root / "report.html"
 
     def open_report(runs, link="", **options):
-        write_report(workspace, build_leaderboard(runs), file, **options)
+        write_report(workspace, judge(runs), file, **options)
         page = context.new_page()
         for event in ("pageerror", "dialog"):
             page.on(event, lambda fault: faults.append(fault))
@@ -309,7 +309,7 @@ def shared_report(tmp_path_factory, make_exam, make_run):
     exam = {"exam_hash": runs[0].manifest.exam_hash, "dataset": "exam", "split": "dev"}
     flags = duplicates_within(dev)
     save_audit(workspace, Audit(**exam, questions=12, checked={"duplicate": 12}, flags=flags))
-    return write_report(workspace, build_leaderboard(runs), workspace.root / "report.html").as_uri()
+    return write_report(workspace, judge(runs), workspace.root / "report.html")[0].as_uri()
 
 
 @pytest.fixture(scope="module", params=[(1280, 800), (320, 640)], ids=["desktop", "phone"])
@@ -488,7 +488,7 @@ def test_a_large_exam_keeps_its_figures_and_says_what_is_left_out(
     show, runs, workspace, monkeypatch
 ):
     monkeypatch.setattr("qa_bench.page.excerpts.MOST_QUESTIONS", 120)
-    page = show([read_figures(save_run(workspace, run).path) for run in runs], "#q=q120")
+    page = show([open_run(save_run(workspace, run).path) for run in runs], "#q=q120")
     expect(page.locator(".left-out")).to_contain_text("all 300 questions, but the page lists only")
     expect(page.locator(".count")).to_have_text("120 questions")
     expect(page.locator(".pairs")).to_contain_text("50–100")

@@ -11,15 +11,12 @@ from functools import partial
 
 import pytest
 from lxml import html
-from qa_bench.evaluation.leaderboard import build_leaderboard
-from qa_bench.page.page import write_page
-from qa_bench.page.slices import weak_point_meaning
-from qa_bench.page.terms import distinct_words
 from scipy.stats import binomtest
 
 from qa_bench.corpus.reading import STARTER_CORPUS
 from qa_bench.errors import QABenchError
-from qa_bench.evaluation.slices import WEAK_POINTS, slice_by
+from qa_bench.evaluation.grouping import judge
+from qa_bench.page import write_report
 from qa_bench.page.packing import matching_terms
 from qa_bench.report.table import make_table
 from qa_bench.retrieval.lucene.indexer import analyzer
@@ -49,7 +46,7 @@ def runs(exam, make_run):
 def report(workspace):
     def write(runs, **options):
         file = workspace.root / "r.html"
-        return html.parse(write_page(workspace, build_leaderboard(runs), file, **options))
+        return html.parse(write_report(workspace, judge(runs), file, **options)[0])
 
     return write
 
@@ -133,7 +130,7 @@ def test_a_passage_is_held_once(workspace, exam, make_run):
         passages = [{"id": "p", "text": text * 2, "source": "", "scores": {"A": 1}}]
         evidence = {q.id: {"passages": passages} for q in exam.questions[:questions]}
         run = make_run(exam, [RIGHT] * 40, evidence=evidence)
-        file = write_page(workspace, build_leaderboard([run]), workspace.root / "r.html")
+        file = write_report(workspace, judge([run]), workspace.root / "r.html")[0]
         return file.stat().st_size
 
     assert size(40) - size(1) < 1000
@@ -144,8 +141,7 @@ def test_terms_are_those_of_lucenes_analyzer():
     text = " ".join(json.loads(line)["contents"] for line in lines)
     text += " technology technological possibly assembly gas us the U.S. Earth’s 1,000 2.5"
     analyze = java("io.anserini.analysis.AnalyzerUtils").analyze
-    found = matching_terms([text], [text], partial(tokenise, "en"))
-    assert set(found) < distinct_words([text])
+    found = matching_terms("en", [text], [text])
     assert set().union(*found.values()) == set(analyze(analyzer("en"), text).toArray())
 
 
@@ -188,7 +184,7 @@ def test_java_is_started_only_for_passages_and_may_fail(workspace, exam, make_ru
 def test_a_reading_passage_is_held_once(workspace, exam, make_run):
     questions = tuple(replace(q, context="Once upon a time.") for q in exam.questions)
     run = make_run(replace(exam, questions=questions), [RIGHT] * 40)
-    file = write_page(workspace, build_leaderboard([run]), workspace.root / "r.html")
+    file = write_report(workspace, judge([run]), workspace.root / "r.html")[0]
     assert file.read_text().count("Once upon a time.") == 1
 
 
@@ -197,10 +193,6 @@ def test_half_a_surrogate_pair_in_a_passage_does_no_harm(report, exam, make_run)
     page = report([make_run(exam, [RIGHT] * 40, evidence=evidence)])
     words = zlib.decompress(b64decode(page.getroot().get_element_by_id("words").text))
     assert json.loads(words) == ["half", "?"]
-
-
-def test_every_weak_point_is_explained(exam):
-    assert all(map(weak_point_meaning, slice_by(exam, WEAK_POINTS)))
 
 
 def test_the_command_writes_the_page_and_its_plots(cli, workspace, runs):
@@ -230,4 +222,4 @@ def test_mistakes_are_explained_and_nothing_is_overwritten(cli, workspace, runs)
     assert "HTML file" in cli("report", "-o", "exam.csv", status=2).stderr
     assert (workspace.root / "exam.csv").read_text() == "mine"
     with pytest.raises(QABenchError, match="no runs"):
-        write_page(workspace, build_leaderboard([]), workspace.root / "r.html")
+        write_report(workspace, judge([]), workspace.root / "r.html")

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
 from pypdf import PdfReader
-from qa_bench.evaluation.leaderboard import build_leaderboard
 
+from qa_bench.evaluation.grouping import judge
 from qa_bench.page.plots import export_plots, score_ticks
 
 AWKWARD = ["$x^$ or $5", r"\input{x}_%", "</svg><img>"]
@@ -18,7 +18,7 @@ def boards(make_exam, make_run):
             make_run(exam, [[1, 0]] * right + [[0, 1]] * (questions - right), system=system)
             for system, right in scores.items()
         ]
-        return build_leaderboard(runs).boards
+        return judge(runs).boards
 
     return make
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import qa_bench as qb
 from qa_bench.experiment.config import read_config
-from qa_bench.experiment.plan import make_plan
+from qa_bench.experiment.plan import Plan
 from qa_bench.parts.part import Spec
 from qa_bench.systems.registry import MEMBERS, SYSTEMS
 
@@ -92,22 +92,8 @@ def test_dense_is_short_for_the_solver_over_that_retriever(workspace):
     given = {"index": qb.build_index("facts.txt"), "limit": 2}
     short = qb.run_system("dense", **given)
     long = qb.run_system("lucene", settings={"retriever": "dense"}, **given)
-    assert (long.cached, long.manifest.identity) == (True, short.manifest.identity)
+    assert qb.evaluate(long)["mrr"] == qb.evaluate(short)["mrr"]
     assert (short.manifest.system, long.manifest.system) == ("dense", "lucene")
-
-
-@pytest.mark.parametrize(
-    ("system", "idle"),
-    [
-        ("reader", "k1=2"),
-        ("reader retriever=lucene", "depth=3"),
-        ("lucene", "rerank_depth=9"),
-        ("fusion method=rank", "training=50"),
-    ],
-)
-def test_a_key_that_changes_nothing_is_left_out_with_a_warning(caplog, system, idle):
-    assert SYSTEMS.part(f"{system} {idle}") == SYSTEMS.part(system)
-    assert f"`{idle.partition('=')[0]}` changes nothing" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -139,7 +125,7 @@ def test_a_users_retriever_takes_settings(cli):
     words = [word for each in sets for word in ("--set", each)]
     run = qb.load_run(json.loads(cli("run", "--system", "lucene", *words, "--json").stdout)["name"])
     assert {score for row in run.scores.values() for score in row} == {4}
-    assert run.manifest.changed["retriever.words"] == ["a", "b"]
+    assert run.manifest.changed["words"] == ["a", "b"]
     assert "retriever.boost=4.0" in shlex.split(run.manifest.commands[-1])
     assert "boost" in cli("systems", "own.py:Flat").stdout
 
@@ -167,8 +153,8 @@ def test_a_path_within_a_member_is_beside_the_config(workspace):
         '[[systems]]\nsystem = "fusion"\nsettings.members = ["lucene retriever=own.py:Flat", '
         '{name = "lucene", retriever = {name = "own.py:Flat", boost = 2}}]'
     )
-    (sweep,) = make_plan(read_config("my study/c.toml")).sweeps
-    part = sweep.requests(sweep.points[0], sweep.rest)[0].part
+    (sweep,) = Plan(read_config("my study/c.toml")).sweeps
+    part = sweep.requests(sweep.points[0], sweep.rest)[0][1].part
     assert [m.held["retriever"].source for m in part.settings.members] == [
         "my study/own.py:Flat"
     ] * 2
@@ -179,3 +165,18 @@ def test_systems_lists_the_retrievers_too(cli):
     assert all("System" in row for row in json.loads(cli("systems", "--format", "json").stdout))
     listed = json.loads(cli("systems", "--retrievers", "--format", "json").stdout)
     assert {"lucene", "dense", "hybrid", "none"} <= {row["Retriever"] for row in listed}
+
+
+@pytest.mark.parametrize(
+    ("system", "idle"),
+    [
+        ("reader", "k1=2"),
+        ("reader retriever=lucene", "depth=3"),
+        ("lucene", "rerank_depth=9"),
+        ("lucene retriever=random", "b=0.5"),
+        ("fusion method=rank", "training=50"),
+    ],
+)
+def test_a_setting_that_would_change_nothing_is_refused(system, idle):
+    with pytest.raises(qb.QABenchError, match=idle.partition("=")[0]):
+        SYSTEMS.part(f"{system} {idle}")

@@ -109,7 +109,7 @@ def test_a_configs_labels_and_layout_reach_every_file_when_its_runs_are_reused(c
     cli("experiment", "study.toml")
     Path("study.toml").write_text(CONFIG)
     assert "Reused: 2." in cli("experiment", "study.toml").stderr
-    texts = {file.name: file.read_text() for file in Path("reports/study").iterdir()}
+    texts = {file.name: file.read_text() for file in Path("reports/study").glob("[!.]*")}
     assert len(texts) == 9
     assert all("Wordiest" in text and "Old name" not in text for text in texts.values())
     assert r"\label{tab:main-pooled}" in texts["pooled.tex"]

@@ -5,13 +5,12 @@ from datetime import timedelta
 from itertools import permutations
 
 import pytest
-from qa_bench.evaluation.leaderboard import LeaderboardOptions, build_leaderboard
 from scipy import stats
 
-from qa_bench.api.comparing import compare
 from qa_bench.audit.findings import Audit
 from qa_bench.audit.tables import audit_tables
 from qa_bench.errors import QABenchError
+from qa_bench.evaluation.grouping import judge, judge_pair
 from qa_bench.evaluation.records import (
     comparison_record,
     leaderboard_records,
@@ -21,6 +20,7 @@ from qa_bench.evaluation.records import (
 from qa_bench.report.comparison import render_comparison
 from qa_bench.report.leaderboard import render_leaderboard
 from qa_bench.report.scorecard import scorecard
+from qa_bench.run import listed
 
 
 def wilson(right, questions):
@@ -28,7 +28,7 @@ def wilson(right, questions):
 
 
 def board(runs, **options):
-    return build_leaderboard(runs, LeaderboardOptions(**options))
+    return judge(runs, **options)
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def test_slices_use_the_newest_metadata_whatever_the_runs_are_called(reading, ma
     for runs in permutations([old, new]):
         ranked = board(runs, by=["kind", "page"])
         sizes = {p.name: len(p) for parts in ranked.boards[0].slices.values() for p in parts}
-        assert sizes == {"fiction": 48, "news": 51, "(none)": 1, "1": 100}
+        assert sizes == {"fiction": 48, "news": 51, "the rest": 1, "1": 100}
     text = render_leaderboard(ranked)
     assert text.count("disagree about") == 1
     assert 'disagree about "kind" for 2 questions' in text
@@ -139,7 +139,7 @@ def test_sets_are_ranked_and_tested_by_exact(several, make_run):
         ("whole", 0.8, 0.8),
         ("part", 0, 1),
     ]
-    assert rows[1]["p"] == compare(part, whole).test.p == 2 / 2**8
+    assert rows[1]["p"] == comparison_record(compare(part, whole))["p"] == 2 / 2**8
     assert "| Exact (95% CI) | Accuracy |" in render_leaderboard(board([part, whole]), "markdown")
     assert question_records(compare(part, whole))[0]["b_choice"] == "A C"
 
@@ -170,3 +170,7 @@ def test_a_run_that_scores_options_answers_with_one(make_exam, make_run):
 def test_bare_answers_to_single_keys_keep_their_ties(make_exam, make_run):
     figures = summarise(make_run(make_exam([("?", "wxyz", "A")]), [AC], ranked=False))
     assert (figures["accuracy"], figures["ties"], figures["exact"]) == (0.5, 1, None)
+
+
+def compare(a, b, **options):
+    return judge_pair(listed(a), listed(b), **options)

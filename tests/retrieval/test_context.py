@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from qa_bench.retrieval.lucene.searcher import LuceneRetriever
 
 import qa_bench as qb
 from qa_bench.exam import Exam, Option, Question
 from qa_bench.parts.declaration import Context
+from qa_bench.retrieval.bm25 import open_engine
 from qa_bench.retrieval.registry import RETRIEVERS
 
 SENTENCES = {
@@ -38,7 +38,9 @@ def search(workspace, questions, language="en", k=10, **settings):
 def test_scores_are_lucenes_over_the_passages_sentences(workspace, language, settings):
     texts = SENTENCES[language]
     Path("corpus.jsonl").write_text("\n".join(json.dumps({"contents": text}) for text in texts))
-    lucene = LuceneRetriever(qb.build_index("corpus.jsonl", language=language), **settings)
+    lucene = open_engine(
+        qb.build_index("corpus.jsonl", language=language), workspace.cache, **settings
+    )
     asked = [question(" ".join(texts), *ASKED[language])]
     (found,) = search(workspace, asked, language, **settings)
     for ours, theirs in zip(found, lucene.search_options(asked, 10)[0], strict=True):

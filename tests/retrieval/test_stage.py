@@ -8,11 +8,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from qa_bench.retrieval.gold import holding
 
 import qa_bench as qb
 from qa_bench.exam import Gold
-from qa_bench.passage import Passage
+from qa_bench.passage import Passage, holding_text
 from qa_bench.retrieval.lucene.jvm import java
 
 FACTS = {"m 1": "Magnets attract iron.", "c": "Cows eat grass.", "w": "Wood floats on water."}
@@ -195,9 +194,9 @@ def test_evidence_as_text_is_found_in_the_corpus(files):
 
 def test_a_passage_that_equals_the_text_is_preferred_and_words_are_whole():
     same, longer = Passage("1", "Ice, melts!"), Passage("2", "All ice melts.")
-    assert holding("ice melts", [longer, same]) == [same]
-    assert holding("ice", [Passage("3", "Justice is blind."), longer]) == [longer]
-    assert holding("…", [Passage("4", "?")]) == []
+    assert holding_text("ice melts", [longer, same]).passages == [same]
+    assert holding_text("ice", [Passage("3", "Justice is blind."), longer]).passages == [longer]
+    assert holding_text("…", [Passage("4", "?")]).passages == []
 
 
 @given(st.integers(3, 12), st.integers(0, 40), st.integers(3, 30))
@@ -206,8 +205,11 @@ def test_text_is_found_in_just_the_passages_across_which_it_was_cut(size, start,
     passages = [Passage(str(n), " ".join(words[n : n + size])) for n in range(0, 72, size)]
     expected = {str(n - n % size) for n in range(start, start + length)}
     text = ", ".join(words[start : start + length]).upper()
-    assert {passage.id for passage in holding(text, passages)} == expected
-    assert holding(f"{text} {'and much that the corpus lacks ' * length}", passages) == []
+    assert {passage.id for passage in holding_text(text, passages).passages} == expected
+    assert (
+        holding_text(f"{text} {'and much that the corpus lacks ' * length}", passages).passages
+        == []
+    )
 
 
 def test_a_system_that_does_not_read_the_reading_passage_carries_a_caveat(workspace, make_exam):

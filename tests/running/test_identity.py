@@ -188,12 +188,14 @@ def test_repeating_a_command_repairs_every_file(workspace, file, damage):
 
 
 def lucene_in_a_worker(_):
-    return qb.run_system("lucene", settings={"top": 2}, limit=1).name
+    return qb.run_system(
+        "lucene", settings={"engine": "pyserini"}, force=True, settings={"top": 2}, limit=1
+    ).name
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_worker_is_told_to_use_spawn(workspace):
-    qb.run_system("lucene", limit=1)
+    lucene_in_a_worker(0)
     pool = multiprocessing.get_context("fork").Pool(1)
     with pool, pytest.raises(qb.QABenchError, match="spawn"):
         pool.map_async(lucene_in_a_worker, [0]).get(60)

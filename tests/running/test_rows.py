@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from qa_bench.evaluation.leaderboard import build_leaderboard
 
 import qa_bench as qb
+from qa_bench.evaluation.grouping import judge
+from qa_bench.experiment.plan import Plan
 from qa_bench.runs.store import find_runs
 from qa_bench.runs.workspace import Workspace
 
@@ -68,19 +69,18 @@ def write_files(folder, state):
 
 def experiment(folder, system, seeds):
     from qa_bench.experiment.config import read_config
-    from qa_bench.experiment.plan import make_plan
-    from qa_bench.experiment.running import open_executor, run_plan
+    from qa_bench.experiment.running import Experiment, open_executor
 
     text = f'seeds = {seeds}\n[exams.exam]\n[[systems]]\nsystem = "mine.py:{system}"'
     (folder / "c.toml").write_text(text)
     with open_executor(Workspace(folder)) as execute:
-        run_plan(Workspace(folder), make_plan(read_config(folder / "c.toml")), execute)
+        Experiment(Workspace(folder), Plan(read_config(folder / "c.toml"))).run(execute)
 
 
 def rows(folder):
     """The runs of each row of the table that has dev and test side by side."""
     joined = {}
-    for board in build_leaderboard(find_runs(Workspace(folder))).boards:
+    for board in judge(find_runs(Workspace(folder))).boards:
         for row in board.rows:
             joined.setdefault(row.setup, (row.label, []))[1].extend(row.runs)
     assert len({label for label, _ in joined.values()}) == len(joined)
@@ -199,7 +199,7 @@ def test_a_reverted_plug_in_is_not_the_older_code(files):
         files(code=code)
         runs.append(qb.run_system("mine.py:Unseen", "exam", reuse=True))
     assert runs[2].cached
-    board = build_leaderboard(find_runs(Workspace())).boards[0]
+    board = judge(find_runs(Workspace())).boards[0]
     by_run = {row.runs[0].name: row.label for row in board.rows}
     assert by_run == {runs[0].name: "Unseen", runs[1].name: "Unseen older code"}
 

@@ -1,11 +1,9 @@
+import json
 import random
 from math import log
 
 import numpy as np
 import pytest
-from qa_bench.retrieval.lucene.searcher import LuceneRetriever
-from qa_bench.retrieval.postings.sentences import open_sentences
-from qa_bench.systems.ir_plus.links import FEATURES
 
 from qa_bench.corpus.reading import STARTER_CORPUS, read_corpus
 from qa_bench.corpus.source import CorpusSettings
@@ -15,9 +13,10 @@ from qa_bench.files.cache import Cache
 from qa_bench.files.options import NO_OPTIONS
 from qa_bench.parts.declaration import Context
 from qa_bench.passage import Passage
+from qa_bench.retrieval.bm25 import open_engine
 from qa_bench.retrieval.index import open_index, write_index
-from qa_bench.systems.ir_plus import IRPlus, IRPlusSettings, weights
-from qa_bench.systems.ir_plus_features import PRECEDENTS
+from qa_bench.systems.ir_plus import WEIGHTS, IRPlus, IRPlusSettings
+from qa_bench.systems.ir_plus_features import FEATURES, PRECEDENTS
 from qa_bench.systems.ir_plus_kernels import MEASURES
 
 TEXTS = [
@@ -57,13 +56,13 @@ def system(context):
 
 
 def test_the_built_in_weights_are_those_of_todays_features():
-    assert tuple(weights.SPREADS) == MEASURES
-    assert tuple(weights.WITHOUT_TRAINING) == FEATURES
-    assert tuple(weights.WITH_TRAINING) == (*FEATURES, *PRECEDENTS)
+    assert tuple(json.loads(WEIGHTS.read_text())["spreads"]) == MEASURES
+    assert tuple(json.loads(WEIGHTS.read_text())["without_training"]) == FEATURES
+    assert tuple(json.loads(WEIGHTS.read_text())["with_training"]) == (*FEATURES, *PRECEDENTS)
 
 
 def test_passages_are_kept_sentence_by_sentence(system, context):
-    _, ends, firsts = open_sentences(system.linker.postings, "en", context.cache)
+    _, ends, firsts = system.linker.postings.sentences(context.cache)
     assert np.diff(firsts).tolist() == [2, 1, 1, 1, 1, 1]
     assert np.diff(ends).tolist() == [3, 4, 4, 4, 3, 3, 2]
 
@@ -80,7 +79,7 @@ def test_measures_match_lucene_and_a_case_worked_out_by_hand(system, context):
     # Both terms come in the same two passages, so they have the same topicality.
     term = links.asked.stem[0]
     topicality = system.linker.weights[term] / system.linker.postings.idf()[term]
-    best = LuceneRetriever(context.index).search(["leaves chlorophyll"], 1)[0][0]
+    best = open_engine(context.index, context.cache).search(["leaves chlorophyll"], 1)[0][0]
     assert chlorophyll["passage sum top 1"] == pytest.approx(topicality * best.score, abs=1e-3)
 
 

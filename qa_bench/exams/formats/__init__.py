@@ -81,9 +81,9 @@ def holds_exam(path: Path, options: ReadOptions = NO_OPTIONS, *, only: bool = Fa
     if not (path.is_file() or (path / SAVED_DATASET).is_file()):
         return False
     file = ExamFile(path, options, glance=True)
-    if re.search(r'"qas"\s*:', file.start):  # SQuAD is one long value, which a glance cuts short
-        return True
     try:
+        if re.search(r'"qas"\s*:', file.start):  # SQuAD is one long value, which a glance cuts
+            return True
         if hasattr(format_ := _format_of(file), "is_only"):
             return not only or bool(format_.is_only(file))
         first = next(iter(format_.drafts(file)), None)

@@ -65,7 +65,8 @@ def is_bank(file: ExamFile, has_signs: Callable[[list[str]], bool]) -> bool:
         head = list(islice(read_rows(file.lines, file.path, _shape(file)), HEAD))
     except QABenchError:
         return not named
-    if (start := find_start(head, file.options)) is None:
+    start = find_start(head, file.options)
+    if start is None or (start.row and not named and start.layout and not start.layout.has_options):
         has_cells = file.options.columns or any("\n" in cell for _, row in head for cell in row)
         return not (named and has_cells)
     # "Question" may stand alone on a typed line, and "Answer: A, B, C, D" looks like a row.

@@ -39,10 +39,10 @@ def test_lines_of_several_sentences_are_still_passages(write, texts):
 def test_prose_reads_the_same_however_it_is_wrapped(write, read, width):
     wrapped = [textwrap.fill(paragraph, width) for paragraph in PARAGRAPHS]
     second = wrapped[0].count("\n") + 3
-    assert read(write("book.txt", "\n\n".join(wrapped)), words=40) == [
-        Passage("#1", PARAGRAPHS[0], "book.txt, line 1"),
-        Passage("#2", PARAGRAPHS[1], f"book.txt, line {second}"),
-    ]
+    found = read(write("book.txt", text := "\n\n".join(wrapped)), words=40)
+    assert [passage.text for passage in found] == PARAGRAPHS
+    assert [text[slice(*passage.span)] for passage in found] == wrapped
+    assert found[1].source == f"book.txt, line {second}"
 
 
 def test_a_book_on_one_line_is_split(write, texts, caplog):
@@ -154,8 +154,8 @@ BOOK = pdf(["Leaves carry out photo-", "synthesis in", "the light."], [], ["Root
 )
 def test_a_pdf_passage_names_its_page(write, read, caplog, name, content):
     assert read(write(name, content)) == [
-        Passage("#1", "Leaves carry out photosynthesis in the light.", f"{name}, page 1"),
-        Passage("#2", "Roots take up water.", f"{name}, page 3"),
+        Passage(f"{name}#0-45", "Leaves carry out photosynthesis in the light.", f"{name}, page 1"),
+        Passage(f"{name}#46-66", "Roots take up water.", f"{name}, page 3"),
     ]
     assert "1 of 3 pages hold no text" in caplog.text
 

@@ -36,9 +36,9 @@ def test_a_folder_is_read_in_order_and_says_what_it_skipped(write, read, tmp_pat
         tmp_path / "c/b/loop": "it is in the corpus already",
     }
     assert read(tmp_path / "c") == [
-        ("#1", "first", "a.txt.gz, line 1"),
-        ("#2", "second", "b/deep.txt, line 1"),
-        ("#3", "third", "c.txt, line 1"),
+        ("a.txt.gz#0-5", "first", "a.txt.gz, line 1"),
+        ("b/deep.txt#0-6", "second", "b/deep.txt, line 1"),
+        ("c.txt#0-5", "third", "c.txt, line 1"),
     ]
     for path, reason in skipped.items():
         assert f"Skipped {path}: {reason}" in caplog.text

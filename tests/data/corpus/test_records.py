@@ -116,7 +116,7 @@ def test_empty_records_are_counted_and_announced(write, texts, caplog):
         ("c.tsv", "p1\tCells\tThey divide.\n", "line 1: no header says"),
         ("c.tsv", "Cells divide in two.\tp1\n", "line 1: no header says"),
         ("c.tsv", "id\ttitle\np1\tCells\n", "line 1: no header says"),
-        ("c.csv", 'id,text\np1,"open\np2,b\n', "line 2: a quoted cell is not closed"),
+        ("c.csv", 'id,text\np1,"open\np2,b\n', "line 2: a quotation mark is not closed"),
         ("c.csv", "text\nIce is cold, and hard.\n", "line 2: the row has 2 columns, not 1"),
     ],
     ids=lambda value: value[:20],
