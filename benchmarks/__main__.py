@@ -7,15 +7,19 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import commands, dense, scaling, waits
+from benchmarks import commands, dense, generated, quality, retrieval, scaling, waits
 from benchmarks.bench import Bench
 from qa_bench.retrieval.retriever import cores
 
-DEFAULT = {
+BENCHMARKS = {
     "help": commands.help_text,
     "index": commands.indexing,
-    "engines": commands.engines,
     "command": commands.whole_command,
+    "stored": commands.stored,
+    "beir": retrieval.beir,
+    "million": retrieval.million,
+    "rm3": retrieval.rm3,
+    "encoding": retrieval.encoding,
     "sweep": commands.sweep,
     "mappsent": commands.mappsent,
     "qqaa": scaling.qqaa_memory,
@@ -25,18 +29,19 @@ DEFAULT = {
     "many-runs": waits.many_runs,
     "audit": waits.audit,
     "large-exam": waits.large_exam,
-    "new-queries": waits.new_queries,
-    "retrieval": waits.retrieval,
     "approximate": dense.approximate,
+    "recommended": quality.recommended,
+    "judge": quality.judge,
+    "items": quality.items,
+    "generated": generated.generated,
 }
-BENCHMARKS = {**DEFAULT, "five-million": scaling.five_million}
 
 
 def main() -> int:
     listing = "\n".join(f"  {name:15}{run.__doc__}" for name, run in BENCHMARKS.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
-        epilog=f"benchmarks (all but the last, by default):\n{listing}",
+        epilog=f"benchmarks (by default all, which takes hours):\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("names", nargs="*", metavar="NAME")
@@ -57,7 +62,7 @@ def main() -> int:
     with TemporaryDirectory() as folder:
         bench = Bench(data, Path(given.keep or folder).resolve(), given.rounds, given.scale)
         bench.folder.mkdir(parents=True, exist_ok=True)
-        for name in given.names or DEFAULT:
+        for name in given.names or BENCHMARKS:
             print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
             BENCHMARKS[name](bench)
     return int(bench.disagreed)

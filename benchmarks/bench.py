@@ -58,10 +58,7 @@ class Bench:
 
     @cached_property
     def index(self) -> Path:
-        """The textbooks' index, with its postings in the cache and the engine compiled."""
-        folder = self.command("index", self.corpus(), "--name", "textbooks").output.strip()
-        self.run("lucene", self.questions(20), "--index", "textbooks", "--set", "engine=shared")
-        return Path(folder)
+        return Path(self.command("index", self.corpus(), "--name", "textbooks").output.strip())
 
     def split(self, split: str) -> Path:
         records = list(load_exam(self.data / "arc-easy", split).records())

@@ -3,7 +3,6 @@
 import json
 import shutil
 from functools import partial
-from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.measure import Cost, in_turn, python, show, show_costs, show_ratio, spread, times
@@ -23,55 +22,35 @@ def indexing(bench: Bench) -> None:
     show_costs("qa-bench index", [bench.command(*words) for _ in range(bench.rounds)])
 
 
-def engines(bench: Bench) -> None:
-    """Question text to scores, in one process. Target: lucene 1×, shared 20× and past bm25s."""
-    cost = python(
-        "benchmarks.engines", bench.index, bench.folder, bench.split("train"), bench.rounds
-    )
-    results = json.loads(cost.output)
-    found = results["engines"]
-    for name, result in found.items():
-        show(f"{name}, {results['queries']:,} queries", spread(result["seconds"], " s"))
-    ours = [name for name in found if name.startswith("shared")]
-    for peer, names in (("batch_search", ["lucene", *ours]), ("bm25s", ours)):
-        for name in names:
-            show_ratio(
-                f"speed of {name} over {peer}", found[peer]["seconds"], found[name]["seconds"]
-            )
-    limits = {"lucene": (0, 1), **dict.fromkeys(ours, (1e-3, 1)), "bm25s": (float("inf"), 0.85)}
-    for name, (most_difference, least_winners) in limits.items():
-        difference, winners = found[name]["difference"], found[name]["winners"]
-        bench.agree(
-            f"{name} and batch_search",
-            difference <= most_difference and winners >= least_winners,
-            f"scores within {difference:.1e}, {winners:.1%} of clear winners",
-        )
-
-
 def whole_command(bench: Bench) -> None:
-    """qa-bench run on ARC-Easy train, start-up, evidence and the run folder included."""
-    exam, index = bench.split("train"), bench.index
-    run = partial(bench.run, "lucene", exam, "--index", index, "--set")
-
-    def shared_on_new_words() -> Cost:
-        forget_words(bench.folder)
-        return run("engine=shared")
-
-    peer, lucene, new, known = in_turn(
+    """`run --system lucene` on ARC-Easy test. Target: 10× a plain Pyserini script."""
+    exam, index = bench.split("test"), bench.index
+    peer, ours = in_turn(
         bench.rounds,
         lambda: python("benchmarks.pyserini_peer", index, exam, "0.9,0.4"),
-        lambda: run("engine=pyserini"),
-        shared_on_new_words,
-        lambda: run("engine=shared"),
+        lambda: bench.run("lucene", exam, "--index", index),
     )
-    ours = {"engine=shared, new words": new, "engine=shared, known words": known}
-    for name, costs in {"a bare Pyserini script": peer, "engine=pyserini": lucene, **ours}.items():
-        show_costs(name, costs)
-    for name, costs in ours.items():
-        show_ratio(f"speed of {name} over the script", times(peer), times(costs))
-        show_ratio(f"speed of {name} over engine=pyserini", times(lucene), times(costs))
-    found = [json.loads(side[0].output)["accuracy"] for side in (lucene, new, known)]
-    _agree(bench, [(accuracy, json.loads(peer[0].output)["0.9,0.4"]) for accuracy in found])
+    show_costs("a plain Pyserini script", peer)
+    show_costs("qa-bench run", ours)
+    show_ratio("speed over the script", times(peer), times(ours))
+    _agree(bench, [(json.loads(ours[0].output)["accuracy"], json.loads(peer[0].output)["0.9,0.4"])])
+
+
+def stored(bench: Bench) -> None:
+    """The demo when its runs are stored, and a typo. Target: about `leaderboard`, and `--help`."""
+    command = partial(python, "qa_bench", "experiment", "--workspace", bench.folder / "demo")
+    (typo := bench.folder / "typo.toml").write_text('[[systems]]\nsytem = "lucene"')
+    command()
+    again, table, mistake, usage = in_turn(
+        bench.rounds,
+        command,
+        partial(python, "qa_bench", "leaderboard", "--workspace", bench.folder / "demo"),
+        partial(command, typo, status=2),
+        partial(python, "qa_bench", "--help"),
+    )
+    for name, own, other in (("stored", again, table), ("a typo", mistake, usage)):
+        show_costs(name, own)
+        show_ratio("its time over the other command's", times(own), times(other))
 
 
 def sweep(bench: Bench) -> None:
@@ -80,13 +59,13 @@ def sweep(bench: Bench) -> None:
     config.write_text(
         f"[exams.arc-easy]\ndataset = {json.dumps(str(exam))}\nsplits = 'dev'\n"
         f"index = '{index.name}'\n[[systems]]\nsystem = 'lucene'\n"
-        f"settings = {{ engine = 'shared' }}\ngrid = {{ k1 = {list(K1)}, b = {list(B)} }}\n",
+        f"grid = {{ k1 = {list(K1)}, b = {list(B)} }}\n",
         encoding="utf-8",
     )
 
     def experiment() -> Cost:
         shutil.rmtree(bench.folder / "runs", ignore_errors=True)
-        forget_words(bench.folder)
+
         return bench.command("experiment", config)
 
     points = [f"{k1},{b}" for k1, b in zip(K1, B, strict=True)]
@@ -100,7 +79,7 @@ def sweep(bench: Bench) -> None:
     for point, accuracy in json.loads(peer[0].output).items():
         k1, b = point.split(",")
         words = ["run", "--system", "lucene", "--dataset", exam, "--index", index, "--json"]
-        words += ["--set", "engine=shared", "--set", f"k1={k1}", "--set", f"b={b}"]
+        words += ["--set", f"k1={k1}", "--set", f"b={b}"]
         pairs.append((json.loads(bench.command(*words).output)["accuracy"], accuracy))
     _agree(bench, pairs)
 
@@ -123,11 +102,6 @@ def mappsent(bench: Bench) -> None:
 
 def scoring_seconds(cost: Cost) -> float:
     return float(json.loads(cost.output)["seconds"]["score"])
-
-
-def forget_words(workspace: Path) -> None:
-    for file in workspace.glob(".qa_bench_cache/postings/*/words-*"):
-        file.unlink()
 
 
 def _agree(bench: Bench, pairs: list[tuple[float, float]]) -> None:

@@ -5,7 +5,6 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-from qa_bench.retrieval.kept_vectors import KeptVectors
 
 from benchmarks.bench import Bench
 from benchmarks.measure import show, show_ratio, spread
@@ -29,7 +28,7 @@ def approximate(bench: Bench) -> None:
     real = np.vstack([np.load(f) for f in sorted(cache.root.glob("passage-vectors/*/*.npy"))])
     shards = _made_up(real, bench.size(1_000_000), bench.folder / f"made-up-{bench.scale}")
     asked = option_queries(load_exam(bench.split("dev")).questions[:100])
-    queries = KeptVectors(Encoder(find_model(ENCODER)), cache).queries(asked)
+    queries = Encoder(find_model(ENCODER), cache).queries(asked)
     start = perf_counter()
     clusters = ClusterIndex(shards, SHARD * len(shards), cache)
     show(

@@ -18,7 +18,7 @@ class Cost(NamedTuple):
     output: str
 
 
-def python(*words: object) -> Cost:
+def python(*words: object, status: int = 0) -> Cost:
     """Run `python -m …` to its end."""
     command = [sys.executable, "-m", *map(str, words)]
     with TemporaryFile("w+") as output, TemporaryFile("w+") as notes:
@@ -26,12 +26,12 @@ def python(*words: object) -> Cost:
         process = subprocess.Popen(
             command, cwd=Path(__file__).parents[1], stdout=output, stderr=notes
         )
-        _, status, usage = os.wait4(process.pid, 0)
+        _, ending, usage = os.wait4(process.pid, 0)
         seconds = perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
+        process.returncode = os.waitstatus_to_exitcode(ending)
         output.seek(0)
         notes.seek(0)
-        if process.returncode:
+        if process.returncode != status:
             raise SystemExit(f"{' '.join(command)} failed:\n{notes.read()}")
         unit = 1 if sys.platform == "darwin" else 1024
         return Cost(seconds, usage.ru_maxrss * unit / 1e6, output.read())

@@ -18,7 +18,7 @@ from qa_bench import run_system
 from qa_bench.exams.datasets import load_exam
 from qa_bench.files.cache import Cache
 from qa_bench.parts.declaration import Context
-from qa_bench.systems.reader import Reader, ReaderSettings
+from qa_bench.systems.registry import SYSTEMS
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -68,8 +68,8 @@ def compare(questions, model=MODEL, rounds=3, batch_size=16, clock=perf_counter)
 
     seconds, scores = {by_reader: [], by_harness: []}, {}
     with TemporaryDirectory() as folder:
-        settings = ReaderSettings(model=model, prompt="text", normalise="none")
-        reader = Reader(settings, Context(cache=Cache(Path(folder))))
+        part = SYSTEMS.part({"name": "reader", "model": model, "prompt": "text"})
+        reader = part.build(Context(cache=Cache(Path(folder))))
         for tool in seconds:
             tool(questions[:2])
         for _ in range(rounds):

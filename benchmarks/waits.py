@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.bench import Bench
-from benchmarks.commands import forget_words, scoring_seconds
 from benchmarks.measure import Cost, in_turn, python, show, show_costs, show_ratio, spread, times
 
 LARGE = 140_000
@@ -92,28 +91,3 @@ def large_exam(bench: Bench) -> None:
         show_costs(f"qa-bench {name}, three runs", [cost])
         show_ratio("its memory over the copy's", [cost.megabytes], [copy[0].megabytes])
     show("the page", f"{(folder / 'report.html').stat().st_size / 1e6:.0f} MB")
-
-
-def new_queries(bench: Bench) -> None:
-    """A real run on 20,000 new queries, with each engine. Target: shared scores 10× as fast."""
-    words = ("lucene", bench.questions(bench.size(5000)), "--index", bench.index, "--set")
-
-    def shared() -> Cost:
-        forget_words(bench.folder)
-        return bench.run(*words, "engine=shared")
-
-    sides = in_turn(bench.rounds, lambda: bench.run(*words, "engine=pyserini"), shared)
-    seconds = [list(map(scoring_seconds, side)) for side in sides]
-    for name, own in zip(("pyserini", "shared"), seconds, strict=True):
-        show(f"scoring with engine={name}", spread(own, " s"))
-    show_ratio("speed of shared", *seconds)
-
-
-def retrieval(bench: Bench) -> None:
-    """Rankings of 100 hits, in one process. Target: pyserini 1× batch_search, and shared 5×."""
-    words = (bench.index, bench.folder, bench.split("train"), bench.rounds)
-    seconds = json.loads(python("benchmarks.rankings", *words).output)
-    for name, own in seconds.items():
-        show(name, spread(own, " s"))
-    for name in ("engine=pyserini", "engine=shared"):
-        show_ratio(f"speed of {name} over batch_search", seconds["batch_search"], seconds[name])

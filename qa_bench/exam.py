@@ -16,9 +16,7 @@ Answering = Literal["one", "set", "ranking", ""]
 _T = TypeVar("_T")
 
 MODEL_WRITTEN, SHORTENED = "model-written", "shortened"
-"""A generated question's `origin` begins with the one. A shortened exam has the other as
-a field.
-"""
+"""A generated question's `origin` begins with the one. A shortened exam has the other field."""
 
 SPLITS = {
     "train": "train",
@@ -136,6 +134,10 @@ class Exam:
     @property
     def title(self) -> str:
         return f"{self.name} {self.split}".strip()
+
+    @property
+    def is_shortened(self) -> bool:
+        return SHORTENED in next(iter(self.metadata.values()), {})
 
     def check(self) -> None:
         """Refuse an exam, put together in Python, that no reader would have let through."""

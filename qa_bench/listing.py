@@ -110,16 +110,11 @@ def run_list(workspace: Workspace) -> Table:
     return make_table("", headers, sorted(rows, key=lambda row: str(row[1])))
 
 
-def leftover_table(workspace: Workspace, found: Sequence[Leftover], *, removed: bool) -> Table:
+def leftover_table(found: Sequence[Leftover], *, removed: bool) -> Table:
     total = decimal(sum(leftover.size for leftover in found))
     return make_table(
         f"{'Removed' if removed else 'Not needed'}: {counted(len(found), 'item')}, {total}",
         ["Path", "What", "Size"],
-        (
-            [str(w.path.relative_to(workspace.root)), w.what, Cell(w.size, decimal(w.size))]
-            for w in found
-        ),
-        []
-        if removed
-        else [f"Nothing was deleted. To delete these: {workspace.command('clean', '--remove')}"],
+        ([str(each.path), each.what, Cell(each.size, decimal(each.size))] for each in found),
+        ["Nothing was deleted."] * (not removed),
     )

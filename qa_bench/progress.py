@@ -4,12 +4,16 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from time import monotonic
 
 log = logging.getLogger("qa_bench")
 
 _LONG, _SETTLED = 30, 5
 """In seconds: a step that is worth a quicker way, and how soon its length can be foreseen."""
+
+
+_inside = ContextVar("inside another step", default=False)
 
 
 @contextmanager
@@ -22,7 +26,7 @@ def progress(
     """
     from tqdm import tqdm
 
-    start, first, done, due = 0.0, 0, 0, float(_SETTLED)
+    start, first, done, due = 0.0, 0, 0, float(_LONG if _inside.get() else _SETTLED)
 
     def advance(count: int) -> None:
         nonlocal start, first, done, due, quicker
@@ -43,4 +47,8 @@ def progress(
 
     drawn = sys.stderr.isatty() or "ipykernel" in sys.modules
     with tqdm(None, what, total, False, unit=f" {unit}", disable=not drawn, delay=0.5) as bar:
-        yield advance
+        outside = _inside.set(True)
+        try:
+            yield advance
+        finally:
+            _inside.reset(outside)

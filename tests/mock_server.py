@@ -65,3 +65,15 @@ def believes_passages(request):
     """Chooses the option that the text before the question names, or else the first."""
     before = request["messages"][-1]["content"].rpartition("Question:")[0]
     return says(next((k for k, text in options_in(request).items() if text in before), "A"))
+
+
+TOWNS = [(f"{a}{b}wick", f"{b.upper()}{a.lower()}mere") for a in "BCD" for b in "aeio"]
+RAG = {town: f"The river {river} runs through {town} to the sea." for town, river in TOWNS}
+
+
+def rag(request):
+    """A small service: it retrieves by shared words, and reads the answer off the best passage."""
+    asked = set(re.findall(r"\w+", request["question"]))
+    texts = ["No river is known here.", *RAG.values()]
+    best = max(texts, key=lambda text: len(asked & set(text.split())))
+    return 200, {"result": {"text": best.split()[2]}, "sources": [{"text": best}]}

@@ -84,7 +84,9 @@ def test_a_folder_that_java_cannot_name_is_refused(cli, workspace):
     assert "Use a folder whose name is UTF-8" in message
 
 
-@pytest.mark.parametrize("words", [["run", "--system", "lucene"], ["index", "--force"]])
+@pytest.mark.parametrize(
+    "words", [["run", "--system", "lucene", "--set", "engine=pyserini"], ["index", "--force"]]
+)
 def test_a_java_that_cannot_start_is_explained(cli, command, workspace, words):
     cli("index")
     env = {"JAVA_TOOL_OPTIONS": "-Xnonsense"}

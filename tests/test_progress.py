@@ -4,12 +4,14 @@ import pytest
 
 from qa_bench import progress
 
+QUICKER = "Work: 12%, 00:44 left. Quicker: less."
+
 
 @pytest.mark.parametrize(
     ("seconds", "said"),
-    [(0.5, []), (1, ["Work: 12%, 01:28 left. Quicker: less.", "Work: 73%, 00:27 left."])],
+    [(0.04, []), (0.1, ["Work: 52%, 00:04 left."]), (0.5, [QUICKER, "Work: 73%, 00:13 left."])],
 )
-def test_a_step_of_over_a_minute_says_what_is_left(monkeypatch, caplog, seconds, said):
+def test_a_step_of_over_five_seconds_says_what_is_left(monkeypatch, caplog, seconds, said):
     caplog.set_level(logging.INFO, "qa_bench")
     with progress.progress("Work", 100, "things", "less") as advance:
         for step in range(100):

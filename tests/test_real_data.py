@@ -94,3 +94,31 @@ def test_lucenes_retrieval(retrieval, query, worldtree, openbookqa):
 
 def test_learnt_retrieval(retrieval):
     assert retrieval("learnt", "worldtree", "answer")["MAP"] == pytest.approx(0.618, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "published"), [("scifact", 0.6789), ("nfcorpus", 0.3218), ("vaswani-trec", 0.4368)]
+)
+def test_bm25_gives_anserinis_figure(real_data, workspace, name, published):
+    run = qb.retrieve("lucene", real_data / "collections" / name)
+    assert qb.evaluate(run)["retrieval"]["nDCG@10"] == pytest.approx(published, abs=0.002)
+
+
+@pytest.mark.parametrize("name", ["cacm", "cranfield", "nfcorpus", "scifact", "vaswani"])
+def test_both_engines_give_the_same_hits_and_scores(real_data, workspace, name):
+    given = {"dataset": real_data / "collections" / name, "force": True}
+    ours, theirs = (qb.retrieve(settings={"engine": e}, **given) for e in ("auto", "pyserini"))
+    assert ours.hits == theirs.hits
+
+
+@pytest.mark.parametrize(
+    ("exam", "answers", "official"),
+    [
+        ("dev-v1.1", "v1.1-bert-ensemble", [86.21, 92.20]),
+        ("dev-v2.0.rebuilt", "v2.0-bert-single", [78.74, 81.78]),
+    ],
+)
+def test_em_and_f1_are_the_official_scripts(real_data, workspace, exam, answers, official):
+    folder = real_data / "written/squad"
+    run = qb.import_run(folder / f"predictions-{answers}.json", folder / f"{exam}.json")
+    assert [100 * qb.evaluate(run)[n] for n in ("EM", "F1")] == pytest.approx(official, abs=0.005)

@@ -281,7 +281,7 @@ def doctor(**given: Any) -> None:
 
 
 @command(WORKSPACE, flag("--remove", "Delete what is listed."), f.WORKSPACE)
-def clean(**given: Any) -> None:
+def clean(**given: Any) -> Texts | None:
     """List, and on request remove, leftovers of crashes and caches that no run uses.
 
     Runs, indexes and reports stay, and so does whatever a running command is using.
@@ -289,10 +289,9 @@ def clean(**given: Any) -> None:
     qa-bench clean --remove
     """
     from qa_bench.listing import leftover_table
-    from qa_bench.runs.workspace import Workspace
 
-    found, home = qb.clean(**given), Workspace(given.get("workspace", "."))
-    if found:
-        put_tables([leftover_table(home, found, removed="remove" in given)])
+    if found := qb.clean(**given):
+        put_tables([leftover_table(found, removed="remove" in given)])
     else:
         print("There is nothing to clean.")
+    return ["clean", "--remove"] if found and "remove" not in given else None

@@ -186,11 +186,11 @@ def lead(runs: Sequence[Run]) -> Measure:
             if quoted and runs[0].exam.task != "choice"
             else MEASURES["MAP"]
         )
-    sets = list(map(gives_sets, runs))
-    ranks = (run.exam.answering == "ranking" and run.manifest.ranked for run in runs)
-    if any(ranked and not as_set for ranked, as_set in zip(ranks, sets, strict=True)):
+    if runs[0].exam.answering != "ranking":
+        return EXACT if any(map(gives_sets, runs)) else ACCURACY
+    if not all(map(gives_sets, runs)):
         return MEASURES["map"]
-    return EXACT if any(sets) else ACCURACY
+    return EXACT if any(run.manifest.sets for run in runs) else ACCURACY
 
 
 def named(names: Iterable[str], runs: Sequence[Run]) -> tuple[Measure, ...]:

@@ -133,7 +133,10 @@ def load_pair(
         fitting = [row for row in rows if wanted <= facts(row) and wanted - {called(row.manifest)}]
         return [run for row in exact or fitting for run in row.runs]
 
-    return judge_pair(side(a), side(b), common=common, measures=listed(measures))
+    sides = [side(a), side(b)]
+    if sides[0][0].task != sides[1][0].task:  # "lucene" is a system, and a retriever too
+        sides = [own + labelled_so(str(name)) for own, name in zip(sides, (a, b), strict=True)]
+    return judge_pair(*sides, common=common, measures=listed(measures))
 
 
 def read_tags(path: Path) -> dict[str, dict[str, list[str]]]:

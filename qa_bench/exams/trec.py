@@ -119,8 +119,13 @@ def with_evidence(exam: Exam, path: str | Path) -> Exam:
     as_written = _decoded if form_of(text) is QRELS else str
     # Of two grades for one passage the later stands, as in ir_measures.
     judged: dict[str, dict[str, int]] = defaultdict(dict)
-    for _, id_, passage, grade, _ in judgements(text, path, ids):
-        judged[id_ if id_ in ids else _decoded(id_)][as_written(passage)] = int(grade)
+    regraded = []
+    for place, id_, passage, grade, _ in judgements(text, path, ids):
+        own, passage = judged[id_ if id_ in ids else _decoded(id_)], as_written(passage)
+        regraded += [place] * (own.get(passage, grade) != grade)
+        own[passage] = int(grade)
+    for place in regraded[:1]:
+        log.warning("Warning: %s, %s: a passage is graded again. The later stands.", path, place)
     if not judged:
         raise QABenchError(f"{path} holds no judgements. Check that it is the right file.")
     gold = {

@@ -128,10 +128,11 @@ def plan_tables(workspace: Workspace, plan: Plan) -> list[Table]:
 
     rows: list[list[Value]] = []
     uses: list[tuple[str, Estimate]] = []
-    for sweep in plan.sweeps:
+    steps = ((own, s) for own in plan.sweeps for s in (own, *own.controls(own.points[0]).values()))
+    for own, sweep in steps:
         for exam_split, settings, requests in _steps(sweep):
             # Which point will be chosen is known only after dev, and so is whether it is stored.
-            known = len(sweep.points) == 1 or exam_split in sweep.tuning
+            known = len(own.points) == 1 or exam_split in sweep.tuning
             remaining = [request for request in requests if not (known and is_stored(request))]
             stored = len(requests) - len(remaining) if known else None
             with suppress(QABenchError):  # `is_stored` has said why it would fail

@@ -87,10 +87,10 @@ def pooled_table(experiment: Experiment, leaderboard: Leaderboard) -> Table:
     for split in experiment.plan.pool:
         runs = [run for sweep in experiment.chosen for run in experiment.runs(sweep, split)]
         boards += _boards_of(leaderboard, runs)[:1]
-    if len({board.lead for board in boards}) != 1 or len(boards) < len(experiment.plan.pool):
-        raise QABenchError("Pooled exams need keys, and one measure that ranks them all.")
-    if not (pool := combined(boards, mean=False)):
-        raise QABenchError("No system has a run on every pooled exam.")
+    if len({board.lead for board in boards}) > 1:
+        raise QABenchError("Pooled exams need one measure that ranks them all.")
+    if len(boards) < len(experiment.plan.pool) or not (pool := combined(boards, mean=False)):
+        raise QABenchError("No system has a run on every pooled exam, with a key.")
     return board_table(pool, experiment.plan.config.layout)
 
 

@@ -152,7 +152,7 @@ def our_files(folder: Path) -> list[str] | None:
     if not (has_our_manifest(folder) or re.match(rb'\{"id":.*"stem":.*"metadata":', first)):
         return None
     with suppress(DamagedError), reading("run", folder):
-        return [MANIFEST, TUNED, *read_manifest(folder, FORMAT)["files"]]
+        return [MANIFEST, TUNED, *dict.keys(read_manifest(folder, FORMAT)["files"])]
     texts = (RUN, QRELS, PASSAGES, PREDICTIONS, TOPICS, OPTION_TOPICS)
     return [MANIFEST, TUNED, ANSWERS, *texts, "fields/*"]
 

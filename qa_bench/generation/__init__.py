@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, cycle, islice
 from pathlib import Path
@@ -23,12 +23,14 @@ from qa_bench.models.kept_replies import finish_command
 from qa_bench.models.language_model import (
     Decoding,
     Estimate,
+    LanguageModel,
     ModelSettings,
     Prompt,
     Reply,
     after_thoughts,
     estimate,
 )
+from qa_bench.models.spans import SPAN_MODEL, SpanModel
 from qa_bench.parts.declaration import Context
 from qa_bench.progress import log, progress
 from qa_bench.retrieval.index import Index
@@ -45,8 +47,12 @@ _ANSWER = """{text}
 Answer with a few words copied from the text above. If it has no answer, say "unanswerable".
 Question: {question}
 Answer:"""
-_ASKING, _ANSWERING = Decoding(20, temperature=0.7), Decoding(10)
-_TRIES = 4
+_ASK_BRIEFLY = "{text}\n\nGenerate a question about the facts above."
+"""A small model pays for each word of an instruction, and follows none of the finer ones."""
+_ASKING, _ANSWERING = Decoding(8, temperature=0.7), Decoding(8)
+_SURE = 5
+"""The logit above which the extractive model's span is taken for an answer."""
+_TRIES = 6
 """Passages tried for each question wanted, after which it gives up."""
 _STEP = 64
 _OPTIONS = "ABCD"
@@ -63,7 +69,7 @@ class GenerationSettings(ModelSettings):
 class _Written(NamedTuple):
     source: Source
     stem: str
-    answer: str
+    answer: str = ""
 
 
 def generate_exam(
@@ -80,24 +86,18 @@ def generate_exam(
 ) -> Exam | Estimate:
     if kind not in ("text", "choice"):
         raise unknown("--kind", kind, ["text", "choice"])
-    own, opened = (
-        GenerationSettings.parse("generate", settings or {}),
-        resolve_index(workspace, index),
-    )
+    own = GenerationSettings.parse("generate", settings or {})
+    opened = resolve_index(workspace, index)
     if output:
         check_exam_name(output, [opened.path])
-        if (
-            opening(output)
-            and not force
-            and (output.suffix == ".xlsx" or MODEL_WRITTEN.encode() not in opening(output))
-        ):
+        if opening(output) and not force and MODEL_WRITTEN.encode() not in opening(output):
             raise QABenchError(f"{output} holds another exam. Name another file, or give --force.")
     dropped: Counter[str] = Counter()
     sources = choose_sources(opened, seed, _TRIES * count, dropped)
     if not (first := list(islice(sources, _STEP))):
         raise QABenchError(f"The index {opened.name} has no passage of prose to ask about.")
-    if not own.endpoint:
-        filters.check_language(own.model, opened.language, [source.text for source in first])
+    if filters.is_small(own):
+        filters.check_english(own.model, opened.language, [source.text for source in first])
     if dry_run:  # about half of the questions pass, and each takes two requests
         prompts = [
             Prompt(_ASK.format(text=source.text)) for source in islice(cycle(first), 4 * count)
@@ -130,43 +130,52 @@ def _write(
     count: int,
     dropped: Counter[str],
 ) -> list[_Written]:
-    model, found, asked = (
-        open_model(settings, context, _ASKING),
-        list[_Written](),
-        filters.Repeats(),
-    )
-    answerer = model.decoding_as(_ANSWERING)
-
-    def first_line(prompt: Prompt, reply: Reply) -> str | None:
-        text = re.sub(r"(?i)^\W*(question|answer)\W*:\W*", "", after_thoughts(reply.text).strip())
-        return text.partition("\n")[0].strip(' "*') or None
+    model, small = open_model(settings, context, _ASKING), filters.is_small(settings)
+    answer = _marker() if small else _answerer(model.decoding_as(_ANSWERING))
+    found, asked = list[_Written](), filters.Repeats()
 
     def passes(fault: str | None) -> bool:
         dropped.update([fault] if fault else [])
         return not fault
 
     with progress("Writing questions", count, "questions") as advance:
-        while some := list(islice(sources, min(_STEP, 2 * (count - len(found))))):
-            prompts = [Prompt(_ASK.format(text=source.text), draw=source.draw) for source in some]
-            stems = [stem or "" for _, stem in model.ask(prompts, first_line)]
-            pairs = [
-                p
-                for p in zip(some, stems, strict=True)
-                if passes(filters.stem_fault(p[1], p[0].text))
-            ]
-            prompts = [
-                Prompt(_ANSWER.format(text=source.text, question=stem)) for source, stem in pairs
-            ]
-            for (source, stem), (_, answer) in zip(
-                pairs, answerer.ask(prompts, first_line), strict=True
-            ):
-                fault = filters.answer_fault(
-                    stem, answer := (answer or "").rstrip(" ."), source.text
-                )
-                if len(found) < count and passes(fault or ("repeats" if asked.has(stem) else None)):
-                    found.append(_Written(source, stem, answer))
+        while some := list(islice(sources, min(_STEP, 3 * (count - len(found))))):
+            texts = ((_ASK_BRIEFLY if small else _ASK).format(text=each.text) for each in some)
+            prompts = [Prompt(text, draw=each.draw) for text, each in zip(texts, some, strict=True)]
+            stems = (filters.closed(stem or "") for _, stem in model.ask(prompts, _first_line))
+            new = [_Written(*pair) for pair in zip(some, stems, strict=True)]
+            new = [each for each in new if passes(filters.stem_fault(each.stem, each.source.text))]
+            for (source, stem, _), said in zip(new, answer(new), strict=True):
+                fault = filters.answer_fault(stem, said := said.rstrip(" ."), source.text)
+                fault = fault or "repeats" * asked.has(f"{stem} {said}")
+                if len(found) < count and passes(fault):
+                    found.append(_Written(source, stem, said))
                     advance(1)
     return sorted(found, key=lambda each: each.source.place)
+
+
+def _first_line(prompt: Prompt, reply: Reply) -> str | None:
+    text = re.sub(r"(?i)^\W*(question|answer)\W*:\W*", "", after_thoughts(reply.text).strip())
+    return text.partition("\n")[0].strip(' "*') or None
+
+
+def _answerer(model: LanguageModel) -> Callable[[Sequence[_Written]], list[str]]:
+    def answer(asked: Sequence[_Written]) -> list[str]:
+        prompts = [Prompt(_ANSWER.format(text=e.source.text, question=e.stem)) for e in asked]
+        return [said or "" for _, said in model.ask(prompts, _first_line)]
+
+    return answer
+
+
+def _marker() -> Callable[[Sequence[_Written]], list[str]]:
+    """An extractive model answers better than a small writer does, in a sixth of the time."""
+    model = SpanModel(SPAN_MODEL)
+
+    def answer(asked: Sequence[_Written]) -> list[str]:
+        spans = (model.best(each.stem, each.source.text) for each in asked)
+        return [span.text if span.logit > _SURE else "" for span in spans]
+
+    return answer
 
 
 def _exam(

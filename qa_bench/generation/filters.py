@@ -6,19 +6,18 @@ from collections.abc import Sequence
 from itertools import chain
 
 from qa_bench.errors import QABenchError
+from qa_bench.models.language_model import ModelSettings
 from qa_bench.passage import words
 
 _POINTS_AT_TEXT = re.compile(
-    r"(?i)\b(?:the|this|that|these|those|given|above|following) (?:\w+ "
-    r")?(?:passage|text|article|paper"
-    r"|paragraph|document|author|writer|excerpt|study|abstract|sentence|section|report|title|story)s?\b"
+    r"(?i)\b(?:the|that|those|given) (?:\w+ )?(?:passage|text|article|paper|paragraph|document"
+    r"|author|writer|narrator|excerpt|study|abstract|sentence|section|report|title|story)s?\b"
     r"|\b(?:this|these|above|below|following|mentioned|described|discussed|they|he|she|we)\b"
     r"|\bmain (?:idea|topic|purpose|subject|point)|本文|文中|上文|这段|根据材料"
 )
 _COMMON = frozenset(
     """a an and are as at be by can did do does for from has have how in is it kind many much name
-    of on
-    one or that the to type used was were what when where which who why with""".split()  # noqa: SIM905
+    of on one or that the to type used was were what when where which who why with""".split()  # noqa: SIM905
 )
 _ONLY_ENGLISH = re.compile(r"(?i)flan|\bt5-|smollm|gpt2")
 
@@ -40,6 +39,12 @@ class Repeats:
             self._holders[word].append(len(self._sizes))
         self._sizes.append(len(own))
         return False
+
+
+def closed(stem: str) -> str:
+    """A model copies the punctuation of its text, and so may leave out the question mark."""
+    asks = re.match(r"(?i)(wh(at|ich|o|y|en|ere)|how)\b", stem)
+    return f"{stem.rstrip(' .?')}?" if asks else stem
 
 
 def stem_fault(stem: str, text: str) -> str | None:
@@ -66,18 +71,20 @@ def can_distract(other: str, answer: str, text: str) -> bool:
     return alike and not _holds(text, other) and not _holds(other, answer)
 
 
-def check_language(model: str, language: str, texts: Sequence[str]) -> None:
+def is_small(settings: ModelSettings) -> bool:
+    """Whether it is one of the small local models, which write only English."""
+    return not settings.endpoint and bool(_ONLY_ENGLISH.search(settings.model))
+
+
+def check_english(model: str, language: str, texts: Sequence[str]) -> None:
     """The index may have been built as English whatever its documents are in."""
     own = [word for text in texts for word in words(text)]
-    is_english = (
-        language == "en"
-        and sum(word in ("the", "of", "and", "to", "is") for word in own) > len(own) / 30
-    )
-    if _ONLY_ENGLISH.search(model) and not is_english:
+    common = sum(word in ("the", "of", "and", "to", "is") for word in own)
+    if language != "en" or common <= len(own) / 30:
         raise QABenchError(
-            f"{model} writes only English, and these documents are in another "
-            f"language. Name a model "
-            "that writes theirs, with --set model=NAME and, for a chat API, --set endpoint=ADDRESS."
+            f"{model} writes only English, and these documents are in another language. Name a "
+            "model that writes theirs, with --set model=NAME and, for a chat API, --set "
+            "endpoint=ADDRESS."
         )
 
 

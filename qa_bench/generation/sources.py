@@ -17,7 +17,7 @@ from qa_bench.passage import Passage, words
 from qa_bench.retrieval.bm25 import open_engine
 from qa_bench.retrieval.index import Index
 
-_WORDS, _FEWEST = 80, 12
+_WORDS, _FEWEST = 60, 12
 """The most words of a passage that a model is shown, and the fewest that are worth a question."""
 _DRAWS = 3
 """How often a small corpus is gone through."""
@@ -79,9 +79,8 @@ def _window(text: str, draws: Random) -> str:
     own = list(sentences(text.replace("\n", " ")))
     ends = [0, *accumulate(map(count_words, own))]
     first = draws.randrange(max(1, bisect_right(ends, ends[-1] - _WORDS)))
-    return "".join(own[first : max(bisect_right(ends, ends[first] + _WORDS) - 1, first + 1)])[
-        : 8 * _WORDS
-    ]
+    last = max(bisect_right(ends, ends[first] + _WORDS) - 1, first + 1)
+    return "".join(own[first:last])[: 8 * _WORDS]
 
 
 def related(index: Index, cache: Cache, sources: Sequence[Source], count: int) -> list[list[Gold]]:

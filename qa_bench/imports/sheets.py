@@ -71,7 +71,7 @@ def read_answers(path: Path, exam: Exam, options: ReadOptions, take: str | None)
         return [Answers(system, [_listed(entries, path, exam, passages)], passages=passages)]
     if exam.task != "choice":
         return read_written(path, exam, options, take, stem)
-    columns, _ = _read_sheet(path, exam, NO_OPTIONS, whole=True)
+    columns, _ = _read_sheet(path, exam, NO_OPTIONS, whole=not exam.is_shortened)
     if take is None:
         systems = _systems(columns, path, exam.key or {})
     else:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from qa_bench.errors import QABenchError
@@ -20,6 +21,7 @@ from qa_bench.run import Run
 _OURS = re.compile(
     r"answer|response|output|(model|generated|predicted)answer|pred(iction)?s?(text)?"
 )
+_KEY = re.compile("answer|correct|truth|gold|ref|target|label|key|solution")
 _SYSTEM = ("system", "model", "run")
 _NO_ANSWERS = re.compile(
     r"unnamed\d*|index|right|correct|judge|notes?|comments?|subject|category|topic|tags?|sources?"
@@ -32,8 +34,9 @@ def read_written(
     path: Path, exam: Exam, options: ReadOptions, take: str | None, stem: str
 ) -> list[Answers]:
     """Each column of answers is a system, and so is each name in a column `system`."""
-    rows = sheet_rows(path, options.encoding, _header)
-    start = _header(rows[:HEAD])
+    rows, by_id = sheet_rows(path, options.encoding, _header), ById(exam, unguard)
+    # An answer such as "no" or "question" would pass for a header.
+    start = _header(list(takewhile(lambda row: not by_id.get(row[1][0]), rows[:HEAD])))
     if start is None and not (rows and len(rows[0][1]) == 2):
         raise QABenchError(f"{path} needs the columns id and answer, or question and answer.")
     names = ["id", "answer"] if start is None else rows[start][1]
@@ -41,19 +44,19 @@ def read_written(
     group = next(
         (n for n, name in enumerate(names) if word(name) in _SYSTEM and len(names) > 2), None
     )
-    by_id, by_stem = ById(exam, unguard), {plain(q.stem): q for q in exam.questions}
+    by_stem = {plain(q.stem): q for q in exam.questions}
     found: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
     for place, cells in rows if start is None else rows[start + 1 :]:
         try:
             if any(cells[len(names) :]):
                 raise FlawError("the row has too many cells. Quote any that holds the separator.")
             cells = cells + [""] * len(names)
-            question = (
-                by_id.question(cells[id_])
-                if id_ is not None
-                else by_stem.get(plain(cells[asked or 0]))
+            known = (
+                by_id.get(cells[id_]) if id_ is not None else by_stem.get(plain(cells[asked or 0]))
             )
-            if question is None:
+            if not (
+                question := known or (id_ is not None and not part and by_id.question(cells[id_]))
+            ):
                 raise FlawError(f"{exam.title} has no question {quoted(cells[asked or 0])}.")
             for column in set(range(len(names))) - {id_, asked, group}:
                 own = found["" if group is None else cells[group], column]
@@ -66,9 +69,8 @@ def read_written(
     def holds_answers(name: str, texts: dict[str, str]) -> bool:
         if take is not None:
             return word(name) == word(take)
-        copied = len(found) > 1 and all(
-            as_references([text]) == exam.references.get(id_) for id_, text in texts.items()
-        )
+        same = (as_references([text]) == exam.references.get(id_) for id_, text in texts.items())
+        copied = len(found) > 1 and _KEY.search(word(name)) and all(same)
         ours = all(text == exam.metadata.get(id_, {}).get(name, "") for id_, text in texts.items())
         usual = bool(_OURS.fullmatch(word(name)))
         return not copied and (usual or not (ours or not name or _NO_ANSWERS.fullmatch(word(name))))

@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
 from qa_bench.files.cache import Cache
-from qa_bench.models.pretrained import Model, Precision, loading, scores_pairs, speed_up
+from qa_bench.models.pretrained import (
+    Model,
+    Precision,
+    loading,
+    scores_pairs,
+    speed_up,
+    writes_text,
+)
 from qa_bench.progress import progress
 
 Vectors = NDArray[np.float32]
@@ -60,6 +67,11 @@ class Encoder:
             raise QABenchError(
                 f"{self.model.name} classifies or scores texts, and is no encoder. "
                 "Give a cross-encoder as reranker=NAME."
+            )
+        if writes_text(self.model):
+            raise QABenchError(
+                f"{self.model.name} writes text, and is no encoder. Name a cross-encoder, or a "
+                "model of sentence-transformers."
             )
         int8 = precision == "int8"
         with loading(self.model):

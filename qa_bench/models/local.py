@@ -40,7 +40,9 @@ Tokens = tuple[int, ...]
 _LONGEST = 2048
 """The limit for a model that states none, such as T5: FLAN-T5 was tuned on this many tokens."""
 _REPLY_TOKENS = 1024
-_TOGETHER, _SORTED = 16, 64
+_LIKELIEST = 40
+"""A token is sampled from among so many."""
+_TOGETHER, _SORTED = 32, 64
 """The most replies that are written at once, and among how many prompts like lengths are sought."""
 _NEXT_QUESTION = "\nQuestion:"
 """With no chat template, a model goes on to make up another question."""
@@ -237,8 +239,10 @@ class LocalModel(LanguageModel):
 
         def sampled(_: Any, logits: Any) -> Any:
             """The best under Gumbel noise is a sample, and each prompt can have its own noise."""
-            noise = np.stack([draw.gumbel(size=logits.shape[1]) for draw in draws])
-            return logits + self.decoding.temperature * torch.from_numpy(noise).to(logits)
+            noise = torch.from_numpy(np.stack([draw.gumbel(size=_LIKELIEST) for draw in draws]))
+            best, tokens = logits.topk(_LIKELIEST)
+            noisy = best + self.decoding.temperature * noise.to(logits)
+            return torch.full_like(logits, -torch.inf).scatter(1, tokens, noisy)
 
         def ended(tokens: Any, *_: Any, **__: Any) -> Any:
             for row, new in enumerate(tokens[:, start:].tolist()):

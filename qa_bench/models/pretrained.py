@@ -97,16 +97,22 @@ def scores_pairs(model: Model) -> bool:
     return saved == "CrossEncoder" or has_head(model, "SequenceClassification")
 
 
+def writes_text(model: Model) -> bool:
+    """Whether it is a language model that nobody has made into an encoder."""
+    heads = ("ConditionalGeneration", "CausalLM", "LMHead")
+    return any(has_head(model, head) for head in heads) and not _saved(model, "modules.json")
+
+
 def has_head(model: Model, head: str) -> bool:
     return any(head in name for name in _saved(model, "config.json").get("architectures") or ())
 
 
-def _saved(model: Model, file: str) -> dict[str, Any]:
+def _saved(model: Model, file: str) -> Any:
     from huggingface_hub import hf_hub_download
 
     with suppress(OSError, ValueError):
         path = hf_hub_download(model.name, file, revision=model.commit) if model.commit else None
-        return dict(json.loads(Path(path or Path(model.name, file)).read_bytes()))
+        return json.loads(Path(path or Path(model.name, file)).read_bytes())
     return {}
 
 

@@ -90,7 +90,9 @@ def render_page(
 def _title(board: Board, boards: Sequence[Board]) -> str:
     """Unique in the report, since links name the exam by it."""
     title, size = board.title, len(board.exam)
-    sizes = Counter(len(other.exam) for other in boards if other.title == title)
+    namesakes = [other for other in boards if other.title == title]
+    sizes = Counter(len(other.exam) for other in namesakes if other.scored == board.scored)
+    title += " (no key)" * (not board.scored and any(other.scored for other in namesakes))
     if sizes[size] > 1:
         return f"{title} #{comparable(board.runs[0])[:6]}"
     return f"{title} (n={size:,})" if len(sizes) > 1 else title

@@ -11,7 +11,7 @@ from qa_bench.evaluation.board import Board, Combined
 from qa_bench.evaluation.measures import EXACT, MEASURES, Measure, agreement
 from qa_bench.evaluation.rows import Row
 from qa_bench.evaluation.statistics import ALPHA, FEWEST_CLUSTERS, POWER, Paired, count
-from qa_bench.exam import MODEL_WRITTEN, SHORTENED, Exam
+from qa_bench.exam import MODEL_WRITTEN, Exam
 from qa_bench.report.table import (
     NOTHING,
     Cell,
@@ -242,7 +242,7 @@ def exam_notes(exam: Exam) -> Iterator[str]:
     first = next(iter(exam.metadata.values()), {})
     if first.get("origin", "").startswith(MODEL_WRITTEN):
         yield f"{exam.title}: its questions and gold are model-written and model-labelled."
-    if SHORTENED in first:
+    if exam.is_shortened:
         yield f"{exam.title} is a shortened exam. These scores are of its questions, not the whole."
 
 

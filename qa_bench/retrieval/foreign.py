@@ -24,10 +24,9 @@ class ForeignRetriever(Retriever):
         self.target = target
 
     def search(self, queries: Sequence[str], k: int) -> list[Hits]:
-        if hasattr(self.target, "transform"):
-            return self._transform(queries, k)
         methods = (getattr(self.target, name, None) for name in ("retrieve", "invoke"))
-        call = next(filter(None, methods), None)
+        if not (call := next(filter(None, methods), None)) and hasattr(self.target, "transform"):
+            return self._transform(queries, k)
         # A function that has no default for a second argument is told how many hits are wanted.
         asked = [] if call else list(signature(self.target).parameters.values())[1:]
         more = [k] * any(each.default is each.empty or each.name == "k" for each in asked[:1])

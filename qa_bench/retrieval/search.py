@@ -72,8 +72,8 @@ class Search:
 
     def _found(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
         """What is not kept is searched for, as deep as any run of the command asks, and kept."""
-        if not self._keep:
-            return self._search(questions, k)
+        if not (questions and self._keep):
+            return self._search(questions, k) if questions else []
         context, deepest = self._context, max(k, self._context.passages)
         depth = deepest if self._pool(deepest) == self._pool(k) else k
         trusted = not context.force and (context.reuse or not self._part.provenance.opaque)

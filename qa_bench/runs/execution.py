@@ -13,6 +13,7 @@ from qa_bench.files.writing import atomic_folder
 from qa_bench.models.kept_replies import finish_command
 from qa_bench.parts.declaration import Member
 from qa_bench.passage import locate
+from qa_bench.progress import log
 from qa_bench.retrieval.retriever import ranking
 from qa_bench.retrieval.search import Search
 from qa_bench.run import CONTROLS, Manifest, Run
@@ -68,6 +69,8 @@ def _check_gold(workspace: Workspace, job: Job) -> None:
     found = find_gold(job.exam, index, job.context.cache)
     if found.mismatch and (job.retrieves or job.request.evidence):
         raise QABenchError(found.mismatch)
+    if found.mismatch:
+        log.warning("Warning: all of the gold counts as missed. %s", found.mismatch)
     earlier = (
         open_run(folder)
         for folder, other in stored_manifests(workspace)

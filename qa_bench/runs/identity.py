@@ -114,7 +114,9 @@ def code_hash(classes: Iterable[type]) -> str:
     trees: dict[object, str] = {}
     for cls in dict.fromkeys(base for kind in classes for base in kind.__mro__[:-1]):
         name = cls.__module__
-        if (file := Path(getattr(sys.modules.get(name), "__file__", None) or "")).is_file():
+        if name.startswith("qa_bench."):
+            _follow(name, _ROOT, trees)
+        elif (file := Path(getattr(sys.modules.get(name), "__file__", None) or "")).is_file():
             folder = file.parents[name.count(".") + (file.name == "__init__.py")]
             _gather(file, name, folder, trees)
         else:

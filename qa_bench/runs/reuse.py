@@ -14,6 +14,12 @@ from qa_bench.runs.recipes import is_unseen
 from qa_bench.runs.store import check_name, default_name, save_run, stored_manifests
 from qa_bench.runs.workspace import Workspace
 
+_FIGURES = (
+    *("identity", "inputs", "counts", "caveats", "seconds", "cache", "gold", "rotation", "judge"),
+    *("approximate_recall", "latency"),
+)
+"""The fields of a manifest that came of the work, and so go with a copy."""
+
 
 def stored_run(workspace: Workspace, job: Job) -> Run | None:
     """The whole run to reuse: the one with the name asked for, or else the newest."""
@@ -40,24 +46,16 @@ def reuse(workspace: Workspace, job: Job, stored: Run, judged: Callable[[Run], R
     same = (run.exam.title, old.system) == (job.exam.title, new.system)
     if same and job.request.name in (None, run.name):
         log.debug('Reusing the run "%s", which had the same inputs.', run.name)
-        manifest = run.manifest.model_copy(update=_updates(workspace, old, new))
+        judged_anew = (run.manifest.gold, run.manifest.judge) != (old.gold, old.judge)
+        updates = _updates(workspace, old, new) | (
+            {"commands": new.commands} if judged_anew else {}
+        )
+        manifest = run.manifest.model_copy(update=updates)
         if manifest != old:
             run = save_run(workspace, replace(run, manifest=manifest))
         repair_predictions(run)
         return replace(run, cached=True)
-    kept = (
-        "identity",
-        "inputs",
-        "counts",
-        "caveats",
-        "seconds",
-        "cache",
-        "gold",
-        "rotation",
-        "judge",
-    )
-    figures = {key: getattr(run.manifest, key) for key in (*kept, "approximate_recall", "latency")}
-    manifest = new.model_copy(update=figures)
+    manifest = new.model_copy(update={name: getattr(run.manifest, name) for name in _FIGURES})
     name = job.request.name or default_name(manifest)
     copy = save_run(workspace, replace(run, name=name, manifest=manifest, exam=job.exam))
     log.info('Copied the run "%s", which had the same inputs, to "%s".', run.name, name)

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Annotated, Any
 
-from distributed import Client
 from pydantic import AfterValidator, Field
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
-from qa_bench.models.http import GO_ON, Address, Fields, HttpSettings
+from qa_bench.models.http import GO_ON, Address, Client, Fields, HttpSettings
 from qa_bench.models.kept_replies import KeptReplies, Record
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.progress import log
@@ -50,9 +49,7 @@ class ServiceSettings(HttpSettings):
 
 
 class Service(Runner):
-    """Your own HTTP service: each question is posted as JSON, and its answer read from
-    the reply.
-    """
+    """Your own HTTP service, to which each question is posted as JSON."""
 
     settings: ServiceSettings
     batch_size = 100

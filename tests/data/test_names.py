@@ -118,10 +118,8 @@ def test_any_hub_dataset_or_ir_datasets_id_is_a_corpus(workspace):
     ir_datasets.registry.register(
         "ours/v1", ir_datasets.Dataset(TsvDocs(LocalDownload("docs.tsv")))
     )
-    assert [p[:2] for p in passages("ours/v1") + passages("ours/v1")] == [
-        ("d1", "Steam rises.")
-    ] * 2
-    with pytest.raises(qb.QABenchError, match="no documents under"):
+    assert [p[:2] for p in passages("ours/v1")] == [("d1", "Steam rises.")]
+    with pytest.raises(qb.QABenchError, match="no file or folder"):
         passages("ours/v2")
 
 

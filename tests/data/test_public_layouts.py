@@ -17,7 +17,7 @@ from qa_bench.exams.formats.json_records import canonical_lines
 from qa_bench.files.options import ReadOptions
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-CASES = json.loads((FIXTURES / "layouts.json").read_bytes())
+CASES = json.loads((FIXTURES / "cases/exams.json").read_bytes())
 STORY = "The ferry leaves the north pier at six and reaches the island by seven."
 OTHER = "A baker ran out of rye, so the morning loaves were made of spelt."
 ASKED = {"question": "Which?", "options": ["tin", "neon"], "answer": "B"}
@@ -46,11 +46,11 @@ def texts(exam):
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_public_layout_needs_no_flag(name, write):
-    exam = load_exam(FIXTURES / "layouts" / name)
+    exam = load_exam(FIXTURES / "cases/exams" / name)
     assert rights(exam) == CASES[name]["right"]
     assert CASES[name].get("context", "") in exam.questions[0].context
     assert bool(exam.questions[0].context) == ("context" in CASES[name])
-    assert holds_exam(FIXTURES / "layouts" / name)
+    assert holds_exam(FIXTURES / "cases/exams" / name)
     again = load_exam(write("".join(canonical_lines(exam)), "again.jsonl"))
     assert replace(again, name=exam.name, split=exam.split) == exam
 

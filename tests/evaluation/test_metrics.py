@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qa_bench.evaluation.options import guesses
+from qa_bench.evaluation.options import guesses, outcomes
 from qa_bench.evaluation.records import summarise
 from qa_bench.exam import Exam, Option, Question
 from qa_bench.runs.store import save_run
@@ -40,8 +40,8 @@ def test_metrics_are_the_mean_over_all_orders(make_exam, make_run, questions):
         orders = over_all_orders(options)
         ours = [found["accuracy"][place], found["mrr"][place], found["map"][place]]
         assert ours == pytest.approx(orders.mean(axis=0))
-        assert found["worst"][place] == orders[:, 0].min()
-        assert found["best"][place] == orders[:, 0].max()
+        assert found["accuracy_worst"][place] == orders[:, 0].min()
+        assert found["accuracy_best"][place] == orders[:, 0].max()
         scores = [score for score, _ in options]
         assert found["ties"][place] == (scores.count(max(scores)) > 1)
 

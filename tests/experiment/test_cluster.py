@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,6 +25,7 @@ LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-d
 
 SYSTEMS = """
 import os, random, signal, time
+from importlib import import_module
 from pathlib import Path
 from qa_bench.settings import Settings
 from qa_bench.parts.declaration import Provenance
@@ -191,7 +193,9 @@ def test_a_fault_is_tried_again_and_a_mistake_fails_its_own_run(cli, cluster, st
 @needs_dask
 def test_workers_of_another_environment_are_refused_at_the_start(cli, cluster, study, monkeypatch):
     monkeypatch.setattr(
-        "qa_bench.experiment.executors.cluster.environment", lambda: environment() | {"numpy": "0"}
+        import_module("qa_bench.experiment.cluster"),
+        "environment",
+        lambda: environment() | {"numpy": "0"},
     )
     errors = cli(*study('"lucene"'), "--scheduler", cluster[0], status=2).stderr
     assert "and this command has 0" in errors and not Path("indexes").exists()
@@ -204,7 +208,7 @@ def test_ctrl_c_ends_the_command_and_its_threads(cli, cluster, study, monkeypatc
 
     words = study('"first"', '"mine.py:Stuck"')
     with monkeypatch.context() as patch:
-        patch.setattr("qa_bench.experiment.running.mean_score", interrupt)
+        patch.setattr(import_module("qa_bench.experiment.running"), "_result_text", interrupt)
         threads = set(threading.enumerate())
         cli(*words, "--scheduler", cluster[0], status=130)
     Path("free").touch()
@@ -280,7 +284,7 @@ def test_a_worker_killed_in_mid_run_changes_no_score(cli, own_cluster, study):
 
 @needs_dask
 def test_without_a_scheduler_workers_are_spawned_on_loopback_and_end(workspace, monkeypatch):
-    monkeypatch.setattr("qa_bench.experiment.executors.cluster._MOST_LOCAL_WORKERS", 1)
+    monkeypatch.setattr(import_module("qa_bench.experiment.cluster"), "_MOST_LOCAL_WORKERS", 1)
     before = set(psutil.Process().children())
     with open_executor(workspace, "dask") as execute:
         new = set(psutil.Process().children()) - before

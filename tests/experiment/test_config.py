@@ -126,7 +126,7 @@ def test_paths_are_beside_the_config_but_a_bare_setting_is_no_path(workspace):
         '[exams.quiz]\n[[systems]]\nsystem = "mappsent-qa"\ngrid.vectors = ["train", "words.vec"]'
     )
     (sweep,) = Plan(read_config("study/c.toml")).sweeps
-    requests = [sweep.requests(point, sweep.tuning)[0] for point in sweep.points]
+    requests = [sweep.requests(point, sweep.tuning)[0][1] for point in sweep.points]
     assert [r.part.settings.vectors for r in requests] == ["train", "study/words.vec"]
     assert requests[0].dataset == "study/quiz"
 
@@ -146,7 +146,7 @@ def test_only_systems_that_use_a_seed_or_an_index_get_them(workspace):
     fusion = '[[systems]]\nsystem = "fusion"\nsettings.members = ["first", "{}"]\n'
     plan = plan_of("seeds = [4, 5]\n" + FIRST + fusion.format("random") + fusion.format("lucene"))
     asked = [c.requests(c.points[0], c.rest[:1]) for c in plan.sweeps]
-    assert [[(r.seed, r.index) for r in requests] for requests in asked] == [
+    assert [[(r.seed, r.index) for _, r in requests] for requests in asked] == [
         [(4, None)],
         [(4, None), (5, None)],
         [(4, "starter")],
@@ -176,7 +176,7 @@ def test_paper_takes_the_best_data_that_is_there(workspace):
 
 def test_starter_has_every_system_that_needs_no_extra():
     systems = {section.system for section in read_config("starter").values.systems}
-    assert systems == BUILT_IN.keys() - {"dense", "hybrid", "reader"}
+    assert systems == BUILT_IN.keys() - {"dense", "hybrid", "reader", "extractive", "service"}
 
 
 @pytest.mark.parametrize("name", sorted(shipped_configs().keys() - {"demo", "starter"}))

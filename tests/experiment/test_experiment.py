@@ -209,7 +209,7 @@ def test_tables_of_an_earlier_config_go_and_the_users_files_stay(experiment):
     Path("reports/study/notes.md").write_text("mine")
     experiment(dial())
     assert {file.stem for file in Path("reports/study").iterdir()} == {
-        *("leaderboard", "report", "notes")
+        *("leaderboard", "report", "notes", ".written")
     }
 
 

@@ -115,13 +115,13 @@ def test_an_error_sent_as_200_is_retried_and_an_empty_quota_is_not(reader, fault
 def test_cut_off_replies_stop_the_run_at_first_and_are_never_answers_later(reader, faulty, cli):
     faulty.script = [says("The answer is A, but", "length")]
     assert 'cut off: "The answer is A, but". Raise the limit' in reader("scoring=reply", status=2)
-    assert len(faulty.requests) == 8
+    assert [body["max_tokens"] for _, body in faulty.requests] == [512, 2048, 8192] * 8
     long = {"object": "error", "message": "This model's maximum context length is 9", "code": 400}
-    faulty.script = [right, says("B", "length"), (400, long), right]
-    figures = reader("scoring=reply", "concurrency=1")
+    faulty.script = [right, *[says("B", "length")] * 3, (400, long), right]
+    figures = reader("scoring=reply", "concurrency=1", "unanswered=tie")
     assert (figures["accuracy"], figures["unanswered"]) == (pytest.approx((28 + 2 / 3) / 30), 2)
     sent = len(faulty.requests)
-    assert reader("scoring=reply", "unanswered=wrong", "--reuse")["accuracy"] == 28 / 30
+    assert reader("scoring=reply", "--reuse")["accuracy"] == 28 / 30
     assert len(faulty.requests) == sent
     for table in (
         cli("leaderboard"),
@@ -135,9 +135,9 @@ def test_cut_off_replies_stop_the_run_at_first_and_are_never_answers_later(reade
 @pytest.mark.parametrize("concurrency", [1, 8])
 def test_no_reply_is_bought_twice_after_an_error(reader, faulty, concurrency):
     faulty.script = [*[ollama] * 25, (402, {"error": "Pay"})]
-    assert "--reuse" in reader(f"concurrency={concurrency}", status=2)
+    assert "the same command" in reader(f"concurrency={concurrency}", status=2)
     faulty.script, faulty.requests = [ollama], []
-    figures = reader("concurrency=3", "price=1,10", "--reuse")
+    figures = reader("concurrency=3", "price=1,10")
     assert len(faulty.requests) == 5
     assert figures["tokens"] == {"input": 3000, "output": 1500}
     assert figures["cost"] == pytest.approx(0.018)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
+import qa_bench as qb
 from qa_bench.errors import QABenchError
 from qa_bench.runs.execution import run_request
 from qa_bench.runs.request import Request
@@ -29,8 +30,7 @@ def ask(workspace, make_exam, monkeypatch):
     def run(address, questions=1, reuse=False, **settings):
         rows = [(f"Which is {n}?", ["w", "x", "y", "z"], "C") for n in range(questions)]
         settings = {"endpoint": address, "model": "tiny", **settings}
-        request = Request(system="reader", dataset=make_exam(rows), settings=settings, reuse=reuse)
-        return run_request(workspace, request)
+        return qb.run_system("reader", make_exam(rows), settings=settings, reuse=reuse)
 
     return run
 
@@ -131,7 +131,7 @@ def test_a_question_too_long_for_a_real_server_is_counted(llama, workspace, make
     settings = {"endpoint": llama, "model": "tiny"}
     run = run_request(workspace, Request(system="reader", dataset=exam, settings=settings))
     assert events(run) == {"refused questions": 1, "unanswered": 1}
-    assert (run.scores["q1"].tolist(), run.scores["q2"].argmax()) == ([0, 0, 0], 2)
+    assert {id_: row.argmax() for id_, row in run.scores.items()} == {"q2": 2}
 
 
 def completion(*steps):
@@ -162,20 +162,20 @@ def test_rate_limits_errors_and_lost_connections_are_retried_and_counted(ask, fa
 
 
 @pytest.mark.parametrize("body", [b"<html>", b"", b"[]", {"choices": []}, {"choices": [{}]}])
-def test_a_malformed_response_is_a_counted_tie(ask, faulty, body):
+def test_a_malformed_response_is_a_counted_refusal(ask, faulty, body):
     faulty.script = [(200, body)]
     run = ask(faulty.address)
     assert events(run) == {"malformed responses": 1, "unanswered": 1}
-    assert run.scores["q1"].tolist() == [0, 0, 0, 0]
+    assert not run.scores
 
 
 @pytest.mark.parametrize("scoring", ["reply", "logprobs"])
 @pytest.mark.parametrize("reply", [completion({"Sorry": -0.1}), completion()])
-def test_a_reply_with_no_letter_is_a_counted_tie(ask, faulty, scoring, reply):
+def test_a_reply_with_no_letter_is_a_counted_refusal(ask, faulty, scoring, reply):
     faulty.script = [reply]
     run = ask(faulty.address, scoring=scoring)
     assert events(run) == {"unparseable replies": 1, "unanswered": 1}
-    assert len(set(run.scores["q1"])) == 1
+    assert not run.scores
 
 
 def test_log_probabilities_are_read_where_the_reply_gives_its_letter(ask, faulty):
@@ -198,7 +198,7 @@ def test_a_server_without_log_probabilities_is_never_scored_by_reply_unasked(ask
     ("entry", "message", "requests"),
     [
         ((429, {}), "429.*concurrency", 2),
-        ((500, b"oops"), "500.*oops.*--reuse", 2),
+        ((500, b"oops"), "500.*oops.*same command", 2),
         ((404, {"error": {"message": "no such model"}}), "no such model.*/v1", 1),
         ((400, {"error": {"code": [], "type": {}}}), "400", 1),
         ((307, {}), "307", 1),

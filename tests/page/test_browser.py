@@ -13,7 +13,7 @@ from qa_bench.audit.flags import duplicates_within
 from qa_bench.evaluation.grouping import judge
 from qa_bench.exam import Exam, Option, Question
 from qa_bench.files.run_folder import open_run
-from qa_bench.page import write_report
+from qa_bench.page import render_page, write_report
 from qa_bench.report.table import make_table
 from qa_bench.retrieval.lucene.jvm import java
 from qa_bench.runs.store import find_runs, save_run
@@ -42,7 +42,7 @@ def show(browser, workspace):
     file = workspace.root / "report.html"
 
     def open_report(runs, link="", **options):
-        write_report(workspace, judge(runs), file, **options)
+        file.write_text(render_page(workspace, judge(runs), **options), "utf-8")
         page = context.new_page()
         for event in ("pageerror", "dialog"):
             page.on(event, lambda fault: faults.append(fault))
@@ -203,7 +203,7 @@ def test_ranking_and_keyless_exams_can_be_browsed(show, make_exam, make_run):
     exam = make_exam([("Related?", [f"option {n}" for n in range(10)], "AC")])
     scores = [list(range(10, 0, -1))]
     page = show([make_run(exam, scores), make_run(replace(exam, key=None), scores)])
-    expect(page.locator(".outcome:visible")).to_have_text("AP 0.83")  # (1/1 + 2/3) / 2
+    expect(page.locator(".outcome:visible")).to_have_text("MAP 0.83")  # (1/1 + 2/3) / 2
     expect(page.locator(".options li.right:visible")).to_have_count(2)
     page.get_by_role("link", name="exam dev (no key)").click()
     expect(page.locator(".options li.right:visible")).to_have_count(0)
@@ -290,7 +290,9 @@ def shared_report(tmp_path_factory, make_exam, make_run):
     """Two exams. On dev, `seeded` misses every third question, and q12 repeats q2."""
     stems = [f"Why is number {2 if n == 12 else n} here?" for n in range(1, 13)]
     metadata = {f"q{n}": {"subject": "physics" if n % 2 else "biology"} for n in range(1, 13)}
-    dev = make_exam([(stem, ["iron", "wood"], "A") for stem in stems], metadata=metadata)
+    rows = [(stem, ["iron", "wood"], "A") for stem in stems]
+    rows[0] = (stems[0], ["iron of three words", "wood"], "A")
+    dev = make_exam(rows, metadata=metadata)
     story = [replace(q, context="Nadia keeps bees.") for q in dev.questions[4:6]]
     dev = replace(dev, questions=(*dev.questions[:4], *story, *dev.questions[6:]))
     passages = [
@@ -394,7 +396,7 @@ def test_the_address_holds_all_that_is_shown(visit):
         expect(page.get_by_role("status")).to_have_text("2 of 12 questions")
         expect(page.locator("[name=search]")).to_have_value("why")
         expect(page.locator(".permalink")).to_have_text("q12")
-        expect(page.locator(".scores .picked").last).to_have_text("7 (chosen)")
+        expect(page.locator(".scores .picked").first).to_have_text("7 (chosen)")
         expect(page.locator(".passage p").first).to_contain_text("On B.")
     page.keyboard.press("k")
     expect(page.locator(".passage p").first).to_contain_text("On A.")
@@ -457,7 +459,7 @@ def test_a_slices_tile_leads_to_its_misses_and_back(visit):
     row = page.locator("#slices-0 tr", has_text="short-answer")
     expect(row).to_contain_text("at most two words")
     row.locator("th a").click()
-    expect(page.locator("[name=slice] :checked")).to_have_text("short-answer (12)")
+    expect(page.locator("[name=slice] :checked")).to_have_text("short-answer (11)")
     expect(page.locator(".filter-note:visible")).to_contain_text("at most two words")
 
 
@@ -487,7 +489,7 @@ def test_nothing_is_cut_off_without_a_hint(visit):
 def test_a_large_exam_keeps_its_figures_and_says_what_is_left_out(
     show, runs, workspace, monkeypatch
 ):
-    monkeypatch.setattr("qa_bench.page.excerpts.MOST_QUESTIONS", 120)
+    monkeypatch.setattr("qa_bench.page.questions.MOST_QUESTIONS", 120)
     page = show([open_run(save_run(workspace, run).path) for run in runs], "#q=q120")
     expect(page.locator(".left-out")).to_contain_text("all 300 questions, but the page lists only")
     expect(page.locator(".count")).to_have_text("120 questions")
@@ -512,7 +514,7 @@ def test_gold_passages_failures_replies_and_costs(show, faulty):
     expect(shown.locator(".lead")).to_contain_text("Ceilings (^) are not in the running")
     expect(shown.locator("[data-section=why]")).to_contain_text("Lost in reading")
     for plot in ("recall", "cost"):
-        expect(shown.locator(f".scatter.{plot} circle")).to_have_count(4)
+        expect(shown.locator(f".scatter.{plot} .dot")).to_have_count(4)
     missed = [
         id_
         for id_, gold in run.gold.items()

@@ -7,7 +7,7 @@ import sys
 import zlib
 from base64 import b64decode
 from dataclasses import replace
-from functools import partial
+from pathlib import Path
 
 import pytest
 from lxml import html
@@ -16,12 +16,11 @@ from scipy.stats import binomtest
 from qa_bench.corpus.reading import STARTER_CORPUS
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.grouping import judge
-from qa_bench.page import write_report
+from qa_bench.page import render_page, write_report
 from qa_bench.page.packing import matching_terms
 from qa_bench.report.table import make_table
 from qa_bench.retrieval.lucene.indexer import analyzer
 from qa_bench.retrieval.lucene.jvm import java
-from qa_bench.retrieval.terms import tokenise
 from qa_bench.runs.store import save_run
 
 RIGHT, WRONG = [1, 0], [0, 1]
@@ -45,8 +44,8 @@ def runs(exam, make_run):
 @pytest.fixture
 def report(workspace):
     def write(runs, **options):
-        file = workspace.root / "r.html"
-        return html.parse(write_report(workspace, judge(runs), file, **options)[0])
+        (file := Path("r.html")).write_text(render_page(workspace, judge(runs), **options), "utf-8")
+        return html.parse(file)
 
     return write
 
@@ -147,7 +146,7 @@ def test_terms_are_those_of_lucenes_analyzer():
 
 def test_only_terms_that_both_sides_hold_are_kept():
     texts = ["Do the cells divide? 细胞"], ["The cell's wall. 细菌"]
-    found = matching_terms(*texts, partial(tokenise, "en"))
+    found = matching_terms("en", *texts)
     assert found == {"cells": ["cell"], "cell's": ["cell"], "细": ["细"]}
 
 
@@ -172,7 +171,7 @@ def test_java_is_started_only_for_passages_and_may_fail(workspace, exam, make_ru
         warnings = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         return terms_in("report.html"), "no words marked" in warnings
 
-    evidence = {"q1": {"passages": [{"id": "p", "text": "Stems"}]}}
+    evidence = {"q1": {"passages": [{"id": "p", "text": "Stems 细"}]}}
     save_run(workspace, make_run(exam, [RIGHT] * 40, system="bare"))
     save_run(workspace, make_run(exam, [RIGHT] * 40, evidence=evidence))
     assert report() == ({"terms-en": {"Stem": ["stem"], "Stems": ["stem"]}}, False)
@@ -210,7 +209,7 @@ def test_the_audit_is_shown_or_its_command_named(cli, workspace):
         return words(html.parse("report.html").xpath("//section[@id='audit-0']")[0])
 
     cli("run", "--system", "first")
-    assert "Run qa-bench audit" in audit()
+    assert "qa-bench audit --dataset starter" in audit()
     cli("audit")
     assert "Skew in position" in audit()
 

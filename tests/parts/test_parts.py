@@ -101,7 +101,7 @@ def test_dense_is_short_for_the_solver_over_that_retriever(workspace):
     [
         ("lucene k1=1 retriever.k1=2", "twice"),
         ("lucene retriever.depth=3", 'no lucene setting "depth"'),
-        ("reader k1=much", "k1=much"),
+        ("reader retriever=lucene k1=much", "k1=much"),
         ("lucene top.x=1", 'no lucene setting "top.x"'),
         ("lucene retriever=", "empty"),
         ("fusion members=", "at least one"),
@@ -126,7 +126,7 @@ def test_a_users_retriever_takes_settings(cli):
     run = qb.load_run(json.loads(cli("run", "--system", "lucene", *words, "--json").stdout)["name"])
     assert {score for row in run.scores.values() for score in row} == {4}
     assert run.manifest.changed["words"] == ["a", "b"]
-    assert "retriever.boost=4.0" in shlex.split(run.manifest.commands[-1])
+    assert "boost=4.0" in shlex.split(run.manifest.commands[-1])
     assert "boost" in cli("systems", "own.py:Flat").stdout
 
 

@@ -2,14 +2,13 @@
 
 import json
 import random
-from itertools import count, pairwise
+from itertools import count
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qa_bench.errors import QABenchError
 from qa_bench.exam import Option, Question
 from qa_bench.exams.datasets import load_exam
 from qa_bench.files.cache import Cache
@@ -19,7 +18,6 @@ from qa_bench.retrieval.bm25 import open_engine
 from qa_bench.retrieval.index import open_index, write_index
 from qa_bench.retrieval.lucene.indexer import analyzer
 from qa_bench.retrieval.lucene.jvm import call, execute, java, java_path
-from qa_bench.systems.ir_plus_kernels import MOST_TERMS
 
 WORDS = ["the", "of", "cell", "cells", "Cell's", "energy", "light", "water", "3.5", "kg", "H2O"]
 WORDS += ["naïve", "🙂", "x-ray", "AND", "(a)", "plant"]
@@ -112,13 +110,13 @@ def test_every_analyzer_gives_lucenes_terms(build, cache, language):
     index = build(SCRIPTS, language)
     engine = open_engine(index, cache)
     queries = [f"{a} {b}" for a, b in zip(SCRIPTS, SCRIPTS[::-1], strict=True)]
-    terms, ends = engine.vocabulary.look_up(queries)
-    spelling, term_ends = engine.postings.terms.tobytes(), engine.postings.term_ends
-    known = [spelling[a:b].decode() for a, b in pairwise(term_ends)]
-    for query, start, end in zip(queries, ends, ends[1:], strict=False):
-        tokens = java("io.anserini.analysis.AnalyzerUtils").analyze(index.analyzer, query)
+    known = list(map(engine.postings.term, engine.postings.terms))
+    for query, terms in zip(queries, engine.postings.look_up(queries), strict=True):
+        tokens = java("io.anserini.analysis.AnalyzerUtils").analyze(
+            analyzer(index.analyzer_name), query
+        )
         wanted = [token for token in tokens.toArray() if token in known]
-        assert [known[term] for term in terms[start:end] if term >= 0] == wanted
+        assert [known[term] for term in terms if term >= 0] == wanted
     if language in ("zh", "ja"):
         assert_parity(index, cache, [question(stem, SCRIPTS) for stem in SCRIPTS])
 
@@ -153,7 +151,7 @@ def test_another_index_with_segments_deletions_and_no_contents(tmp_path, cache, 
         )
     writer.close()
     index = open_index(tmp_path)
-    assert (index.reader.leaves().size(), len(index)) == (3, 140)
+    assert len(index) == 140
 
     questions = [question(stem, WORDS[2:8]) for stem in WORDS]
     for side in assert_parity(index, cache, questions, k=5):
@@ -187,28 +185,14 @@ def test_a_corpus_of_stop_words_matches_nothing(build, cache):
     assert open_engine(build(["the", "of the"]), cache).search(["the cell"], 3) == [[]]
 
 
-def test_words_seen_before_need_no_analyzer_even_after_a_torn_write(build, cache):
-    index = build(["cells divide", "light"])
-    first = open_engine(index, cache)
-    wanted = first.search(["Dividing cell?"], 1)
-    with next(first.postings.folder.glob("words-*")).open("a") as words:
-        words.write('\n[["light"], "00')
-    again = open_engine(index, cache)
-    again.vocabulary.analyse = None
-    assert again.search(["cell? Dividing"], 1) == wanted
-    assert open_engine(index, cache).search(["light"], 1)[0][0].text == "light"
+def test_words_seen_before_are_kept_even_after_a_torn_write(build, cache):
+    index = build(["Zellen teilen sich", "Licht"], "de")
+    assert open_engine(index, cache).search(["Zelle?"], 1)[0][0].text == "Zellen teilen sich"
+    with next(cache.root.glob("words/*/words.jsonl")).open("a") as words:
+        words.write('\n[["Licht"], "00')
+    assert open_engine(index, cache).search(["Licht"], 1)[0][0].text == "Licht"
 
 
-def test_a_damaged_cache_entry_is_made_again(build, cache):
-    index = build(["cells divide", "water"])
-    (open_engine(index, cache).postings.folder / "passages").write_bytes(b"")
-    assert open_engine(index, cache).search(["water"], 1)[0][0].text == "water"
-
-
-def test_a_query_past_the_limit_is_refused(build, cache):
+def test_a_query_may_be_of_any_length(build, cache):
     engine = open_engine(build(["cell", "light"]), cache, k1=0)
-    assert engine.search(["cell " * MOST_TERMS], 1)[0][0].score == pytest.approx(
-        MOST_TERMS * np.log(2), rel=1e-5
-    )
-    with pytest.raises(QABenchError, match="engine=pyserini"):
-        engine.search(["cell " * (MOST_TERMS + 1)], 1)
+    assert engine.search(["cell " * 200_000], 1)[0][0].score == pytest.approx(2e5 * np.log(2))

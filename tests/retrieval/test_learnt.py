@@ -49,7 +49,7 @@ def test_a_question_lends_nothing_to_itself_even_under_another_id(exam):
         dev = qb.Exam("exam", "dev", tuple(asked))
         run = qb.retrieve("learnt", dev, train=train, settings={"query": "stem"})
         for id_, (gold,) in lone.items():
-            assert (gold.doc in dict(run.evidence[f"new{id_}"]["ranking"])) == lent
+            assert (gold.doc in dict(run.hits[f"new{id_}"])) == lent
 
 
 def test_it_does_not_see_the_scored_questions_evidence(exam):
@@ -63,5 +63,5 @@ def test_it_needs_a_training_exam_with_evidence(exam):
     dev = exam(range(3))
     with pytest.raises(qb.QABenchError, match="--train"):
         qb.retrieve("learnt", dev)
-    with pytest.raises(qb.QABenchError, match="needs gold evidence"):
+    with pytest.raises(qb.QABenchError, match="gold evidence"):
         qb.retrieve("learnt", dev, train=replace(dev, gold={}))

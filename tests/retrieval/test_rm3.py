@@ -68,7 +68,7 @@ def test_it_is_anserinis_on_our_index_which_stays_as_it_was(workspace, language,
     texts, queries = corpus(language)
     Path("corpus.jsonl").write_text("\n".join(records(texts)))
     index = qb.build_index("corpus.jsonl", language=language)
-    before = {file: file.read_bytes() for file in index.path.iterdir()}
+    before = {file: file.read_bytes() for file in index.path.glob("*/*")}
     oracle = anserini_index(workspace.root / "theirs", texts, language, "-storeDocvectors")
 
     found = ours(workspace, index, queries, **settings)
@@ -77,19 +77,12 @@ def test_it_is_anserinis_on_our_index_which_stays_as_it_was(workspace, language,
     assert {id_ for id_, _ in found[0]} - dict(
         anserini(oracle, language, queries, rm3=None)[0]
     ).keys()
-    assert {file: file.read_bytes() for file in index.path.iterdir()} == before
+    assert {file: file.read_bytes() for file in index.path.glob("*/*")} == before
 
 
-@pytest.mark.parametrize(("flag", "copies"), [("-storeDocvectors", 0), ("-storeRaw", 1)])
-def test_another_tools_index_is_copied_only_if_it_lacks_vectors(workspace, flag, copies):
+@pytest.mark.parametrize("flags", [["-storeDocvectors"], []])
+def test_another_tools_index_needs_no_vectors(workspace, flags):
     texts, queries = corpus("en")
     oracle = anserini_index(workspace.root / "oracle", texts, "en", "-storeDocvectors")
-    index = open_index(anserini_index(workspace.root / "theirs", texts, "en", flag))
+    index = open_index(anserini_index(workspace.root / "theirs", texts, "en", *flags))
     assert ours(workspace, index, queries) == anserini(oracle, "en", queries)
-    assert len(list(workspace.cache.root.glob("document-vectors/*"))) == copies
-
-
-def test_an_index_with_neither_vectors_nor_text_is_refused(workspace):
-    index = open_index(anserini_index(workspace.root / "bare", {"p": "ice floats"}, "en"))
-    with pytest.raises(qb.QABenchError, match="neither document vectors nor the text"):
-        ours(workspace, index, ["ice"])

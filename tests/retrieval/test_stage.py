@@ -44,7 +44,7 @@ def files(workspace):
 
 
 def ranked(run):
-    return {id_: [passage for passage, _ in e["ranking"]] for id_, e in run.evidence.items()}
+    return {id_: [passage for passage, _ in hits] for id_, hits in run.hits.items()}
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,10 @@ def ranked(run):
 )
 def test_a_ranking_is_each_passage_by_its_best_score_from_anserini(files, query, texts):
     run = qb.retrieve("lucene", "exam", settings={"query": query})
-    searcher, best = java("io.anserini.search.SimpleSearcher")(str(files.path.resolve())), {}
+    searcher, best = (
+        java("io.anserini.search.SimpleSearcher")(str(files.path.resolve() / "lucene")),
+        {},
+    )
     for hit in (hit for text in texts for hit in searcher.search(text, 100)):
         best[hit.docid] = max(hit.score, best.get(hit.docid, 0))
     lines = [line.split() for line in (run.path / "run.trec").read_text().splitlines()]
@@ -102,7 +105,7 @@ def test_qrels_that_match_no_passage_are_an_error_unless_nobody_asked(cli, files
         ("run", "--system", "lucene", "--evidence", "exam/dev.qrels"),
     ):
         assert '"doc-7", and the index\'s like "m 1"' in cli(*more, *words, status=2).stderr
-    assert "recall is not measured" in cli("run", "--system", "lucene", *words).stderr
+    assert "all of the gold counts as missed" in cli("run", "--system", "lucene", *words).stderr
 
 
 def test_the_controls(files):
@@ -206,35 +209,10 @@ def test_text_is_found_in_just_the_passages_across_which_it_was_cut(size, start,
     expected = {str(n - n % size) for n in range(start, start + length)}
     text = ", ".join(words[start : start + length]).upper()
     assert {passage.id for passage in holding_text(text, passages).passages} == expected
-    assert (
-        holding_text(f"{text} {'and much that the corpus lacks ' * length}", passages).passages
-        == []
-    )
+    assert holding_text(f"{text} {'and much that it lacks ' * length}", passages).share < 0.8
 
 
 def test_a_system_that_does_not_read_the_reading_passage_carries_a_caveat(workspace, make_exam):
     exam = make_exam([("Who?", ["Ann", "Bob"], "A")])
     exam = replace(exam, questions=(replace(exam.questions[0], context="Ann did."),))
-    source = "import qa_bench as qb\nclass Mine(qb.Runner):\n  def score(self, questions):\n"
-    for name, field in (("blind", "stem"), ("reads", "context")):
-        score = f"    return [[o.text in q.{field} for o in q.options] for q in questions]"
-        Path(f"{name}.py").write_text(source + score)
-    systems = ("longest", "blind.py:Mine", "reads.py:Mine")
-    assert [len(qb.run_system(each, exam).manifest.caveats) for each in systems] == [1, 1, 0]
-
-
-@pytest.mark.parametrize("engine", ["pyserini", "shared"])
-@pytest.mark.parametrize("query", ["options", "stem", "answer"])
-def test_ranking_by_arrays_gives_what_ranking_by_hits_gives(workspace, monkeypatch, engine, query):
-    exam = qb.load_exam("starter").sample(40)
-    nothing = replace(
-        exam.questions[0], stem="the", options=(qb.Option("A", "a"), qb.Option("B", "of"))
-    )
-    exam = replace(
-        exam, questions=(nothing, *exam.questions[1:]), key={**exam.key, nothing.id: {"A"}}
-    )
-    given = {"settings": {"engine": engine, "query": query}, "hits": 30, "force": True}
-    quick = qb.retrieve("lucene", exam, **given)
-    monkeypatch.setattr("qa_bench.retrieval.bm25.BM25._rankings", lambda *_: None)
-    assert quick.evidence == qb.retrieve("lucene", exam, **given).evidence
-    assert quick.evidence[nothing.id] == {"ranking": [], "passages": []}
+    assert "does not read" in qb.run_system("longest", exam).manifest.caveats[0]

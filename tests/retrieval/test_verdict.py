@@ -35,7 +35,13 @@ def test_one_flag_gives_the_verdict(cli, words):
     figures = json.loads(cli(*given, "--json").stdout)
     deltas = {step: gap["delta"] for step, gap in figures["verdict"].items() if step[0] != "g"}
     assert deltas == approx(
-        {"over_none": 0.5, "over_random": 0.5, "lost_to_retrieval": 0.3, "lost_in_reading": 0.2}
+        {
+            "over_none": 0.5,
+            "over_random": 0.5,
+            "lost_to_retrieval": 0.3,
+            "lost_in_reading": 0.2,
+            "lost_to_corpus": 0,
+        }
     )
     assert figures["verdict"]["lost_to_retrieval"]["p"] == approx(2 / 2**12)
     assert figures["retrieval"]["recall"] == 0.5

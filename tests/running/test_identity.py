@@ -54,7 +54,7 @@ def second_score(run):
         ("retrieval/dense.py", "SHARD = 2", {"reader retriever=dense", "hybrid"}),
         ("retrieval/hybrid.py", "X = 1", {"hybrid"}),
         ("retrieval/rerank.py", "X = 1", {"lucene reranker=a/b"}),
-        ("models/causal.py", "X = 1", {"reader", "reader retriever=dense"}),
+        ("models/local.py", "X = 1", {"reader", "reader retriever=dense"}),
         ("retrieval/lucene/jvm.py", "X = 1", set(PARTS) - {"first", "reader"}),
         ("retrieval/lucene/jvm.py", '# A comment.\n"""A docstring."""', set()),
         ("retrieval/registry.py", "BUILT_IN['new'] = 'a:B'", set()),
@@ -189,7 +189,7 @@ def test_repeating_a_command_repairs_every_file(workspace, file, damage):
 
 def lucene_in_a_worker(_):
     return qb.run_system(
-        "lucene", settings={"engine": "pyserini"}, force=True, settings={"top": 2}, limit=1
+        "lucene", settings={"engine": "pyserini", "top": 2}, force=True, limit=1
     ).name
 
 

@@ -164,13 +164,13 @@ def test_force_leaves_the_old_run_or_the_new_at_every_step(victim, cli, workspac
 )
 def test_an_index_is_old_or_new_and_never_half(victim, cli, workspace, sign, where, step, word):
     def words_in_index():
-        passages = resolve_index(workspace, "books", starter=False).passages()
+        passages = resolve_index(workspace, "books").passages()
         return [passage.text.split()[0] for passage in passages]
 
     write_corpus("old")
     cli("index", "books")
     if step < 0:  # the last file's last opening, which comes once Lucene is writing
-        step = victim(["index", "books"], where=where)["steps"]
+        step = victim(["index", "books", "--force"], where=where)["steps"]
     write_corpus("new")
     reply = victim(["index", "books", "--force"], where=where, step=step, signal=sign)
     assert reply["status"] == ENDS[sign]
@@ -204,7 +204,7 @@ def test_a_full_disk_while_indexing_keeps_the_old_index(victim, cli, workspace):
     assert reply["status"] == 2 and "Make room, and repeat the command" in reply["output"]
     assert "indexes/books: File too large" in reply["output"] and "java" not in reply["output"]
     assert [path.name for path in Path("indexes").iterdir()] == ["books"]
-    assert next(resolve_index(workspace, "books", starter=False).passages()).text == "old 0 0"
+    assert next(resolve_index(workspace, "books").passages()).text == "old 0 0"
 
 
 @pytest.mark.parametrize(
@@ -231,7 +231,7 @@ def test_a_damaged_batch_is_scored_again(victim, scored, cli):
     scored()
     _, second, third = sorted(Path(".qa_bench_cache/unfinished").glob("*/*.jsonl"))
     second.write_text(second.read_text().replace("1.0]", "7.0]"))
-    third.write_text(third.read_text().replace('"format": 1', '"format": 2'))
+    third.write_text(third.read_text().replace('"format": 2', '"format": 3'))
     cli(*RUN)
     assert scored() == ["10", "20", "30"]
 

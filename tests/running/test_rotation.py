@@ -96,7 +96,7 @@ def test_a_file_of_each_options_passages_follows_the_options(workspace, make_exa
     exam = make_exam(ROWS[:2])
     Path("a.txt").write_text("Ice floats.\n")
     qb.build_index("a.txt")
-    Path("mine.trec").write_text("q1#A Q0 a.txt#0-11 1 5 x\nq2#B Q0 a.txt#0-11 1 5 x\n")
+    Path("mine.trec").write_text("q1#A Q0 #1 1 5 x\nq2#B Q0 #1 1 5 x\n")
     fusion = "fusion", {"members": ["lucene retriever=mine.trec"], "method": "sum"}
     system, settings = fusion if member else ("lucene", {"retriever": "mine.trec"})
     qb.run_system(system, exam, settings=settings)

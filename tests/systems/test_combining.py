@@ -200,7 +200,7 @@ def test_a_mistyped_member_is_refused_before_any_runs(workspace, members, messag
     assert not list(Path("runs").glob("*"))
 
 
-def test_weights_that_change_nothing_are_announced(cli, workspace):
+def test_weights_that_change_nothing_are_refused(cli, workspace):
     words = ("run", "--system", "fusion", "--set", "members=first,longest", "--set", "weights=1,9")
-    assert "`weights` is unused" in cli(*words).stderr
-    assert "`weights` is unused" not in cli(*words, "--set", "method=rank").stderr
+    assert "`weights` would change nothing" in cli(*words, status=2).stderr
+    cli(*words, "--set", "method=rank")

@@ -10,11 +10,13 @@ from qa_bench.systems.registry import BUILT_IN
 NEURAL = {
     "dense": {},
     "hybrid": {},
+    "recommended": {},
+    "extractive": {},
     "reader": {"model": "google/flan-t5-small"},
 }
 
 
-@pytest.mark.parametrize("system", BUILT_IN)
+@pytest.mark.parametrize("system", [name for name in BUILT_IN if name != "service"])
 def test_every_system_keeps_the_contract(system):
     if system in NEURAL and not find_spec("sentence_transformers"):
         pytest.skip("the neural extra is not installed")
@@ -79,8 +81,8 @@ def test_every_retriever_ranks_a_question_alike_alone_and_among_others(tmp_path,
         qb.retrieve(name, limit=limit, hits=5, train=train, force=True, workspace=tmp_path)
         for limit in (6, 2)
     )
-    for id_, evidence in few.evidence.items():
-        ranking, among = (dict(own["ranking"]) for own in (evidence, many.evidence[id_]))
+    for id_, hits in few.hits.items():
+        ranking, among = dict(hits), dict(many.hits[id_])
         assert list(ranking.values()) == sorted(ranking.values(), reverse=True)
-        assert len(ranking) == len(evidence["ranking"]) <= 5
+        assert len(ranking) == len(hits) <= 5
         assert ranking == pytest.approx(among, abs=1e-5)

@@ -95,7 +95,7 @@ def test_prefixes_reach_the_encoder_and_the_cache_key(run, encoder):
 def test_encoding_goes_on_after_an_interruption_and_repairs_damage(run, workspace, monkeypatch):
     unbroken = run("dense").scores["q1"].tolist()
     shutil.rmtree(workspace.cache.root / "passage-vectors")
-    encode, calls = dense.Encoder.passages, []
+    encode, calls = dense.Encoder.corpus, []
 
     def interrupted_once(self, texts):
         calls.append(PASSAGES.index(texts[0]))
@@ -103,7 +103,7 @@ def test_encoding_goes_on_after_an_interruption_and_repairs_damage(run, workspac
             raise KeyboardInterrupt
         return encode(self, texts)
 
-    monkeypatch.setattr(dense.Encoder, "passages", interrupted_once)
+    monkeypatch.setattr(dense.Encoder, "corpus", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         run("dense")
     assert run("dense").scores["q1"].tolist() == unbroken
@@ -114,16 +114,22 @@ def test_encoding_goes_on_after_an_interruption_and_repairs_damage(run, workspac
     assert calls[4:] == [0]
 
 
-def test_runs_that_ask_the_same_queries_encode_them_once(run, monkeypatch):
-    encode, calls = dense.Encoder.queries, []
-    monkeypatch.setattr(dense.Encoder, "queries", lambda e, t: calls.append(t) or encode(e, t))
+@pytest.fixture
+def calls(monkeypatch):
+    """The texts of each call of the network."""
+    encode, seen = dense.Encoder._encode, []
+    monkeypatch.setattr(dense.Encoder, "_encode", lambda *a: seen.append(a[-2:]) or encode(*a))
+    return seen
+
+
+def test_runs_that_ask_the_same_queries_encode_them_once(run, calls):
     best = run("dense", top=1).scores["q1"]
     assert run("dense", aggregate="max").scores["q1"].tolist() == best.tolist()
+    before = len(calls)
     run("hybrid")
-    assert len(calls) == 1
-    run("dense", query_prefix="query:")
     run("dense", rows=ROWS[:1])
-    assert len(calls) == 2
+    run("dense", query_prefix="query:")
+    assert [prefix for prefix, _ in calls[before:]] == ["query:"]
 
 
 def test_hybrid_fuses_the_ranks_of_both_retrievers(run, encoder):
@@ -165,14 +171,15 @@ def test_an_index_that_stores_no_text_is_refused(run, make_exam, workspace, tmp_
         run_request(workspace, Request(system="dense", dataset=make_exam(ROWS), index=bare))
 
 
-def test_an_encoder_reranks_and_encodes_just_what_was_found_once(run, encoder, monkeypatch):
-    encode, seen = dense.Encoder.passages, []
-    monkeypatch.setattr(dense.Encoder, "passages", lambda e, t: seen.extend(t) or encode(e, t))
+def test_an_encoder_reranks_and_encodes_just_what_was_found_once(run, encoder, calls):
     found = run("lucene", reranker=ENCODER)
     both = cosines(encoder, ROWS[1])
     assert found.scores["q2"] == pytest.approx([both[0, 4], both[1, [1, 4]].sum()], abs=1e-5)
     run("lucene", reranker=ENCODER, k1=2)
-    assert sorted(seen) == [PASSAGES[4], PASSAGES[1]]
+    assert sorted(t for _, texts in calls for t in texts if t in PASSAGES) == [
+        PASSAGES[4],
+        PASSAGES[1],
+    ]
 
 
 def test_a_language_model_is_no_reranker(run):
@@ -183,7 +190,7 @@ def test_a_language_model_is_no_reranker(run):
 def test_approximate_search_reports_the_recall_that_it_had(workspace):
     def ranked(**settings):
         run = qb.retrieve("dense", limit=30, hits=10, settings={"query": "stem", **settings})
-        return run, [dict(evidence["ranking"]) for evidence in run.evidence.values()]
+        return run, list(map(dict, run.hits.values()))
 
     (plain, exact), (_, whole) = ranked(), ranked(search="approximate")
     assert (plain.manifest.approximate_recall, plain.manifest.caveats) == (None, [])

@@ -15,9 +15,10 @@ from qa_bench.parts.declaration import Context
 from qa_bench.passage import Passage
 from qa_bench.retrieval.bm25 import open_engine
 from qa_bench.retrieval.index import open_index, write_index
-from qa_bench.systems.ir_plus import WEIGHTS, IRPlus, IRPlusSettings
+from qa_bench.systems.ir_plus import WEIGHTS
 from qa_bench.systems.ir_plus_features import FEATURES, PRECEDENTS
 from qa_bench.systems.ir_plus_kernels import MEASURES
+from qa_bench.systems.registry import SYSTEMS
 
 TEXTS = [
     "Leaves hold chlorophyll. Roots take up water.",
@@ -52,7 +53,7 @@ def context(open_context):
 
 @pytest.fixture
 def system(context):
-    return IRPlus(IRPlusSettings(), context)
+    return SYSTEMS.part("ir-plus").build(context)
 
 
 def test_the_built_in_weights_are_those_of_todays_features():
@@ -133,7 +134,7 @@ def test_it_reads_chinese(open_context):
         "木头浮在水上。",
         "花岗岩是岩石。",
     ]
-    system = IRPlus(IRPlusSettings(), open_context(texts, "zh"))
+    system = SYSTEMS.part("ir-plus").build(open_context(texts, "zh"))
     questions = [
         question("什么使叶子变绿？", "花岗岩", "叶绿素"),
         question("磁铁吸引什么？", "镍", "水"),
@@ -144,6 +145,6 @@ def test_it_reads_chinese(open_context):
 def test_it_beats_chance_on_the_starter_with_no_training(open_context):
     texts = [p.text for p in read_corpus([STARTER_CORPUS], CorpusSettings(), NO_OPTIONS)]
     exam = load_exam("starter", "dev")
-    answers = IRPlus(IRPlusSettings(), open_context(texts)).score(exam.questions)
+    answers = SYSTEMS.part("ir-plus").build(open_context(texts)).score(exam.questions)
     chosen = (q.options[np.argmax(a.scores)] for q, a in zip(exam.questions, answers, strict=True))
     assert np.mean([o in exam.right(q) for o, q in zip(chosen, exam.questions, strict=True)]) > 0.5

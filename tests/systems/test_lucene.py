@@ -36,6 +36,7 @@ def anserini_index(folder, texts, *flags):
     ],
 )
 def test_scores_equal_those_of_anserinis_searcher(workspace, settings, combine):
+    qb.build_index()
     run = qb.run_system("lucene", settings=settings)
     searcher = java("io.anserini.search.SimpleSearcher")(str(workspace.indexes / "starter/lucene"))
     searcher.set_bm25(settings.get("k1", 0.9), settings.get("b", 0.4))

@@ -1,9 +1,14 @@
 """`reader` with the smallest real models."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
+
+from qa_bench.files.cache import Cache
+from qa_bench.parts.declaration import Context
+from qa_bench.systems.registry import SYSTEMS
 
 pytest.importorskip("sentence_transformers", reason="needs the neural extra")
 
@@ -69,6 +74,10 @@ def test_flan_is_marked_as_trained_on_exams_and_pinned_to_its_revision(run):
     assert not Reader.provenance(ReaderSettings(model=CAUSAL)).saw_exams
 
 
+def built(**settings):
+    return SYSTEMS.part({"name": "reader", **settings}).build(Context(cache=Cache(Path())))
+
+
 def test_each_normalisation(make_exam):
     from transformers import AutoTokenizer
 
@@ -76,7 +85,7 @@ def test_each_normalisation(make_exam):
     rows = [("What melts in spring?", options, "A"), ("What is granite?", options, "B")]
 
     def scores(normalise):
-        reader = Reader(ReaderSettings(model=T5, prompt="text", normalise=normalise))
+        reader = built(model=T5, prompt="text", normalise=normalise)
         return np.array([answer.scores for answer in reader.score(make_exam(rows).questions)])
 
     plain, tokenizer = scores("none"), AutoTokenizer.from_pretrained(T5)
@@ -89,7 +98,7 @@ def test_int8_is_near_float32_and_neither_depends_on_the_batch(model, prompt):
     questions = load_exam("starter", "dev").sample(6).questions
     found = {}
     for precision in ("float32", "int8"):
-        reader = Reader(ReaderSettings(model=model, prompt=prompt, precision=precision))
+        reader = built(model=model, prompt=prompt, precision=precision)
         found[precision] = np.concatenate([answer.scores for answer in reader.score(questions)])
         alone = np.concatenate([reader.score([question])[0].scores for question in questions])
         assert found[precision] == pytest.approx(alone, abs=2e-4)
@@ -137,7 +146,7 @@ def test_a_local_model_reasons_as_transformers_generates(run, model):
     [
         ({"retriever": "bm25"}, "no retriever.*lucene"),
         ({"passages": "2"}, "passages needs a retriever"),
-        ({"retriever": "lucene", "encoder": "x"}, "retriever=dense"),
+        ({"retriever": "lucene", "encoder": "x"}, "no reader setting"),
         ({"normalise": "tokens"}, "needs prompt=text"),
         ({"endpoint": "http://127.0.0.1:1/v1"}, "model=NAME"),
         ({"endpoint": "127.0.0.1:1", "model": "m"}, "whole address"),

@@ -66,7 +66,8 @@ def is_bank(file: ExamFile, has_signs: Callable[[list[str]], bool]) -> bool:
     except QABenchError:
         return not named
     start = find_start(head, file.options)
-    if start is None or (start.row and not named and start.layout and not start.layout.has_options):
+    below_text = start and head[start.row][0] != "line 1" and not named  # as a bank's key may be
+    if start is None or (below_text and start.layout and not start.layout.has_options):
         has_cells = file.options.columns or any("\n" in cell for _, row in head for cell in row)
         return not (named and has_cells)
     # "Question" may stand alone on a typed line, and "Answer: A, B, C, D" looks like a row.

@@ -29,7 +29,7 @@ def test_a_folder_is_read_in_order_and_says_what_it_skipped(write, read, tmp_pat
     write("c/runs/one/run.trec", "")
     skipped = {
         write("c/c.txt.gz", gzip.compress(b"third")): "it is there unpacked as well",
-        write("c/cat.png", b"\x89PNG\0"): "not .jsonl",
+        write("c/cat.png", b"\x89PNG\0"): "",
         write("c/.notes.txt", "no"): "hidden",
         write("c/empty.txt", "\n"): "it holds no text",
         write("c/runs/one/manifest.json", "{}").parent: "a saved run or index",

@@ -1,0 +1,85 @@
+"""Faulty questions, a corrected key, and a shortened exam."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import qa_bench as qb
+
+SIZE, WRONG_KEYS = 300, ["q3", "q7"]
+
+
+def answer(name, skills, seed=0):
+    """A sheet of systems' answers. The right one is always B, whatever the key says."""
+    draws, ease = np.random.default_rng(seed), np.linspace(0.25, -0.25, SIZE)
+    right = draws.random((SIZE, len(skills))) < np.add.outer(ease, skills)
+    letters = np.where(right, "B", draws.choice(list("ACD"), right.shape))
+    rows = [["id", *(f"{name}{n}" for n in range(len(skills)))]]
+    rows += [[f"q{n}", *row] for n, row in enumerate(letters)]
+    Path(f"{name}.csv").write_text("\n".join(map(",".join, rows)))
+    return f"{name}.csv"
+
+
+@pytest.fixture
+def items(cli):
+    rows = [f"q{n},Why {n}?,w,x,y,{'y' if n == 9 else 'z'},B" for n in range(SIZE)]
+    rows = [row[:-1] + "C" if row.split(",")[0] in WRONG_KEYS else row for row in rows]
+    Path("exam.csv").write_text("\n".join(["id,question,A,B,C,D,answer", *rows]))
+
+    def call(skills, *words):
+        if len(skills):
+            cli("import", answer("m", skills), "--dataset", "exam.csv")
+        return json.loads(cli("items", "--dataset", "exam.csv", "--json", *words).stdout)
+
+    return call
+
+
+def test_strong_systems_find_the_faults_and_a_sheet_corrects_them(cli, items):
+    found = items(np.linspace(0.7, 0.9, 8), "--output", "items.csv")
+    reasons = {suspect["id"]: suspect["reason"] for suspect in found["suspects"]}
+    assert sorted(list(reasons)[:2]) == WRONG_KEYS and "agree on B" in reasons["q3"]
+    assert reasons["q9"] == "options repeat"
+    assert (found["items"][3]["difficulty"], found["items"][3]["picked B"]) == (1, 1)
+    Path("key.csv").write_text("id,answer,drop\nq3,B,\nq7,B,\nq9,,yes\n")
+    ranks = items([], "--key", "key.csv", "--clean", "clean.csv")["ranks"]
+    clean = qb.load_exam("clean.csv")
+    assert len(clean) == SIZE - 1 and set(clean.key.values()) == {frozenset("B")}
+    assert all(row["After"] > row["Before"] for row in ranks) and len(ranks) == 8
+    cli("report")
+    assert "Suspect questions" in Path("report.html").read_text("utf-8")
+
+
+def test_weak_systems_accuse_nothing_and_too_few_are_told_how_many(cli, items):
+    cli("import", answer("m", [0.4, 0.5]), "--dataset", "exam.csv")
+    for words in (["items"], ["shorten", "--count=20", "-os.csv"]):
+        assert "at least 3" in cli(*words, "--dataset", "exam.csv", status=2).stderr
+    cli("import", answer("n", [0.45] * 4, 1), "--dataset", "exam.csv")
+    assert items([])["suspects"] == []
+    assert "cannot judge the key" in cli("items", "--dataset", "exam.csv").stdout
+
+
+def test_a_shortened_exam_gives_an_estimate_that_is_marked_as_one(cli, items):
+    items(np.linspace(0.5, 0.8, 6))
+    cli("shorten", "--dataset", "exam.csv", "--count", 100, "--output", "short.csv")
+    new = answer("new", [0.7], 5)
+    whole, short = (
+        json.loads(cli("import", new, "--dataset", name, "--name", name, "--json").stdout)
+        for name in ("exam.csv", "short.csv")
+    )
+    estimate = short["estimate"]
+    assert whole["estimate"] is None and short["questions"] == 100
+    assert estimate["low"] < whole["accuracy"] < estimate["high"] < estimate["low"] + 0.2
+    assert "shortened exam" in cli("leaderboard").stdout
+
+
+def test_items_of_queries_and_of_written_answers(workspace):
+    for retriever in ("lucene", "rm3", "random"):
+        qb.retrieve(retriever)
+    assert 0.3 < np.mean([record["difficulty"] for record in qb.items().records()]) < 0.7
+    exam = [{"question": "Capital of Peru?", "answer": "Cusco"}]
+    exam += [{"question": f"Lima {n}?", "answer": "Lima"} for n in range(5)]
+    for n in range(5):
+        qb.run(lambda _, n=n: "Lima" + "." * n, exam, label=str(n))
+    assert [suspect.id for suspect in qb.items(exam).suspects] == ["1"]

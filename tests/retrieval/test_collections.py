@@ -1,0 +1,174 @@
+"""Test collections as they are published, any measure, the mean, and ways of cutting."""
+
+import json
+import random
+from pathlib import Path
+
+import ir_measures
+import pytest
+
+import qa_bench as qb
+
+WORDS = [f"{a}{b}ol" for a in "bcdfghjk" for b in "aeiou"]
+
+
+def made_up(seed):
+    """Documents, queries and grades. Query 0 matches nothing, and the last has no judgment."""
+    draw = random.Random(seed)
+    documents = {f"d{n}": " ".join(draw.choices(WORDS, k=30)) for n in range(60)}
+    queries = {f"q{n}": " ".join(documents[f"d{n}"].split()[:4]) for n in range(21)} | {"q0": "zz"}
+    qrels = {f"q{n}": {f"d{n}": 2, f"d{n + 20}": 1, f"d{n + 40}": 0} for n in range(20)}
+    return documents, queries, qrels
+
+
+def write(file, lines):
+    Path(file).parent.mkdir(parents=True, exist_ok=True)
+    Path(file).write_text("".join(f"{line}\n" for line in lines), "utf-8")
+
+
+def beir(name, seed=0):
+    documents, queries, qrels = made_up(seed)
+    for file, texts in {"corpus": documents, "queries": queries}.items():
+        write(f"{name}/{file}.jsonl", (json.dumps({"_id": k, "text": v}) for k, v in texts.items()))
+    rows = [f"{q}\t{d}\t{grade}" for q, own in qrels.items() for d, grade in own.items()]
+    write(f"{name}/qrels/test.tsv", ["query-id\tcorpus-id\tscore", *rows])
+    return name
+
+
+def trec(name):
+    documents, queries, qrels = made_up(0)
+    texts = (f"<DOC>\n<DOCNO>{k}</DOCNO>\n<TEXT>{v}</TEXT>\n</DOC>" for k, v in documents.items())
+    write(f"{name}/docs.trec", texts)
+    topics = (f"<top>\n<num> Number: {k}\n<title> {v}\n</top>" for k, v in queries.items())
+    write(f"{name}/topics.txt", topics)
+    write(f"{name}/qrels", (f"{q} 0 {d} {n}" for q, own in qrels.items() for d, n in own.items()))
+    return name
+
+
+def figures(cli, *words):
+    return json.loads(cli(*words, "--json").stdout)
+
+
+def test_every_measure_equals_ir_measures_on_the_users_own_qrels(cli):
+    names = ["nDCG@10", "P@3", "AP(rel=2)@5", "RR@10", "Bpref", "Judged@10", "Rprec", "NumRelRet"]
+    result = cli("retrieve", "--dataset", beir("own"), "--json", *(f"--measure={n}" for n in names))
+    found, qrels = json.loads(result.stdout), made_up(0)[2]
+    assert "1 of the 21 queries have no judgment" in result.stderr
+    for name in names:
+        run, measure = ir_measures.read_trec_run(found["run"]), ir_measures.parse_measure(name)
+        assert found["retrieval"][name] == pytest.approx(measure.calc_aggregate(qrels, list(run)))
+    assert found["retrieval"]["judged"] == 20 and 0.3 < found["retrieval"]["unjudged@10"] < 1
+    again = figures(cli, "evaluate", found["name"], "--measure", "Success@1")
+    assert 0.3 < again["retrieval"]["Success@1"] <= 0.95
+
+
+def test_every_layout_gives_one_figure(cli):
+    expected = figures(cli, "retrieve", "--dataset", beir("own"))
+    write("topics.tsv", (f"{id_}\t{text}" for id_, text in made_up(0)[1].items()))
+    loose = ("--dataset", "topics.tsv", "--evidence", "own/qrels/test.tsv", "--index", "own")
+    for words in (
+        ("retrieve", "--dataset", trec("classic")),
+        ("retrieve", *loose),
+        ("import", expected["run"], "--dataset", "own", "--name", "theirs"),
+    ):
+        assert figures(cli, *words)["map"] == pytest.approx(expected["map"])
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["7 0 d1 1"], '"7"'),
+        (["q1 0 doc-1 1"], '"doc-1", and the index\'s like "d0"'),
+    ],
+)
+def test_bad_judgments_are_named(cli, lines, message):
+    write("bad.qrels", lines)
+    words = ("retrieve", "--dataset", beir("own"), "--evidence", "bad.qrels")
+    assert message in cli(*words, status=2).stderr
+    write("bad.qrels", ["q1 0 d1 1", "q1 0 d1 2"])
+    assert "line 2: a passage is graded again" in cli(*words).stderr
+
+
+def test_gold_that_the_corpus_lacks_is_a_miss_by_name(cli):
+    whole = figures(cli, "retrieve", "--dataset", beir("own"))["map"]
+    write("own/corpus.jsonl", Path("own/corpus.jsonl").read_text().splitlines()[:20])
+    result = figures(cli, "retrieve", "--dataset", "own")
+    assert result["map"] <= 0.5 and result["map"] != whole
+    assert {"question": "q0", "id": "d20"} in result["retrieval"]["lacking"]
+
+
+def test_one_config_gives_the_usual_table(cli):
+    exams = "".join(f"[exams.{beir(name, n)}]\n" for n, name in enumerate(("one", "two", "three")))
+    systems = {"BM25": "lucene", "RM3": "rm3", "Random": "random"}
+    rows = (
+        f'[[systems]]\nsystem = "retrieve"\nlabel = "{label}"\nsettings.retriever = "{name}"\n'
+        for label, name in systems.items()
+    )
+    write("c.toml", ['mean = true\nmeasures = "nDCG@10"\nbaseline = "BM25"', exams, *rows])
+    cli("experiment", "c.toml")
+    table = Path("reports/c/leaderboard.tex").read_text().partition(r"\end{table")[0]
+    assert "Mean" in table and r"\Downarrow" in table
+    qb.retrieve("lucene", "one", settings={"k1": 2})
+    rows = json.loads(cli("leaderboard", "--mean", "--measure=nDCG@10", "--format=json").stdout)
+    means = {row["label"]: row for row in rows if row["dataset"] == "mean"}
+    assert means.keys() == systems.keys()
+    for label, mean in means.items():
+        own = [row["nDCG@10"] for row in rows if row["label"] == label and row is not mean]
+        assert len(own) == 3 and mean["nDCG@10"] == pytest.approx(sum(own) / 3)
+        assert mean["ci"][0] < mean["nDCG@10"] < mean["ci"][1]
+    assert means["Random"]["p_holm"] < 0.001
+
+
+@pytest.fixture
+def manual(workspace):
+    """Two documents of 40 sentences, and a query for every fourth, with its place."""
+    asked = []
+    for name in "ab":
+        lines = [f"The valve {name}{n}x opens at dawn and shuts at dusk daily." for n in range(40)]
+        write(f"docs/{name}.md", [text := " ".join(lines)])
+        for n in range(0, 40, 4):
+            start = text.index(lines[n])
+            asked.append((f"{name}{n}x", f"{name}.md", start, lines[n]))
+    return asked
+
+
+GOLD = {
+    "span": lambda doc, start, text: {"doc": doc, "start": start, "end": start + len(text)},
+    "quotation": lambda doc, start, text: {"text": text},
+}
+
+
+@pytest.mark.parametrize("form", GOLD)
+def test_gold_text_holds_for_any_cutting_and_size_gains_nothing(cli, manual, form):
+    records = ({"id": q, "stem": q, "evidence": [GOLD[form](*place)]} for q, *place in manual)
+    write("asked.jsonl", map(json.dumps, records))
+    corpus = '[corpora.docs]\npaths = "docs"\ngrid.words = [11, 220]'
+    exam = '[exams.asked]\ndataset = "asked.jsonl"\n[[systems]]\nsystem = "retrieve"'
+    write("c.toml", ['measures = ["TextR@11", "TextR@999"]', corpus, exam])
+    cli("experiment", "c.toml")
+    small, large = json.loads(Path("reports/c/leaderboard.json").read_text())
+    assert [row["retrieval"]["TextR@999"] for row in (small, large)] == pytest.approx([1, 1])
+    assert small["TextR@11"] == pytest.approx(1) and large["TextR@11"] < 0.3
+    assert large["p"] < 0.01
+
+
+def test_a_document_ranks_by_its_best_passage_and_a_users_texts_are_judged(manual):
+    by_name = [{"stem": q, "evidence": [{"id": doc}]} for q, doc, *_ in manual]
+    index = qb.index("docs", settings={"words": 20})
+    run = qb.retrieve("lucene", by_name, index=index)
+    assert qb.evaluate(run)["map"] == 1 and [doc for doc, _ in run.rankings["1"]] == ["a.md"]
+    quoted = [{"stem": q, "evidence": [{"text": text}]} for q, *_, text in manual]
+    texts = {q: text for q, *_, text in manual[:5]}
+    own = qb.retrieve(lambda query: [f"Note. {texts.get(query, 'Nothing here.')}"], quoted)
+    assert qb.evaluate(own, measures="TextR@50")["retrieval"]["TextR@50"] == pytest.approx(0.25)
+
+
+def test_the_recommended_retriever_finds_what_shares_no_word_and_what_shares_a_rare_one(workspace):
+    pytest.importorskip("sentence_transformers")
+    texts = ["A physician treats sick people.", "Part zq77 is a washer.", "Granite is a rock."]
+    index = qb.index([{"id": str(n), "text": text} for n, text in enumerate(texts)])
+    found = (qb.search(query, "recommended", index=index) for query in ("doctor", "zq77"))
+    assert [hits[0]["id"] for hits in found] == ["0", "1"]
+    exam = qb.load_exam("starter").sample(30)
+    run = qb.run("lucene", exam, settings={"retriever": "recommended"}, index="starter")
+    assert qb.evaluate(run)["accuracy"] > 0.5

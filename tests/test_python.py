@@ -1,0 +1,124 @@
+"""A whole study from Python, with what people have in hand."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import qa_bench as qb
+from qa_bench.cli.flags import COMMANDS
+
+TEXTS = {"ice": "Ice floats on water.", "iron": "Magnets attract iron.", "sun": "The Sun is hot."}
+CORPUS = pd.DataFrame({"id": list(TEXTS), "text": list(TEXTS.values())})
+ASKED = {"ice": "What floats on water?", "iron": "What do magnets attract?"}
+QUERIES = [{"id": id_, "stem": stem, "evidence": [{"id": id_}]} for id_, stem in ASKED.items()]
+
+
+def test_each_command_has_its_function():
+    assert COMMANDS.keys() - set(qb.__all__) == {"import"}
+
+
+def test_a_study(workspace):
+    exam = pd.DataFrame(
+        {"question": list(ASKED.values()), "A": "ice", "B": "iron", "answer": ["A", "B"]}
+    )
+    mine, bm25 = (
+        qb.run(lambda question: "ice", exam),
+        qb.run("lucene", exam, index=CORPUS, settings={"top": 1}),
+    )
+    test = qb.compare(mine, bm25).attrs
+    assert (test["delta"], test["p"]) == (-0.5, 1) and test["delta_ci"][0] < -0.5
+    assert qb.show(mine, wrong=True)["id"].tolist() == ["2"]
+    table = qb.results(mine, bm25)
+    assert list(table) == ["row", "seed", "question", "measure", "value"]
+    means = table[table.measure == "accuracy"].groupby("row").value.mean()
+    board = qb.leaderboard([mine, bm25])
+    assert means.to_dict() == dict(zip(board.label, board.accuracy, strict=True))
+    board.plot().savefig("figure.pdf")
+    assert Path("figure.pdf").stat().st_size and "<table" in board._repr_html_()
+
+
+def pyterrier():
+    pt = pytest.importorskip("pyterrier")
+    rows = [{"query": q.strip("?") + " ", "docno": id_, "score": 1.0} for id_, q in ASKED.items()]
+    return pt.apply.generic(lambda topics: topics.merge(pd.DataFrame(rows)))
+
+
+def counts(text):
+    return [0.1, text.count("float"), text.count("attract")]
+
+
+def langchain():
+    stores = pytest.importorskip("langchain_core.vectorstores")
+
+    class Counts:
+        embed_query = staticmethod(counts)
+
+        def embed_documents(self, texts):
+            return list(map(self.embed_query, texts))
+
+    store = stores.InMemoryVectorStore(Counts())
+    store.add_texts(list(TEXTS.values()), ids=list(TEXTS))
+    return store.as_retriever()
+
+
+def llama_index():
+    core = pytest.importorskip("llama_index.core")
+    nodes = [core.schema.TextNode(id_=id_, text=text) for id_, text in TEXTS.items()]
+
+    class Counts(core.MockEmbedding):
+        _get_query_embedding = _get_text_embedding = staticmethod(counts)
+
+    return core.VectorStoreIndex(
+        nodes, embed_model=Counts(3), transformations=[list]
+    ).as_retriever()
+
+
+def function():
+    return lambda query, k: [(id_, 1.0) for id_, stem in ASKED.items() if stem == query][:k]
+
+
+@pytest.mark.parametrize("make", [pyterrier, langchain, llama_index, function])
+def test_another_librarys_retriever(workspace, make):
+    assert qb.evaluate(qb.retrieve(make(), QUERIES))["map"] == 1
+
+
+@pytest.mark.parametrize("given", [7, {"a": 1}, [], [{"colour": "red"}], pd.DataFrame()])
+def test_what_is_no_exam_or_corpus_gets_our_error(workspace, given):
+    with pytest.raises(qb.QABenchError):
+        qb.load_exam(given)
+
+
+def test_the_example_notebook_ends_in_a_figure(workspace):
+    nbformat, nbclient = map(pytest.importorskip, ("nbformat", "nbclient"))
+    notebook = nbformat.read(Path(__file__).parents[1] / "examples/study.ipynb", 4)
+    nbclient.NotebookClient(notebook, resources={"metadata": {"path": "."}}).execute()
+    shown = [
+        kind for c in notebook.cells for o in c.get("outputs", ()) for kind in o.get("data", ())
+    ]
+    assert {"text/html", "image/png"} <= set(shown) and Path("scores.pdf").exists()
+
+
+def test_show_says_how_far_down_the_gold_was(cli):
+    cli("run", "--system", "lucene", "--set", "top=1")
+    cli("run", "--system", "first")
+    wrong = json.loads(cli("show", "lucene", "--wrong", "--json").stdout)
+    assert all(row["score"] < 1 for row in wrong)
+    deep = next(row for row in wrong if "unread at rank" in (row["gold"] or ""))
+    assert "unread" in cli("show", "lucene", deep["id"]).stdout
+    lost = cli("show", "lucene", "--against", "first", "--format", "csv").stdout.splitlines()
+    assert len(lost) - 1 == qb.compare("lucene", "first").attrs["losses"]
+    assert "magnet" in cli("search", "magnets", "--hits", 1).stdout.lower()
+
+
+def test_slices_by_a_sheet_and_a_list_of_ids(cli):
+    ids = [question.id for question in qb.run("first").exam.questions]
+    qb.run("lucene")
+    Path("tags.csv").write_text("id,level\n" + "".join(f"{i},hard\n" for i in ids[:30]) + "x,odd\n")
+    Path("ids.txt").write_text("\n".join(ids[:30]))
+    _, first = json.loads(cli("leaderboard", "--by", "tags.csv", "--format", "json").stdout)
+    _, only = json.loads(cli("leaderboard", "--only", "ids.txt", "--format", "json").stdout)
+    parts = first["slices"]["level"]
+    assert {name: part["questions"] for name, part in parts.items()} == {"hard": 30, "the rest": 50}
+    assert all(parts["hard"][name] == only[name] for name in ("accuracy", "ci", "p"))

@@ -1,0 +1,136 @@
+"""Written answers: their files, the default judge, a model as judge, and the user's verdicts."""
+
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+import qa_bench as qb
+from tests.mock_server import says
+
+PASSAGE = (
+    "The harbour was built over many years by the town council, with stone from the quarry, and it "
+    "opened in 1911 after a long dispute about money, dredging, fishing rights and the railway. "
+) * 8
+ROWS = [{"id": f"q{n}", "question": f"Capital {n}?", "answer": f"Town{n}ville"} for n in range(4)]
+
+
+def judged(question, references, answer):
+    exam = [{"stem": question, "answers": references}]
+    return qb.evaluate(qb.run(lambda _: answer, exam))
+
+
+@pytest.mark.parametrize(
+    ("question", "reference", "answer", "right"),
+    [
+        ("Who found radium?", "Marie Curie", "It was found by Marie Skłodowska-Curie.", True),
+        ("How many legs?", "eight", "A spider has 8 legs.", True),
+        ("When did it open?", "4 March 1911", "On March 4th, 1911.", True),
+        ("首都是哪里？", "北京", "首都是北京。", True),
+        ("How many legs?", "8 legs", "It has 6 legs.", False),
+        ("When did it open?", "4 March 1911", "4 March 1912", False),
+        ("When did it open?", "4 March 1911", "4 May 1911", False),
+        ("What is the capital?", "Paris", "It is not Paris.", False),
+        ("Who found radium?", "Marie Curie", "Pierre Curie", False),
+        ("What is the capital?", "Paris", "Lyon, Nice, Paris, Lille or Nantes", False),
+        ("When did it open?", "1911", PASSAGE, False),
+        ("Who owns it?", None, "The documents do not say.", True),
+        ("Who owns it?", None, "The mayor", False),
+    ],
+)
+def test_the_default_judge(workspace, question, reference, answer, right):
+    assert judged(question, [reference] if reference else [], answer)["accuracy"] == right
+
+
+def test_squads_measures_on_cases_worked_by_hand(workspace):
+    found = judged("Where?", ["the old Red barn", "shed"], "A red barn, yes!")
+    assert (found["EM"], found["F1"], found["contains"]) == (0, pytest.approx(2 / 3), 0)
+    assert judged("哪里？", ["北京大学"], "在北京")["F1"] == pytest.approx(4 / 7)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "Question;Expected answer;Context\nWho?;Ann;\n"),
+        ("nq.jsonl", '{"question": "Who?", "answer": ["Ann"]}'),
+        (
+            "ragas.jsonl",
+            '{"user_input": "Who?", "reference": "Ann", "reference_contexts": ["A b."]}',
+        ),
+        (
+            "squad.json",
+            '{"data": [{"paragraphs": [{"context": "A b.", "qas": [{"id": "x", "question": "Who?",'
+            ' "answers": [{"text": "Ann", "answer_start": 0}]}]}]}]}',
+        ),
+    ],
+)
+def test_layouts(workspace, name, text):
+    Path(name).write_text(text)
+    exam = qb.load_exam(name)
+    assert (exam.task, exam.questions[0].stem) == ("text", "Who?")
+    assert list(exam.references.values()) == [("Ann",)]
+    assert [g.text for own in exam.gold.values() for g in own] == ["A b."] * ("A b." in text)
+
+
+@pytest.fixture
+def imported(cli):
+    Path("exam.jsonl").write_text(qb.convert(ROWS))
+    Path("said.json").write_text(json.dumps({"q0": "Town0ville", "q1": "that one", "q2": "no"}))
+    cli("import", "said.json", "--dataset", "exam.jsonl", "--name", "mine")
+
+
+def test_a_sheet_with_a_column_for_each_system(cli, imported):
+    Path("all.csv").write_text(
+        "id,good,poor\n" + "".join(f"q{n},Town{n}ville,x\n" for n in range(4))
+    )
+    cli("import", "all.csv", "--dataset", "exam.jsonl")
+    assert dict(qb.leaderboard()[["label", "accuracy"]].values) == {
+        "good": 1,
+        "mine": 0.25,
+        "poor": 0,
+    }
+
+
+def test_a_models_verdicts_are_paid_for_once_and_have_their_own_column(cli, imported, faulty):
+    def model(request):
+        text = request["messages"][-1]["content"]
+        return says("Hmm." if "answer: no" in text else "Yes.")
+
+    faulty.script = [model]
+    words = ("evaluate", "mine", "--judge", f"big endpoint={faulty.address}", "--json")
+    for _ in range(2):
+        assert json.loads(cli(*words).stdout)["accuracy"] == pytest.approx(2 / 3)
+    assert len(faulty.requests) == 3
+    titles = cli("leaderboard").stdout
+    assert "judged by big" in titles and qb.evaluate("mine")["accuracy"] == 0.25
+
+
+def test_the_users_verdicts_win(cli, imported):
+    cli("evaluate", "mine", "--verdicts", "v.csv")
+    rows = list(csv.DictReader(Path("v.csv").read_text("utf-8-sig").splitlines()))
+    assert [(row["id"], row["right"]) for row in rows] == [("q0", "1"), ("q1", "0"), ("q2", "0")]
+    Path("v.csv").write_text(Path("v.csv").read_text().replace("that one,0", "that one,1"))
+    found = json.loads(cli("evaluate", "mine", "--verdicts", "v.csv", "--json").stdout)
+    assert (found["accuracy"], found["agreement"]) == (0.5, pytest.approx(2 / 3))
+    assert "agreed with 66.7% of your 3 verdicts" in " ".join(cli("leaderboard").stdout.split())
+
+
+FACTS = [{"id": "a", "text": "The flag of Zorblat is green."}, {"id": "b", "text": "Ice is cold."}]
+ASKED = [{"question": "What colour is the flag of Zorblat?", "answer": "green"}]
+
+
+def test_a_reader_behind_an_endpoint_writes_its_answer(workspace, faulty):
+    faulty.script = [says("<think>Blue?</think>It is green.")]
+    settings = {"endpoint": faulty.address, "model": "m", "retriever": "lucene"}
+    run = qb.run("reader", ASKED, index=FACTS, settings=settings)
+    assert run.texts == {"1": "It is green."} and FACTS[0]["text"] in str(faulty.requests)
+
+
+@pytest.mark.parametrize(
+    ("system", "settings"),
+    [("extractive", {}), ("reader", {"model": "google/flan-t5-small", "retriever": "lucene"})],
+)
+def test_a_local_model_answers_from_the_passages(workspace, system, settings):
+    pytest.importorskip("sentence_transformers")
+    assert qb.evaluate(qb.run(system, ASKED, index=FACTS, settings=settings))["EM"] == 1

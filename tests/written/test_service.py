@@ -1,0 +1,103 @@
+"""A user's own service, and the gate that CI puts on it."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from qa_bench.evaluation.statistics import paired
+from tests.mock_server import RAG, TOWNS, rag
+
+SETS = ("answer=result.text", "passages=sources", "retries=0")
+
+
+@pytest.fixture
+def run(cli, faulty):
+    rows = (f'"Which river runs through ""{town}""?",{river},{RAG[town]}' for town, river in TOWNS)
+    Path("sheet.csv").write_text("question,answer,evidence\n" + "\n".join(rows))
+    faulty.script = [rag]
+
+    def call(*more, status=0):
+        sets = (f"--set={each}" for each in (f"url={faulty.address}", *SETS))
+        words = ("run", "--system", "service", "--dataset", "sheet.csv", "--json", *sets, *more)
+        result = cli(*words, status=status)
+        return result.stderr if status else json.loads(result.stdout)
+
+    return call
+
+
+def broken(count):
+    """Its retrieval fails for the first few towns."""
+    lost = [town for town, _ in TOWNS[:count]]
+    return lambda body: rag({"question": "?"} if any(t in body["question"] for t in lost) else body)
+
+
+def test_losses_split_for_a_black_box(cli, run, faulty):
+    def misreads_one(body):
+        status, reply = broken(3)(body)
+        return status, reply | ({"result": {"text": "Nile"}} if TOWNS[5][0] in str(body) else {})
+
+    faulty.script = [misreads_one]
+    found = run()
+    assert found["accuracy"] == 8 / 12 and found["retrieval"]["recall"] == 9 / 12
+    assert found["retrieval"]["misses"] == {"none": 3, "all": 1}
+    assert 0 < found["latency"]["median"] <= found["latency"]["p95"]
+    assert "Latency" in cli("leaderboard").stdout
+    assert {"question": f'Which river runs through "{TOWNS[0][0]}"?'} in dict(
+        enumerate(body for _, body in faulty.requests)
+    ).values()
+    shown = cli("show", "service", "6").stdout
+    assert all(text in shown for text in ("Nile", TOWNS[5][1], "Gold, at rank 1"))
+
+
+def test_a_finished_run_is_asked_again_and_an_interrupted_one_goes_on(run, faulty, monkeypatch):
+    monkeypatch.setenv("TOKEN", "hush-0123456789")
+    header = '--set=headers={"Authorization": "Bearer ${TOKEN}"}', "--set=concurrency=1"
+    faulty.script = [*[rag] * 5, (401, {"error": "hush-0123456789 has expired"})]
+    assert "hush" not in run(*header, status=2)
+    faulty.script, faulty.requests = [rag], []
+    assert run(*header)["accuracy"] == 1 and len(faulty.requests) == 7
+    run(*header)
+    assert [key for key, _ in faulty.requests] == ["Bearer hush-0123456789"] * 19
+    assert not any(b"hush" in file.read_bytes() for file in Path("runs").rglob("*.*"))
+
+
+def test_the_gate(cli, run, faulty):
+    run()
+    cli("check", "service", "--save", "base.json")
+    against = ("check", "service", "--against", "base.json")
+    assert "smallest drop" in cli(*against, "--strict", "--min", "accuracy=0.9").stdout
+    faulty.script = [broken(2)]
+    run()
+    cli(*against)
+    cli(*against, "--min", "accuracy=0.9", status=1)
+    assert TOWNS[1][0] in cli(*against, "--strict", status=1).stdout
+    faulty.script = [broken(8)]
+    run()
+    cli(*against, "--junit", "out.xml", "--markdown", "out.md", status=1)
+    (failure,) = ElementTree.parse("out.xml").iter("failure")
+    assert len(failure.text.splitlines()) == 8 and "FAILED" in Path("out.md").read_text()
+    for mistake in (["--against", "sheet.csv"], ["--min", "accuracy=90"], ["--strict"]):
+        cli("check", "service", *mistake, status=2)
+
+
+def test_a_service_that_is_down_or_a_partial_run_never_passes(cli, run, faulty):
+    run()
+    cli("check", "service", "--save", "base.json")
+    against = ("check", "service", "--against", "base.json")
+    run("--limit", 6)
+    assert "lacks 6" in cli(*against, status=1).stdout
+    run()
+    cli(*against)
+    faulty.script = [(503, {})]
+    run(status=2)
+    assert "did not finish" in cli(*against, status=1).stdout
+
+
+@pytest.mark.parametrize("size", [10, 30, 300])
+def test_an_unchanged_but_noisy_system_seldom_fails(size):
+    draws = np.random.default_rng(0)
+    runs = 1.0 * (draws.random((1000, 2, size)) < draws.random(size))
+    assert np.mean([paired(now, before).sign < 0 for now, before in runs]) <= 0.05
