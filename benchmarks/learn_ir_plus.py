@@ -25,9 +25,8 @@ from qa_bench.systems.registry import SYSTEMS
 PENALTY = 60
 
 
-def table(title: str, names: Sequence[str], values: Matrix) -> str:
-    rows = (f'    "{name}": {value:.4g},\n' for name, value in zip(names, values, strict=True))
-    return f"\n{title} = {{\n{''.join(rows)}}}\n"
+def table(names: Sequence[str], values: Matrix) -> dict[str, float]:
+    return {name: float(f"{value:.4g}") for name, value in zip(names, values, strict=True)}
 
 
 def main(root: str, index: str, *datasets: str) -> None:

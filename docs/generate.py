@@ -13,6 +13,7 @@ from qa_bench.cli.flags import COMMANDS
 from qa_bench.corpus.source import CorpusSettings
 from qa_bench.experiment.config import SECTIONS
 from qa_bench.files import limits
+from qa_bench.generation import GenerationSettings
 from qa_bench.listing import part_table, settings_table
 from qa_bench.report.table import Table
 from qa_bench.retrieval.registry import RETRIEVERS
@@ -38,11 +39,12 @@ def settings_page() -> str:
     index = settings_table(
         "index", CorpusSettings.model_fields, "How `qa-bench index` makes passages."
     )
+    generate = settings_table("generate", GenerationSettings.model_fields, "How it writes an exam.")
     parts = [part_table(each, name) for each in (SYSTEMS, RETRIEVERS) for name in each.built_in]
     parts = [
         f"{NOTICE}\n# Settings",
         "Change one with `--set KEY=VALUE`. `qa-bench systems NAME` prints the same tables.",
-        *(section(table) for table in [*parts, index]),
+        *(section(table) for table in [*parts, index, generate]),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -65,7 +67,7 @@ def config_page() -> str:
             "Top level" if not key else "`[[systems]]`" if name == "systems" else f"`[{name}]`"
         )
         rows = (
-            f"| `{name}` | {_default(field)} | {field.description} |"
+            f"| `{name}` | {_default(field)} | {' '.join(field.description.split())} |"
             for name, field in model.model_fields.items()
         )
         parts += [

@@ -9,7 +9,7 @@ Each page runs from top to bottom in a workspace of its own. A block's opening l
     ```sh slow            is only parsed, unless QA_BENCH_SLOW is set
 
 Blocks inside an HTML comment run too, so a page can prepare what a reader would already have.
-Files that a page cannot show go in `fixtures/manual/PAGE/`. `stand_ins` has what all pages share.
+`stand_ins` has what all pages share.
 """
 
 import os
@@ -26,7 +26,8 @@ from typer.testing import CliRunner
 
 import qa_bench as qb
 from qa_bench.cli.app import app
-from tests.mock_server import believes_passages, serve
+from tests.mock_server import believes_passages, rag, says, serve
+from tests.retrieval.test_collections import beir
 
 ROOT = Path(__file__).parents[1]
 STARTER = Path(str(files("qa_bench"))) / "starter"
@@ -38,15 +39,27 @@ ADDRESS = re.compile(r"https?://[^/\s'\"]+")
 FIGURE = re.compile(r"\d+\.\d+")
 
 
-def stand_ins(page):
+def stand_ins():
     """The starter data, under the names that the manual gives to a reader's own."""
     for folder in ("arc-easy", "FOLDER/arc-easy"):
         shutil.copytree(STARTER / "exam", folder)
     for folder in ("books", "notes", "textbooks"):
         shutil.copytree(STARTER / "corpus", folder)
     shutil.copy(STARTER / "exam/biology-dev.csv", "quiz.csv")
-    if (own := ROOT / "tests/fixtures/manual" / page.stem).is_dir():
-        shutil.copytree(own, ".", dirs_exist_ok=True)
+    for seed, name in enumerate(("scifact", "nfcorpus")):
+        beir(name, seed)
+
+
+def any_server(request):
+    """A service, or a chat model that asks for a passage's longest word, or chooses an option."""
+    if "messages" not in request:
+        return rag(request)
+    text, _, task = request["messages"][-1]["content"].partition("\n\n")
+    if task.startswith("Write one"):
+        return says(f"Which term goes with {' '.join(sorted(text.split(), key=len)[-5:-1])}?")
+    return (
+        says(max(text.split()[::-1], key=len)) if "copied" in task else believes_passages(request)
+    )
 
 
 def commands(code):
@@ -77,10 +90,10 @@ def run_command(words, status, *, quick):
 @pytest.mark.parametrize("page", WRITTEN, ids=lambda page: page.name)
 def test_the_page_runs(workspace, monkeypatch, page):
     monkeypatch.syspath_prepend(workspace.root)
-    stand_ins(page)
+    stand_ins()
     names = {}
     with serve() as server:
-        server.script = [believes_passages]
+        server.script = [any_server]
         for language, file, slow, code in BLOCK.findall(page.read_text(encoding="utf-8")):
             code = ADDRESS.sub(server.address.removesuffix("/v1"), code)
             if file:

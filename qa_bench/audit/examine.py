@@ -1,5 +1,6 @@
 """Gathering what an audit needs: the exam's other splits, options-only's scores, and passages."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -111,7 +112,7 @@ def audit_exam(
         others=[other.title for other in others],
         index=opened.name if opened else None,
         notes=notes,
-        command=audit_command(workspace, words),
+        command=audit_command(workspace, shlex.join(words)),
         fingerprints=fingerprints(exam),
         made_from=made_from,
     )

@@ -1,5 +1,6 @@
 """An exam's audit, saved as `audits/<exam hash>.json` for any run on its questions to find."""
 
+import shlex
 from collections.abc import Sequence
 from itertools import chain, pairwise
 from pathlib import Path
@@ -131,9 +132,9 @@ def audit_of(exam: Exam, audits: Sequence[Audit]) -> Audit | None:
     return max(found, key=lambda audit: audit.exam_hash == whole, default=None)
 
 
-def audit_command(workspace: Workspace, words: Sequence[str]) -> str:
-    """The audit of the exam that another command's words name."""
-    flags = [pair for pair in pairwise(words) if pair[0] in _EXAM_FLAGS]
+def audit_command(workspace: Workspace, command: str) -> str:
+    """The audit of the exam that another command names."""
+    flags = [pair for pair in pairwise(shlex.split(command)) if pair[0] in _EXAM_FLAGS]
     return workspace.command("audit", *chain(*flags))
 
 

@@ -177,20 +177,15 @@ TREC = tuple(
 
 def lead(runs: Sequence[Run]) -> Measure:
     """What these runs of one exam are ranked by. The whole exam decides, so a sample agrees."""
+    exam, sets = runs[0].exam, list(map(gives_sets, runs))
     if runs[0].task == "retrieval":
         # Among passages, MAP would favour the larger ones.
-        gold = (piece for own in runs[0].exam.gold.values() for piece in own)
-        quoted = runs[0].stretches and not any(piece.is_document for piece in gold)
-        return (
-            _candidates("TextR@500")[0]
-            if quoted and runs[0].exam.task != "choice"
-            else MEASURES["MAP"]
-        )
-    if runs[0].exam.answering != "ranking":
-        return EXACT if any(map(gives_sets, runs)) else ACCURACY
-    if not all(map(gives_sets, runs)):
+        whole = any(piece.is_document for own in exam.gold.values() for piece in own)
+        quoted = exam.task != "choice" and runs[0].stretches and not whole
+        return _candidates("TextR@500")[0] if quoted else MEASURES["MAP"]
+    if exam.answering == "ranking" and not all(sets):
         return MEASURES["map"]
-    return EXACT if any(run.manifest.sets for run in runs) else ACCURACY
+    return EXACT if any(sets) else ACCURACY
 
 
 def named(names: Iterable[str], runs: Sequence[Run]) -> tuple[Measure, ...]:

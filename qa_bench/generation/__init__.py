@@ -1,6 +1,7 @@
 """Writing an exam from an index: a model asks about a passage, and then answers from it."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,12 +14,13 @@ from uuid import uuid4
 from pydantic import Field
 
 from qa_bench.errors import QABenchError, unknown
-from qa_bench.exam import MODEL_WRITTEN, Exam, Option, Question
+from qa_bench.exam import MODEL_WRITTEN, Exam, Gold, Option, Question
 from qa_bench.exams.sheets import check_exam_name, write_exam
 from qa_bench.files.writing import opening
 from qa_bench.generation import filters
 from qa_bench.generation.sources import Source, choose_sources, related
 from qa_bench.models import open_model
+from qa_bench.models.encoder import Encoder
 from qa_bench.models.kept_replies import finish_command
 from qa_bench.models.language_model import (
     Decoding,
@@ -30,10 +32,11 @@ from qa_bench.models.language_model import (
     after_thoughts,
     estimate,
 )
+from qa_bench.models.pretrained import find_model
 from qa_bench.models.spans import SPAN_MODEL, SpanModel
 from qa_bench.parts.declaration import Context
 from qa_bench.progress import log, progress
-from qa_bench.retrieval.index import Index
+from qa_bench.retrieval.index import Index as Index
 from qa_bench.runs.indexes import resolve_index
 from qa_bench.runs.workspace import Workspace
 
@@ -59,11 +62,14 @@ _OPTIONS = "ABCD"
 
 
 class GenerationSettings(ModelSettings):
-    model: str = Field("google/flan-t5-base", min_length=1)
+    model: str = Field("google/flan-t5-small", min_length=1)
     """A Hub name, `name@revision` or a folder; with `endpoint`, the name that the server uses."""
     related: int | None = Field(None, ge=0, le=100)
     """How many documents like the source count as gold too. By default 9 where documents are
     whole, as in a test collection, and none where they were cut into passages."""
+
+    related_model: str = "sentence-transformers/paraphrase-MiniLM-L3-v2"
+    """The encoder that finds those. It must be none of those under test, and know the language."""
 
 
 class _Written(NamedTuple):
@@ -103,18 +109,19 @@ def generate_exam(
             Prompt(_ASK.format(text=source.text)) for source in islice(cycle(first), 4 * count)
         ]
         return estimate(own, _ASKING, prompts, [1] * len(prompts))
+    whole = len(opened) >= 1000 and all(each.passage.span is None for each in first)
+    more = 9 * whole if own.related is None else own.related
+    encoder = Encoder(find_model(own.related_model), workspace.cache) if more else None
     context = Context(cache=workspace.cache, seed=seed, command=uuid4().hex, reuse=True)
     found = _write(own, context, chain(first, sources), count, dropped)
     finish_command(workspace.cache, context.command)
-    exam = _exam(found, opened, own, workspace)
+    alike = related(opened, encoder, [each.source for each in found], more) if encoder else []
+    exam = _exam(f"{opened.name}-generated", own.model, found, alike)
     exam = _with_options(exam, found, seed, dropped) if kind == "choice" else exam
-    log.info(
-        "Dropped: %s.", ", ".join(f"{n:,} {why}" for why, n in dropped.most_common()) or "none"
-    )
+    causes = ", ".join(f"{n:,} {why}" for why, n in dropped.most_common())
+    log.info("Dropped: %s.", causes or "none")
     if not exam.questions:
-        raise QABenchError(
-            "No question passed the filters. Try a stronger model, or more documents."
-        )
+        raise QABenchError("No question passed the filters. Try a stronger model, or more text.")
     if len(exam) < count:
         cause = "The corpus gave no more that passed the filters."
         log.warning("Warning: there are only %d of the %d questions. %s", len(exam), count, cause)
@@ -178,23 +185,14 @@ def _marker() -> Callable[[Sequence[_Written]], list[str]]:
     return answer
 
 
-def _exam(
-    found: Sequence[_Written], index: Index, settings: GenerationSettings, workspace: Workspace
-) -> Exam:
-    by_id = {f"g{number}": each for number, each in enumerate(found, 1)}
-    whole = all(each.source.passage.span is None for each in found)
-    count = 9 * (whole and len(index) >= 1000) if settings.related is None else settings.related
-    alike = related(index, workspace.cache, [each.source for each in found], count)
-    gold = {
-        id_: (each.source.gold(each.answer), *own)
-        for (id_, each), own in zip(by_id.items(), alike, strict=True)
-    }
+def _exam(name: str, model: str, found: Sequence[_Written], alike: Sequence[list[Gold]]) -> Exam:
+    by_id, more = {f"g{number}": each for number, each in enumerate(found, 1)}, iter(alike)
     return Exam(
-        f"{index.name}-generated",
+        name,
         "",
         tuple(Question(id_, each.stem) for id_, each in by_id.items()),
-        metadata={id_: {"origin": f"{MODEL_WRITTEN} by {settings.model}"} for id_ in by_id},
-        gold=gold,
+        metadata={id_: {"origin": f"{MODEL_WRITTEN} by {model}"} for id_ in by_id},
+        gold={id_: (e.source.gold(e.answer), *next(more, ())) for id_, e in by_id.items()},
         references={id_: (each.answer,) for id_, each in by_id.items()},
     )
 
@@ -206,18 +204,11 @@ def _with_options(exam: Exam, found: Sequence[_Written], seed: int, dropped: Cou
     """
     draws, questions, key = Random(seed), [], {}
     for question, own in zip(exam.questions, found, strict=True):
-        others = {
-            e.answer.casefold(): e.answer
-            for e in found
-            if filters.can_distract(e.answer, own.answer, own.source.text)
-        }
-        shorter = sorted(
-            (text for text in others.values() if len(text) <= len(own.answer)), key=len
-        )[-12:]
-        longer = sorted((text for text in others.values() if len(text) > len(own.answer)), key=len)[
-            :12
-        ]
-        wanted = len(_OPTIONS) - 1
+        answers = {each.answer.casefold(): each.answer for each in found}.values()
+        fit = (text for text in answers if filters.can_distract(text, own.answer, own.source.text))
+        others, wanted = sorted(fit, key=len), len(_OPTIONS) - 1
+        middle = bisect_right(others, len(own.answer), key=len)
+        shorter, longer = others[:middle][-12:], others[middle:][:12]
         if len(others) < wanted:
             dropped["without enough wrong options"] += 1
             continue

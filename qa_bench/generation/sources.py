@@ -11,14 +11,16 @@ from typing import NamedTuple
 
 from qa_bench.corpus.splitting import count_words, sentences
 from qa_bench.exam import Gold
-from qa_bench.files.cache import Cache
 from qa_bench.generation.filters import Repeats
-from qa_bench.passage import Passage, words
+from qa_bench.models.encoder import Encoder
+from qa_bench.passage import Passage, locate, words
 from qa_bench.retrieval.bm25 import open_engine
 from qa_bench.retrieval.index import Index
 
 _WORDS, _FEWEST = 60, 12
 """The most words of a passage that a model is shown, and the fewest that are worth a question."""
+_CANDIDATES = 100
+"""Among how many passages that share words with a source its related ones are sought."""
 _DRAWS = 3
 """How often a small corpus is gone through."""
 _BOILERPLATE = re.compile(
@@ -83,17 +85,19 @@ def _window(text: str, draws: Random) -> str:
     return "".join(own[first:last])[: 8 * _WORDS]
 
 
-def related(index: Index, cache: Cache, sources: Sequence[Source], count: int) -> list[list[Gold]]:
-    """The documents most like each source. The question has no part in that, so no retriever is
-    judged by its own answer to it.
+def related(
+    index: Index, encoder: Encoder, sources: Sequence[Source], count: int
+) -> list[list[Gold]]:
+    """The passages most like each source, since people's queries have many that are relevant.
+
+    The question has no part in that, so no retriever is judged by its own answer to it.
     """
-    if not count:
-        return [[] for _ in sources]
-    found = open_engine(index, cache, 1.2, 0.75).search(
-        [source.passage.text for source in sources], count + 1
-    )
-    passages = (
-        [Passage(h.id, h.text) for h in hits if h.id != s.passage.id][:count]
-        for s, hits in zip(sources, found, strict=True)
-    )
-    return [[Gold(p.doc, p.span or (0, len(p.text))) for p in own] for own in passages]
+    texts, gold = [source.passage.text for source in sources], []
+    found = open_engine(index, encoder.cache, 1.2, 0.75).search(texts, _CANDIDATES)
+    texts = list({*texts, *(hit.text for hits in found for hit in hits)})
+    vectors = dict(zip(texts, encoder.passages(texts), strict=True))
+    for (_, own, *_), hits in zip(sources, found, strict=True):
+        others = [hit for hit in hits if hit.id != own.id]
+        others.sort(key=lambda hit, own=own: -vectors[hit.text] @ vectors[own.text])  # type: ignore[misc]
+        gold.append([Gold(*locate(hit.id)) for hit in others[:count]])
+    return gold

@@ -51,13 +51,12 @@ def read_written(
             if any(cells[len(names) :]):
                 raise FlawError("the row has too many cells. Quote any that holds the separator.")
             cells = cells + [""] * len(names)
-            known = (
-                by_id.get(cells[id_]) if id_ is not None else by_stem.get(plain(cells[asked or 0]))
-            )
-            if not (
-                question := known or (id_ is not None and not part and by_id.question(cells[id_]))
-            ):
-                raise FlawError(f"{exam.title} has no question {quoted(cells[asked or 0])}.")
+            name = cells[id_ if id_ is not None else asked or 0]
+            question = by_stem.get(plain(name)) if id_ is None else by_id.get(name)
+            if question is None and exam.is_shortened:
+                continue
+            if question is None:
+                raise FlawError(f"{exam.title} has no question {quoted(name)}. Check --dataset.")
             for column in set(range(len(names))) - {id_, asked, group}:
                 own = found["" if group is None else cells[group], column]
                 if question.id in own:

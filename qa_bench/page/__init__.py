@@ -82,7 +82,7 @@ def render_page(
             overview=[*tables.overview_tables(leaderboard, layout), *extra_tables],
             layout=layout,
             blocks=packed_blocks(workspace, browsers),
-            audit_command=lambda command: audit_command(workspace, shlex.split(command)),
+            audit_command=lambda command: audit_command(workspace, command),
         )
     )
 

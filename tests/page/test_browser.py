@@ -231,7 +231,7 @@ def test_text_stays_text(show, make_run):
         "neighbours": [{"id": text, "stem": text, "answer": text, "similarity": 0.5}],
         **{"dropped": [text], "unknown": [text], "parts": {text: [1, 2]}, "note": text, text: text},
     }
-    fields = {"settings": {text: text}, "commands": [text], "caveats": [text]}
+    fields = {"settings": {text: text}, "commands": [text, "qa-bench run"], "caveats": [text]}
     runs = [
         make_run(exam, [WRONG, RIGHT], system=text, name=text, evidence={text: evidence}, **fields),
         make_run(exam, [WRONG, WRONG]),
@@ -246,11 +246,11 @@ def test_text_stays_text(show, make_run):
         *("h1", "#overview h4", "#overview tbody th", "#overview li", ".exam .name", ".lead b"),
         *(".pairs thead th", ".slices tbody a[href]", "h4.stem", ".options .text", ".excerpt"),
         *(".scores tbody th", ".passage p", ".passage cite span", ".neighbour p", ".words li"),
-        *(".parts tbody th", ".note", ".evidence pre", ".settings dd", ".commands pre"),
+        *(".parts tbody th", ".note", ".evidence pre", ".settings dd"),
     ]
     for place in places:
         assert text in page.locator(place).all_text_contents(), place
-    assert page.title() == text
+    assert page.title() == text and text in page.locator(".runs .commands pre").text_content()
     assert page.locator("img").count() == 0
 
 
@@ -471,7 +471,7 @@ def test_a_reading_passage_is_shown_and_searched(visit):
 
 def test_nothing_is_cut_off_without_a_hint(visit):
     page = visit()
-    expect(page.locator(".choices button")).to_have_text(["Airon✓ key", "Bwood"])
+    expect(page.locator(".choices button")).to_have_text(["Airon of three words✓ key", "Bwood"])
     width = page.viewport_size["width"]
     assert page.evaluate("document.documentElement.scrollWidth") == width
     for control in page.locator(".bar :is(a, select, button):visible").all():

@@ -242,8 +242,8 @@ def test_an_exam_of_ranking_is_led_by_map(make_exam, make_run):
     assert (first["system"], first["metric"]) == ("well-ranked", "map")
     assert first["accuracy"] < second["accuracy"]
     assert second["delta"] == pytest.approx((3 / 4 + 3 / 4 - 1 - 7 / 12) / 3)
-    assert (bare["map"], bare["metric"]) == (None, "accuracy")
-    assert "MAP (95% CI)" in shown(runs)
+    assert (bare["map"], bare["metric"]) == (None, "exact")
+    assert "dev MAP (n=3)" in shown(runs)
 
 
 def test_what_qualifies_a_score_stands_beside_it(sit, dev, make_run):

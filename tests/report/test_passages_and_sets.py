@@ -140,7 +140,7 @@ def test_sets_are_ranked_and_tested_by_exact(several, make_run):
         ("part", 0, 1),
     ]
     assert rows[1]["p"] == comparison_record(compare(part, whole))["p"] == pytest.approx(2 / 2**8)
-    assert "| Exact (95% CI) | Accuracy |" in render_leaderboard(board([part, whole]), "markdown")
+    assert "| Exact (95% CI) | Δ" in render_leaderboard(board([part, whole]), "markdown")
     assert question_records(compare(part, whole))[0]["b_choice"] == "A C"
 
 
