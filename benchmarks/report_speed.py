@@ -1,6 +1,6 @@
 """How long a large report takes to build, open and filter: `python benchmarks/report_speed.py`.
 
-The runs are seeded and synthetic, and harder on the report than real ones: four of the eight
+The runs are seeded and synthetic, and harder on the report than real ones: four of the twenty
 systems each draw a dozen passages a question, independently, from a corpus of textbook size.
 It needs Playwright, and `chromium` on the PATH.
 """
@@ -23,7 +23,7 @@ from qa_bench.run import Inputs, Manifest, Run
 from qa_bench.runs.store import save_run
 from qa_bench.runs.workspace import Workspace
 
-QUESTIONS, SYSTEMS, RETRIEVERS, PASSAGES, WORDS = 2376, 8, 4, 57_468, 40_000
+QUESTIONS, SYSTEMS, RETRIEVERS, PASSAGES, WORDS = 14_000, 20, 4, 57_468, 40_000
 LABELS = "ABCD"
 DRAWN = ".question[aria-busy=false]"
 # From a change of filter until the list and the first question are painted, in milliseconds.
@@ -75,7 +75,7 @@ def save_runs(workspace):
     for number in range(SYSTEMS):
         name = f"system-{number}"
         scores = random.normal(size=(QUESTIONS, len(LABELS))).astype(np.float32)
-        scores[np.arange(QUESTIONS), right] += number / 5
+        scores[np.arange(QUESTIONS), right] += number / 12
         manifest = Manifest(
             identity=digest(name),
             inputs=Inputs(system=name, exam=exam_contents(exam)),

@@ -25,8 +25,9 @@ def test_a_stored_run_and_index_open_whole(cli, workspace, version):
         assert again.scores[id_] == pytest.approx(scores, abs=1e-3)
 
 
-def test_a_stored_retrieval_opens_whole_and_serves_as_a_retriever(workspace):
-    shutil.copytree(FIXTURES / "stored/runs-2", workspace.root, dirs_exist_ok=True)
+@pytest.mark.parametrize("version", ["runs-2", "runs-3"])
+def test_a_stored_retrieval_opens_whole_and_serves_as_a_retriever(workspace, version):
+    shutil.copytree(FIXTURES / "stored" / version, workspace.root, dirs_exist_ok=True)
     stored = qb.load_run("stored-retrieval")
     assert qb.evaluate(stored)["map"] == pytest.approx(0.95)
     again = qb.retrieve("stored-retrieval", stored.exam, index="stored", hits=5)

@@ -161,4 +161,4 @@ def test_the_manual_is_short():
 def test_the_docs_list_exactly_the_public_names():
     table = (ROOT / "docs/python.md").read_text(encoding="utf-8").partition("## The public API")[2]
     first_cells = " ".join(re.findall(r"^\| (`.+?) \|", table, re.MULTILINE))
-    assert sorted(re.findall(r"\w+", first_cells)) == sorted(qb.__all__)
+    assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(qb.__all__)

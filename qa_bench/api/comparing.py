@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation.board import Board, board_of
-from qa_bench.evaluation.records import long_table, question_records, run_records, summarise
+from qa_bench.evaluation.questions import question_records, run_records
+from qa_bench.evaluation.records import long_table, summarise
 from qa_bench.evaluation.selection import Names, Runs, load_leaderboard, load_pair
 from qa_bench.files.hashing import digest
 from qa_bench.files.writing import check_output, write_file

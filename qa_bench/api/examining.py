@@ -89,10 +89,8 @@ def items(
 
     if clean and not key:
         raise QABenchError("--clean writes the exam under --key FILE, a sheet of your corrections.")
-    exam, inputs = (
-        load_exam(dataset, split, reading=reading),
-        [dataset, key][not isinstance(dataset, _File) :],
-    )
+    exam = load_exam(dataset, split, reading=reading)
+    inputs = [dataset, key][not isinstance(dataset, _File) :]
     found = stored_items(Workspace(workspace), exam, runs)
     if key:
         exam = corrected(exam, Path(key))

@@ -24,9 +24,7 @@ Values = Mapping[str, Any] | None
 
 
 def experiment(config: Place = "demo", *, workspace: Place = ".", **options: Any) -> "Outputs":
-    """Run a config. `options` are `data`, `dry_run`, `force`, `reuse`, `executor` and
-    `scheduler`.
-    """
+    """Run a config. `options`: `data`, `dry_run`, `force`, `reuse`, `executor` and `scheduler`."""
     from qa_bench.experiment import run_experiment
 
     return run_experiment(config, Path(workspace), **options)

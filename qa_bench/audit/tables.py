@@ -139,10 +139,8 @@ def _examples(audit: Audit) -> Table:
     ]
     command = f"{audit.command or 'audit it again with'} --output flagged.csv"
     note = f"The first {_EXAMPLES} of each kind. To write all {len(audit.flags):,}: {command}"
-    title, headers = (
-        f"Flagged questions in {audit.title}",
-        ["Finding", "Question", "Stem", "Detail"],
-    )
+    title = f"Flagged questions in {audit.title}"
+    headers = ["Finding", "Question", "Stem", "Detail"]
     return make_table(title, headers, rows, [note] * (len(rows) < len(audit.flags)))
 
 

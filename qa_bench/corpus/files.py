@@ -11,7 +11,7 @@ from qa_bench.corpus import documents, prose, records
 from qa_bench.corpus.named import named_corpus, names_corpus
 from qa_bench.corpus.source import CorpusSettings, Reader, Source
 from qa_bench.errors import QABenchError
-from qa_bench.exams.datasets import split_of
+from qa_bench.exams.datasets import load_exam, split_of
 from qa_bench.exams.formats import holds_exam
 from qa_bench.files.archives import is_archive, unpacked
 from qa_bench.files.manifests import MANIFEST
@@ -105,7 +105,8 @@ class Listing:
                 f"{path} is a pipe or a device. Save the text to a file and name it."
             )
         if self._is_exam(path):
-            if self.settings.exam == "evidence":
+            exam = load_exam(path, None, self.options)
+            if self.settings.exam == "evidence" or (exam.gold and exam.task != "choice"):
                 return self.source(path, path.name, records.read_evidence)
             if (split := split_of(path)) in ("dev", "test"):
                 log.warning(

@@ -170,9 +170,7 @@ class Board:
         return statistics.Pairs([row.values(self.lead) for row in self.rows], self.clusters)
 
     def pair(self, first: Row, second: Row) -> Paired:
-        """A pair that holds the baseline is as in `tests`. Any other is corrected over
-        all pairs.
-        """
+        """A pair with the baseline is as in `tests`. Any other is corrected over all pairs."""
         if self.baseline in (first, second):
             return self.tests()[first] if first in self.tests() else self.tests()[second].reversed()
         return self._pairs.test(self.rows.index(first), self.rows.index(second))
@@ -324,9 +322,7 @@ class _Across(Row):
 
     parts: tuple[Row, ...] = ()
     even: bool = False
-    """Whether each exam counts alike, for which its values are weighted. If not, each question
-    does.
-    """
+    """Whether each exam counts alike, by weighting its values. If not, each question does."""
 
     def values(self, measure: Measure) -> Values:
         values = [part.values(measure) for part in self.parts]

@@ -113,7 +113,7 @@ def gate(
         gaps[
             (
                 f"It lacks {lost:,} of the baseline's {len(baseline.values):,} questions, or "
-                f"they were edited."
+                "they were edited."
             )
         ] = lost
         result = _compared(result, now, pairs, strict) if pairs else result

@@ -1,6 +1,4 @@
-"""Every measure, the rule for when it applies, and which one leads. A new one goes in
-`MEASURES`.
-"""
+"""Every measure, the rule for when it applies, and which one leads."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from qa_bench.evaluation.statistics import Values
 from qa_bench.exam import Exam, Question
-from qa_bench.files.run_folder import trec_word
+from qa_bench.files.trec_files import trec_word
 from qa_bench.run import Flat, Run, flat, gives_sets
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.statistics import Values
-from qa_bench.files.run_folder import trec_word
+from qa_bench.files.trec_files import trec_word
 from qa_bench.run import Run
 
 if TYPE_CHECKING:

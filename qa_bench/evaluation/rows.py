@@ -324,9 +324,7 @@ def _chosen_trains(rows: Sequence[Row]) -> dict[Row, str | None]:
 
 
 def _older(peers: Sequence[Row]) -> dict[Row, str]:
-    """Each part brings its own code, and settings their libraries, so like is compared
-    with like.
-    """
+    """Parts bring their own code, and settings their libraries, so like is compared with like."""
 
     def parts(row: Row) -> Hashable:
         settings = row.manifest.settings

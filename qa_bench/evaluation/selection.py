@@ -26,7 +26,7 @@ def no_runs(workspace: Workspace) -> str:
     command = workspace.command("run", "--system", "lucene")
     return (
         f"There are no runs in {workspace.runs}. Make one with `{command}`, or name "
-        f"another --workspace."
+        "another --workspace."
     )
 
 

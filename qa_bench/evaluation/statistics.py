@@ -118,9 +118,7 @@ def estimate(values: Values, share: bool, clusters: Clusters = None) -> Score:
 
 
 def mean_of(scores: Sequence[Score]) -> Score:
-    """The unweighted mean of independent scores. On each side, their margins add as
-    variances do.
-    """
+    """Of independent scores, unweighted. On each side, their margins add as variances do."""
     mean = fsum(score.value for score in scores) / len(scores)
     margins = np.array([np.subtract(score.interval, score.value) for score in scores])
     below, above = (np.linalg.norm(margins, axis=0) / len(scores)).tolist()

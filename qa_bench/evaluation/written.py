@@ -52,9 +52,7 @@ _ABSTAINS = re.compile(
 _SEVERAL = {"are", "were", "names", "list", "cast", *"2345"}
 """Words by which a question asks for a list."""
 _LONG, _LONGEST = 30, 150
-"""Words that an answer has beyond twice its reference's: it may be a pasted passage, or
-it is one.
-"""
+"""Words beyond twice a reference's, at which an answer may be a pasted passage, and is one."""
 
 
 def outcomes(run: Run) -> dict[str, Values]:

@@ -161,8 +161,7 @@ def as_evidence(cells: Iterable[Any], text_of: Callable[[Any], str] = trimmed) -
         except (TypeError, ValueError):
             raise FlawError(
                 f"the evidence {quoted(str(item))} needs whole numbers for `grade`, "
-                f"and for `start` "
-                "and a later `end`."
+                "and for `start` and a later `end`."
             ) from None
         found.append(replace(gold, text="") if gold.doc and not span and "id" in item else gold)
     return tuple(gold for gold in dict.fromkeys(found) if gold.doc or gold.text)

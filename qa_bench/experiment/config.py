@@ -77,7 +77,7 @@ class CorpusSection(Files):
     settings: dict[str, Any] = {}
     """What `qa-bench index --set` takes."""
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
-    """Lists of such settings, as `{ words = [50, 200] }`. Each combination is an index,
+    """Lists of such settings, as `{ words = [50, 200] }`. Each combination is an index
     and a row.
     """
 

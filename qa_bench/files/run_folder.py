@@ -15,7 +15,7 @@ from itertools import accumulate
 from os import fstat
 from pathlib import Path
 from typing import IO, Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -32,28 +32,28 @@ from qa_bench.files.manifests import (
     versioned_json,
     write_manifest,
 )
+from qa_bench.files.trec_files import (
+    OPTION_TOPICS,
+    PASSAGES,
+    PREDICTIONS,
+    QRELS,
+    RUN,
+    TOPICS,
+    predictions,
+    text_files,
+)
 from qa_bench.files.upgrade import FORMAT, needs_evidence, upgrade
 from qa_bench.files.writing import csv_text, opening, write_file
 from qa_bench.passage import Passage
 from qa_bench.progress import log
-from qa_bench.run import UNANSWERED, FlatScores, Manifest, Ranking, Run, called, flat
+from qa_bench.run import FlatScores, Manifest, Run, flat
 
-RUN = "run.trec"
-QRELS = "qrels.trec"
-PASSAGES = "passages.trec"
-"""A retrieval's hits, where `run.trec` ranks their documents."""
 ANSWERS = "answers.jsonl"
-PREDICTIONS = "predictions.csv"
-TOPICS = "topics.tsv"
-OPTION_TOPICS = "option-topics.tsv"
 TUNED = "tuned"
-GOLD_TAG, KEY_TAG = "+gold-evidence", "+right-answer"
-"""A ranking's tag ends in what it was given, so that a copy of the file still says so."""
 
 _SCORES, _EXAM_GOLD = "fields/scores.f32", "fields/exam-gold.json"
 _EVIDENCE = b',"evidence":{'
 """It opens a record's last field, and can stand in no text."""
-_UNSAFE = re.compile(r"[\s%\x00-\x1f\ufeff]|^#")  # trec_eval 10 takes a leading "#" for a comment
 _exams: WeakValueDictionary[object, Exam] = WeakValueDictionary()
 
 _FIELDS: dict[str, Callable[[Any], Any]] = {
@@ -81,7 +81,7 @@ def write_run(folder: Path, run: Run) -> None:
     scores, scored = options.scores(run.scores)
     texts = list(map(_score_text, scores.tolist()))
     files: dict[str, Iterable[bytes]] = {
-        **{name: ["".join(lines).encode()] for name, lines in _text_files(run, texts).items()},
+        **{name: ["".join(lines).encode()] for name, lines in text_files(run, texts).items()},
         ANSWERS: _answer_lines(run, texts),
         _SCORES: [np.where(scored[options.question], scores, np.nan).astype("<f4").tobytes()],
     }
@@ -164,7 +164,7 @@ def repair_predictions(run: Run) -> None:
     whole = file.is_file() and digest_path(file) == expected.get(PREDICTIONS)
     if whole or run.task == "retrieval":
         return
-    right = csv_text(_predictions(run)).encode()
+    right = csv_text(predictions(run)).encode()
     if not file.is_file() or file.read_bytes() != right:
         log.warning("%s was missing or changed, so it is written again.", file)
         write_file(file, right)
@@ -173,15 +173,6 @@ def repair_predictions(run: Run) -> None:
 def mark_tuned(folder: Path) -> None:
     """Record that settings were chosen by this run's score, so that every table can say so."""
     write_file(folder / TUNED, "An experiment chose these settings by this run's score.\n")
-
-
-def trec_word(text: str) -> str:
-    """An id or label as one field: white space and "%" are percent-encoded."""
-    return _UNSAFE.sub(lambda match: quote(match[0]), text) if _UNSAFE.search(text) else text
-
-
-def option_topic(question: Question, label: str) -> str:
-    return f"{trec_word(question.id)}#{trec_word(label)}"
 
 
 class _Files:
@@ -332,91 +323,6 @@ def _answer_lines(run: Run, texts: Sequence[str]) -> Iterator[bytes]:
             answer["text"] = run.texts[id_]
         answer["evidence"] = run.evidence.get(id_, {})
         yield b"%b,%b\n" % (start, to_json(answer, inf_nan_mode="null")[1:])
-
-
-def _text_files(run: Run, texts: Sequence[str]) -> dict[str, Iterable[str]]:
-    """The TREC files of a system rank options, and those of a retrieval passages."""
-    if run.task == "retrieval":
-        return _retrieval_files(run)
-    files: dict[str, Iterable[str]] = {PREDICTIONS: [csv_text(_predictions(run))]}
-    if run.task == "choice":
-        files[RUN] = _option_run(run, texts)
-        if run.exam.key:
-            files[QRELS] = [_option_qrels(run.exam)]
-    return files
-
-
-def _predictions(run: Run) -> Iterator[tuple[str, str]]:
-    """The form that shared tasks take. A tie goes to the first, and a refusal is left empty."""
-    yield "id", "answer"
-    tied = run.manifest.settings.get(UNANSWERED) == "tie"
-    for question in run.exam.questions:
-        row = run.scores.get(question.id)
-        if row is None or (tied and UNANSWERED in run.evidence.get(question.id, ())):
-            yield question.id, run.texts.get(question.id, "")
-        else:
-            top = max(scores := row.tolist())
-            best = [o.label for o, own in zip(question.options, scores, strict=True) if own == top]
-            yield question.id, ";".join(best) if run.manifest.sets else best[0]
-
-
-@once_per_exam
-def _option_words(exam: Exam) -> tuple[list[str], list[str]]:
-    """The question's id and the label of each option."""
-    options = flat(exam)
-    ids = np.array(list(map(trec_word, options.ids)), object)[options.question].tolist()
-    words = {label: trec_word(label) for label in set(options.labels)}
-    return ids, [words[label] for label in options.labels]
-
-
-@once_per_exam
-def _option_qrels(exam: Exam) -> str:
-    """Wrong options are listed too, as evaluators drop a question that has no line."""
-    judged = zip(*_option_words(exam), flat(exam).right.tolist(), strict=True)
-    return "".join(f"{id_} 0 {label} {right:d}\n" for id_, label, right in judged)
-
-
-def _option_run(run: Run, texts: Sequence[str]) -> Iterator[str]:
-    """Every option of every scored question, best first. `texts` are their scores, end to end."""
-    options, system = flat(run.exam), trec_word(run.manifest.system)
-    (scores, scored), (ids, labels) = options.scores(run.scores), _option_words(run.exam)
-    ranks = np.arange(1, len(scores) + 1) - options.firsts[options.question]
-    order, kept = np.lexsort((-scores, options.question)), scored[options.question]
-    ranked = zip(order[kept].tolist(), ranks[kept].tolist(), strict=True)
-    return (f"{ids[n]} Q0 {labels[n]} {rank} {texts[n]} {system}\n" for n, rank in ranked)
-
-
-def _retrieval_files(run: Run) -> dict[str, Iterable[str]]:
-    manifest, questions, word = run.manifest, run.exam.questions, lru_cache(None)(trec_word)
-    tag = trec_word(Path(called(manifest)).name)
-    tag += GOLD_TAG if manifest.ceiling else KEY_TAG * manifest.used_key
-
-    def ranked(rankings: Mapping[str, Ranking]) -> Iterator[str]:
-        for id_, ranking in zip(map(word, rankings), rankings.values(), strict=True):
-            for rank, (passage, score) in enumerate(ranking, 1):
-                yield f"{id_} Q0 {word(passage)} {rank} {score!r} {tag}\n"
-
-    def topic(id_: str, stem: str, options: Iterable[Option]) -> str:
-        return f"{id_}\t{' '.join(' '.join([stem, *(o.text for o in options)]).split())}\n"
-
-    def searched(question: Question) -> Iterable[Option]:
-        """Where each option was searched for, the question's one query holds them all."""
-        query = manifest.settings.get("query", "options")
-        return {"options": question.options, "answer": run.exam.right(question)}.get(query, ())
-
-    files: dict[str, Iterable[str]] = {
-        RUN: ranked(run.rankings),
-        TOPICS: (topic(word(q.id), q.stem, searched(q)) for q in questions),
-    }
-    if run.hits and run.hits != run.rankings:
-        files[PASSAGES] = ranked(run.hits)
-    if run.qrels:
-        judged = ((id_, *pair) for id_, own in run.qrels.items() for pair in own.items())
-        files[QRELS] = (f"{word(id_)} 0 {word(doc)} {grade}\n" for id_, doc, grade in judged)
-    if run.exam.task == "choice":
-        pairs = ((q, option) for q in questions for option in q.options)
-        files[OPTION_TOPICS] = (topic(option_topic(q, o.label), q.stem, [o]) for q, o in pairs)
-    return files
 
 
 def relabel(folder: Path, label: str | None) -> None:

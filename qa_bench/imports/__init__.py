@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from qa_bench.errors import QABenchError
-from qa_bench.evaluation.records import verdict_records
+from qa_bench.evaluation.questions import verdict_records
 from qa_bench.exam import Exam
 from qa_bench.exams.catalogue import STARTER
 from qa_bench.exams.datasets import load_exam
@@ -22,7 +22,7 @@ from qa_bench.exams.folders import split_named
 from qa_bench.exams.trec import with_evidence
 from qa_bench.files.hashing import digest, digest_all, exam_contents, exam_hash
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
-from qa_bench.files.run_folder import GOLD_TAG, KEY_TAG
+from qa_bench.files.trec_files import GOLD_TAG, KEY_TAG
 from qa_bench.imports.answers import Answers, are_sets
 from qa_bench.imports.logs import log_answers, read_logs
 from qa_bench.imports.sheets import read_answers, read_key_file
@@ -100,7 +100,7 @@ def import_runs(
                 f"{file} ranks no passage that is judged: its ids are like "
                 f"{quoted(ranked[0])}, and "
                 f"the gold's like {quoted(judged_ids[0])}. Give --index the corpus "
-                f"that was searched."
+                "that was searched."
             )
     judged = (with_verdicts(run, judge, workspace.cache) for run in runs)
     return [save_run(workspace, run, force=force) for run in judged]

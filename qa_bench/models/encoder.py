@@ -49,9 +49,7 @@ class Encoder:
         return self._kept("document", self.passage_prefix, texts)
 
     def corpus(self, texts: Sequence[str]) -> Vectors:
-        """Passages in bulk. Only these are rounded to `precision`, since that depends on
-        a batch.
-        """
+        """Passages in bulk. Only these are rounded to `precision`, which depends on the batch."""
         network = self.network if self.precision == "float32" else self._rounded
         return self._encode(network, "document", self.passage_prefix, texts)
 
@@ -133,10 +131,8 @@ def fitted(questions: Sequence[Question], network: Any, share: float = 1) -> lis
         texts, most = [option.text for option in question.options], int(limit * share * 0.9) - 4
         if not texts or len(question.stem) + max(map(len, texts)) < most:
             return question
-        room, stem = (
-            max(most - max(len(starts(t)) for t in texts), most // 4),
-            starts(question.stem),
-        )
+        room = max(most - max(len(starts(t)) for t in texts), most // 4)
+        stem = starts(question.stem)
         return replace(question, stem=question.stem[stem[-room] :]) if stem[room:] else question
 
     return list(map(fit, questions))

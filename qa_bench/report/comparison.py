@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from qa_bench.evaluation.board import Board
-from qa_bench.evaluation.records import comparison_record, differing, question_records
+from qa_bench.evaluation.questions import question_records
+from qa_bench.evaluation.records import comparison_record, differing
 from qa_bench.evaluation.statistics import differences
 from qa_bench.report.columns import PARTIAL_WINS, board_notes, delta_cell, marked_score, seed_notes
 from qa_bench.report.render import format_name, json_text, render
@@ -59,7 +60,7 @@ def _test(board: Board) -> Table:
     notes = [
         (
             f"{better if test.sign else 'They cannot be told apart'}: {p}, by the paired "
-            f"sign-flip test."
+            "sign-flip test."
         )
     ]
     notes += [*board_notes([board], ranked=False), *seed_notes(board)]

@@ -81,9 +81,7 @@ def questions_table(
     *,
     whole: bool = False,
 ) -> Table:
-    """Unless it is wanted `whole`, with long texts cut short and without empty columns or
-    prompts.
-    """
+    """Unless it is wanted `whole`: long texts are cut, and empty columns and prompts left out."""
     if whole:
         return record_table(records, ["id"])
 
@@ -139,13 +137,12 @@ def item_tables(items: Items, most: int = _SHOWN) -> list[Table]:
     title, records = items.board.exam.title, {record["id"]: record for record in items.records()}
     notes = [
         f"Difficulty: 1 less the mean {items.board.lead.title} of {len(items.rows)} "
-        f"systems. Separation: "
-        "its correlation with their scores on the other questions.",
+        "systems. Separation: its correlation with their scores on the other questions.",
         *exam_notes(items.board.exam),
     ]
     if not items.can_judge and items.board.lead.of == "answers":
         notes.append(
-            f"These runs cannot judge the key, so no question is called suspect. That takes "
+            "These runs cannot judge the key, so no question is called suspect. That takes "
             f"{FEWEST_JUDGES} systems that score halfway from chance to full marks, and "
             f"{len(items.strong)} do."
         )

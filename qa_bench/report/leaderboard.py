@@ -214,9 +214,8 @@ def slice_table(board: Board, parts: Sequence[Slice], layout: Layout = PLAIN) ->
 
 def slice_notes(board: Board, fields: Iterable[str]) -> list[str]:
     tested = (
-        f"▲ ▼ Significantly above or below {board.baseline.label} within a slice. "
-        f"That is corrected "
-        "over the rows, but not over the slices."
+        f"▲ ▼ Significantly above or below {board.baseline.label} within a slice. That is "
+        "corrected over the rows, but not over the slices."
     )
     return [*[tested] * bool(board.rows[1:]), *_disputes(board, fields)]
 
@@ -226,7 +225,7 @@ def _disputes(board: Board, fields: Iterable[str]) -> Iterator[str]:
         size = counted(board.disputed[field], "question")
         yield (
             f'The runs on {board.title} disagree about "{field}" for {size}. The newest run\'s '
-            f"values are used."
+            "values are used."
         )
 
 
@@ -352,7 +351,7 @@ def _limits(verdict: Verdict, board: Board) -> Iterator[str]:
     if verdict.gold_recall is not None and verdict.gold_recall < 1:
         yield (
             f"only {percent(verdict.gold_recall)} of the gold evidence is in the corpus and fits "
-            f"in the passages read."
+            "in the passages read."
         )
 
 

@@ -9,7 +9,7 @@ from qa_bench.evaluation.measures import MEASURES, Measure, misses
 from qa_bench.evaluation.rankings import CAUSES
 from qa_bench.evaluation.records import summarise
 from qa_bench.evaluation.rows import Row
-from qa_bench.files.run_folder import PREDICTIONS
+from qa_bench.files.trec_files import PREDICTIONS
 from qa_bench.report.columns import agreement_text, exam_notes, held_text
 from qa_bench.report.table import (
     cost_cell,

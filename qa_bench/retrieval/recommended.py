@@ -59,10 +59,8 @@ class Recommended(Dense):
         self._idf, self._terms = self._postings.idf(), lru_cache(20_000)(self._tf_idf)
 
     def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
-        depth, counts = (
-            self.pool(self.settings, k),
-            self._postings.look_up(option_queries(questions)),
-        )
+        depth = self.pool(self.settings, k)
+        counts = self._postings.look_up(option_queries(questions))
         best = self._engine.best(zip(map(Counter, counts), repeat(())), depth)
         matches = zip(best.passages.tolist(), best.scores.tolist(), strict=True)
         lexical = (dict(islice(matches, size)) for size in best.sizes)

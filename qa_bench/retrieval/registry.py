@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from pydantic import Field
 
-from qa_bench.files.run_folder import RUN
+from qa_bench.files.trec_files import RUN
 from qa_bench.parts.declaration import Declared
 from qa_bench.parts.part import Part
 from qa_bench.parts.registry import Holds, Registry, default

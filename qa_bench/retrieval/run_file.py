@@ -13,16 +13,8 @@ from qa_bench.exams.draft import quoted
 from qa_bench.exams.files import read_lines
 from qa_bench.exams.trec import run_entries
 from qa_bench.files.manifests import MANIFEST
-from qa_bench.files.run_folder import (
-    GOLD_TAG,
-    KEY_TAG,
-    PASSAGES,
-    RUN,
-    option_topic,
-    read_run,
-    read_run_manifest,
-    trec_word,
-)
+from qa_bench.files.run_folder import read_run, read_run_manifest
+from qa_bench.files.trec_files import GOLD_TAG, KEY_TAG, PASSAGES, RUN, option_topic, trec_word
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.passage import Passage
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever

@@ -37,7 +37,8 @@ class Search:
         self._part, self._context, self._kind = part, context, cast(type[Retriever], part.kind)
         self._settings = cast(RetrieverSettings, part.settings)
         self._is_ours = self._kind.__module__.startswith("qa_bench.") and part.instance is None
-        self._keep = bool(context.retrieval) and (self._settings.reranks or not self._kind.quick)
+        worth_keeping = self._settings.reranks or context.repeated or not self._kind.quick
+        self._keep = bool(context.retrieval) and worth_keeping
 
     def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
         """Each option's best `k` passages, by question. With no options, just the stem's."""
@@ -140,10 +141,8 @@ class Search:
                 f"{self._part.written} returned {len(found)} lists of hits for {count} {of}."
             )
         best = [sorted(map(self._check, hits), key=lambda hit: -hit.score)[:k] for hits in found]
-        index, bare = (
-            self._context.opened_index,
-            {h.id for hits in best for h in hits if not h.text},
-        )
+        index = self._context.opened_index
+        bare = {h.id for hits in best for h in hits if not h.text}
         held = index.find(bare) if index and bare else {}
         return [
             [Hit(*p[:2], h.score, p.source) if (p := held.get(h.id)) else h for h in hits]

@@ -77,7 +77,7 @@ open_analyzer = cache(Analyzer)
 _LETTERS = (
     "A-Za-zªµºÀ-ÖØ-öø-\u02d7\u0386\u0388-\u038a\u038c\u038e-\u03a1\u03a3-\u03f5\u0400-\u0481"
     "\u048a-\u052f\u1d00-\u1dbf\u1e00-\u1eff\u2071\u207f\u2102\u210a-\u2113\u2115\u2119-\u211d"
-    "\u2124\u2126\u212a\u212b\u2160-\u2188\ufb00-\ufb06"
+    "\u2124\u2126\u212a\u212b\u2160-\u2188\u2c65\u2c66\ufb00-\ufb06"
 )
 _UNDERSCORES = "_\u202f"
 _MARKS = "\xad\u0300-\u036f\u200c\u200e\u200f\u202a-\u202e\u2060-\u2064\u20d0-\u20dc\ufeff"
@@ -87,7 +87,7 @@ _PICTURES = "©®™\u2194-\u2199\u25aa\u25ab\u25b6\u2640\u2642\u2660-\u2667"
 _OTHERS = (
     "\x00-\xff\u02d8-\u02dd\u2000-\u200b\u2010-\u203b\u2044\u2070\u2074-\u208e\u20a0-\u20bf\u2103"
     "\u2109\u2116\u2150-\u215f\u2190-\u2193\u21b0-\u2319\u2329\u232a\u2460-\u24b5\u2500-\u25bf"
-    "\u25c1-\u25fa\u2713\u27c0-\u2933\u2980-\u2aff\u3000\ue000-\uf8ff\ufffd"
+    "\u25c1-\u25fa\u2606\u2713\u27c0-\u2933\u2980-\u2aff\u3000\ue000-\uf8ff\ufffd"
 )
 _ORDINARY = re.compile(f"[{_LETTERS}{_MARKS}{_PICTURES}{_OTHERS}]{{0,255}}")
 """Lucene cuts a longer word."""
@@ -108,6 +108,8 @@ _STOP_WORDS = frozenset(
 
 def english_terms(word: str) -> list[str] | None:
     """The terms of some text with no space in it, or None if only Lucene can tell."""
+    if word.isascii() and word.isalnum() and len(word) < 256:  # most words, and quickly
+        return [term] if (term := _term(word.lower())) else []
     if not _ORDINARY.fullmatch(word):
         return None
     # Java lowers each letter by itself, and Python these two by their neighbours, or into two.
@@ -152,7 +154,7 @@ _SUFFIXES = _Step(2, "al ance ence er ic able ible ant ement ment ent ou ism ate
 
 def _stem(word: str) -> str:
     """Porter (1980), with the changes that he made later to "bli" and "logi", as in Lucene."""
-    if len(word) < 3:
+    if len(word) < 3 or word[-1] not in "cdegilmnrstuy":  # which end every suffix
         return word
     word = _PLURALS.apply(word)
     if word.endswith(("ed", "ing")):

@@ -219,10 +219,9 @@ def check_numbered(exam: Exam, found: Places, earlier: Iterable[Run]) -> None:
             if here and then and len(then & here) < _ALL * max(len(then), len(here)):
                 raise QABenchError(
                     f'The gold of {exam.title} names the passage "{passage.id}", which '
-                    f"is other text "
-                    f'in this index than it was for the run "{run.name}". Such an id only counts '
-                    "passages. Give the evidence as a text, or as a document and a span; or, if "
-                    "that run was the one in error, delete it."
+                    f'is other text in this index than it was for the run "{run.name}". Such an id '
+                    "only counts passages. Give the evidence as a text, or as a document and "
+                    "a span; or, if that run was the one in error, delete it."
                 )
 
 

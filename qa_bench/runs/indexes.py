@@ -176,9 +176,7 @@ def resolve_index(
 
 
 def check_unchanged(workspace: Workspace, index: Index) -> None:
-    """An index's files are opened late, so `index --force` could slip other passages
-    under a run.
-    """
+    """Files are opened late, so `index --force` could slip other passages under a run."""
     ours = index.path.parent.resolve() == workspace.indexes.resolve()
     if ours and workspace.read(index.path, open_index).identity != index.identity:
         raise QABenchError(f'The index "{index.name}" was replaced during this run. Run it again.')

@@ -268,12 +268,10 @@ def _read(
         slots[term] = stems + place + 1
     for place, term in enumerate(stem.terms):
         slots[term] = place + 1
-    alone, sums, means, close = (
-        _ranking(_DEPTH),
-        _ranking(_DEPTH),
-        _ranking(_DEPTH),
-        _ranking(_DEPTH),
-    )
+    alone = _ranking(_DEPTH)
+    sums = _ranking(_DEPTH)
+    means = _ranking(_DEPTH)
+    close = _ranking(_DEPTH)
     seen_in = np.full(owns + len(rivals), -1)
     for rank in range(_READ):
         if not both[1][rank]:

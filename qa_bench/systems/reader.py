@@ -1,6 +1,4 @@
-"""The `reader` system: a language model chooses or writes an answer, closed-book or over
-passages.
-"""
+"""The `reader` system: a language model answers, closed-book or over passages."""
 
 import re
 from bisect import bisect_left

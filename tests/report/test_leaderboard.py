@@ -8,7 +8,8 @@ from scipy import stats
 
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.grouping import judge, judge_pair
-from qa_bench.evaluation.records import comparison_record, leaderboard_records, question_records
+from qa_bench.evaluation.questions import question_records
+from qa_bench.evaluation.records import comparison_record, leaderboard_records
 from qa_bench.evaluation.selection import load_pair, load_runs
 from qa_bench.files.hashing import digest
 from qa_bench.report.comparison import render_comparison

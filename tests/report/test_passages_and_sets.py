@@ -11,12 +11,8 @@ from qa_bench.audit.findings import Audit
 from qa_bench.audit.tables import audit_tables
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.grouping import judge, judge_pair
-from qa_bench.evaluation.records import (
-    comparison_record,
-    leaderboard_records,
-    question_records,
-    summarise,
-)
+from qa_bench.evaluation.questions import question_records
+from qa_bench.evaluation.records import comparison_record, leaderboard_records, summarise
 from qa_bench.report.comparison import render_comparison
 from qa_bench.report.leaderboard import render_leaderboard
 from qa_bench.report.scorecard import scorecard

@@ -16,8 +16,9 @@ from qa_bench.language import LUCENE_LANGUAGES
 from qa_bench.passage import Passage
 from qa_bench.retrieval.bm25 import open_engine
 from qa_bench.retrieval.index import open_index, write_index
-from qa_bench.retrieval.lucene.indexer import analyzer
+from qa_bench.retrieval.lucene.indexer import analyzer, lucene_terms
 from qa_bench.retrieval.lucene.jvm import call, execute, java, java_path
+from qa_bench.retrieval.terms import english_terms
 
 WORDS = ["the", "of", "cell", "cells", "Cell's", "energy", "light", "water", "3.5", "kg", "H2O"]
 WORDS += ["naïve", "🙂", "x-ray", "AND", "(a)", "plant"]
@@ -196,3 +197,18 @@ def test_words_seen_before_are_kept_even_after_a_torn_write(build, cache):
 def test_a_query_may_be_of_any_length(build, cache):
     engine = open_engine(build(["cell", "light"]), cache, k1=0)
     assert engine.search(["cell " * 200_000], 1)[0][0].score == pytest.approx(2e5 * np.log(2))
+
+
+def test_our_english_analyzer_is_lucenes():
+    """Every character that it claims, in many surroundings, and words with every suffix."""
+    claimed, draw = (
+        [c for c in map(chr, range(33, 2**16)) if english_terms(c) is not None],
+        random.Random(0),
+    )
+    words = [form.format(c) for c in claimed for form in ("{}", "a{}b", "1{}2", "cat{}s")]
+    words += ["".join(draw.choices(claimed[:400], k=6)) for _ in range(20_000)]
+    ends = "s ies ed eed ing y ational izer bli logi ical ness ance ement ion ize e ll 's é 1"
+    stems = ("".join(draw.choices("aeiybcltsw", k=draw.randint(1, 6))) for _ in range(20_000))
+    words += [stem + "".join(draw.choices(ends.split(), k=2)) for stem in stems]
+    pairs = zip(words, lucene_terms("en", words), strict=True)
+    assert [word for word, terms in pairs if english_terms(word) != terms] == []

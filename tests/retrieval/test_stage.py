@@ -66,7 +66,7 @@ def test_a_ranking_is_each_passage_by_its_best_score_from_anserini(files, query,
     lines = [line.split() for line in (run.path / "run.trec").read_text().splitlines()]
     ours = {line[2].replace("%20", " "): float(line[4]) for line in lines if line[0] == "q%201"}
     assert ours == pytest.approx(best)
-    assert (run.path / "qrels.trec").read_text() == "q%201 0 m%201 1\nq2 0 c 1\n"
+    assert (run.path / "qrels.trec").read_text() == "q%201 0 m%201 1\nq2 0 c 1\nq2 0 absent 1\n"
     assert (run.manifest.gold.pieces, run.manifest.gold.held) == (3, 2)
     topic = (run.path / "topics.tsv").read_text().splitlines()[0]
     assert topic == f"q%201\t{texts[0]}" + " wood" * (query == "options")
@@ -181,10 +181,11 @@ def test_the_runs_of_an_experiment_share_one_retrieval(cli, files):
 
 
 def test_damaged_rankings_are_searched_for_again(workspace, files):
-    first = ranked(qb.retrieve("rm3", "exam"))
+    first = qb.run("lucene", "exam", settings={"retriever": "rm3"}, rotate=True)
     (file,) = workspace.cache.root.glob("rankings/*/*.sqlite")
     file.write_bytes(file.read_bytes()[:5000])
-    assert ranked(qb.retrieve("rm3", "exam", hits=50)) == first
+    again = qb.run("lucene", "exam", settings={"retriever": "rm3"}, rotate=True, force=True)
+    assert again.evidence == first.evidence
 
 
 def test_evidence_as_text_is_found_in_the_corpus(files):

@@ -57,7 +57,6 @@ def second_score(run):
         ("models/local.py", "X = 1", {"reader", "reader retriever=dense"}),
         ("retrieval/lucene/jvm.py", "X = 1", set(PARTS) - {"first", "reader"}),
         ("retrieval/lucene/jvm.py", '# A comment.\n"""A docstring."""', set()),
-        ("retrieval/registry.py", "BUILT_IN['new'] = 'a:B'", set()),
         ("systems/runner.py", "X = 1", set(PARTS)),
     ],
 )

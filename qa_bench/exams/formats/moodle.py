@@ -36,10 +36,8 @@ def drafts(file: ExamFile) -> list[Draft]:
                 choices = [(text.capitalize(), weight) for text, weight in choices]
             name = question.findtext("idnumber") or question.findtext("name/text", "")
             several = question.findtext("single", "").strip().lower() in ("false", "0")
-            stem, single = (
-                _text(question.find("questiontext")),
-                kind in _CHOICES[:2] and not several,
-            )
+            stem = _text(question.find("questiontext"))
+            single = kind in _CHOICES[:2] and not several
             bank.add_weighted(place, name.strip(), stem, choices, single)
         else:
             bank.skip(place, _KINDS.get(kind, kind or "of no type"))
