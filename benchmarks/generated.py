@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from itertools import combinations
+from itertools import permutations
 from random import Random
 from statistics import fmean
 from time import perf_counter
@@ -15,6 +15,7 @@ from benchmarks.bench import Bench
 from benchmarks.measure import show
 from benchmarks.quality import COLLECTIONS
 from qa_bench.corpus.splitting import sentences
+from qa_bench.evaluation.board import Board, board_of
 from qa_bench.evaluation.statistics import paired
 from qa_bench.exam import Gold
 
@@ -49,12 +50,19 @@ def generated(bench: Bench) -> None:
         truth = scores(bench, qb.load_exam(folder), index)
         for way, own in ways(exam, index).items():
             found[way][name] = agreement(truth, scores(bench, own, index))
-            show(f"  {way}", "τ {:.2f}, {:.1f} points lost, reversed: {}".format(*found[way][name]))
+            show(
+                f"  {way}",
+                "τ {:.2f}, {:.1f} points lost, {} reversed, {} undeclined".format(
+                    *found[way][name]
+                ),
+            )
     for way, own in found.items():
         for title, names in {"all": own, "held out": own.keys() - TUNED_ON}.items():
-            taus, lost, wrong = zip(*map(own.get, names), strict=True)
+            taus, lost, wrong, kept = zip(*map(own.get, names), strict=True)
             margin = t.ppf(0.975, len(taus) - 1) * np.std(taus, ddof=1) / len(taus) ** 0.5
-            figures = f"{fmean(lost):.1f} points lost, {sum(map(len, wrong))} reversed"
+            figures = (
+                f"{fmean(lost):.1f} points lost, {sum(wrong)} reversed, {sum(kept)} undeclined"
+            )
             show(f"{way}: {title}", f"τ {fmean(taus):.2f} ± {margin:.2f}, {figures}")
 
 
@@ -73,20 +81,25 @@ def ways(exam: qb.Exam, index) -> dict[str, qb.Exam]:
     }
 
 
-def scores(bench: Bench, exam: qb.Exam, index) -> np.ndarray:
-    """nDCG@10, `(set-ups, questions)`."""
+def scores(bench: Bench, exam: qb.Exam, index) -> Board:
     given = {"index": index, "hits": 10, "workspace": bench.folder}
-    runs = (qb.retrieve(name, exam, settings=own, **given) for name, own in SETUPS.values())
-    return np.array([qb.results(run).query("measure == 'nDCG@10'").value for run in runs])
+    runs = {
+        k: [qb.retrieve(name, exam, settings=own, **given)] for k, (name, own) in SETUPS.items()
+    }
+    return board_of(runs, measures=["nDCG@10"])
 
 
-def agreement(truth: np.ndarray, ours: np.ndarray) -> tuple[float, float, list[str]]:
-    """τ, the points that our pick loses, and the pairs that are significant in opposite ways."""
-    means, names = truth.mean(axis=1), list(SETUPS)
-    reversed_ = [
-        f"{names[a]} / {names[b]}"
-        for a, b in combinations(range(len(names)), 2)
-        if paired(truth[a], truth[b]).sign * paired(ours[a], ours[b]).sign < 0
+def agreement(truth: Board, ours: Board) -> tuple[float, float, int, int]:
+    """τ, the points that our pick loses, and the reversed pairs: all, and those not declined.
+
+    A pair is reversed if it is significant in opposite ways, with no correction.
+    """
+    true, found = (np.array([row.values(b.lead) for row in b.given]) for b in (truth, ours))
+    opposite = [
+        ours.flatters(ours.given[a], ours.given[b])
+        for a, b in permutations(range(len(SETUPS)), 2)
+        if paired(found[a], found[b]).sign == 1 == paired(true[b], true[a]).sign
     ]
-    lost = means.max() - means[ours.mean(axis=1).argmax()]
-    return kendalltau(means, ours.mean(axis=1)).statistic, 100 * lost, reversed_
+    true, found = true.mean(axis=1), found.mean(axis=1)
+    lost = 100 * (true.max() - true[found.argmax()])
+    return kendalltau(true, found).statistic, lost, len(opposite), opposite.count(False)

@@ -136,6 +136,10 @@ class Exam:
         return f"{self.name} {self.split}".strip()
 
     @property
+    def is_generated(self) -> bool:
+        return next(iter(self.metadata.values()), {}).get("origin", "").startswith(MODEL_WRITTEN)
+
+    @property
     def is_shortened(self) -> bool:
         return SHORTENED in next(iter(self.metadata.values()), {})
 

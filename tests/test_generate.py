@@ -85,3 +85,10 @@ def test_a_local_model_writes_questions_that_their_evidence_answers(workspace):
     exam = qb.generate(3, settings={"model": "google/flan-t5-small"})
     assert len(exam) == 3
     assert all(exam.references[id_][0] in own[0].text for id_, own in exam.gold.items())
+
+
+def test_a_table_declines_the_wins_that_such_questions_flatter(cli, generate):
+    generate("--count=50", "-oa.jsonl")
+    runs = [qb.retrieve(name, "a.jsonl") for name in ("lucene", lambda _: ["Not this."], "random")]
+    assert [qb.compare(runs[0], other).attrs["declined"] for other in runs[1:]] == [True, False]
+    assert qb.leaderboard().with_best.sum() == 2 and "flatter" in cli("leaderboard").stdout

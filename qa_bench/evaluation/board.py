@@ -163,7 +163,29 @@ class Board:
             values = row.values(measure)
             if len(judged := _judged([values, base], places)):
                 pairs[row] = values[judged], base[judged], among(self.clusters, judged)
-        return dict(zip(pairs, statistics.family(list(pairs.values())), strict=True))
+        tests = zip(pairs, statistics.family(list(pairs.values())), strict=True)
+        return {row: self._heeding_bias(test, row, self.baseline) for row, test in tests}
+
+    def flatters(self, row: Row, other: Row) -> bool:
+        """Whether generated questions have put such a row ahead where people's put it behind.
+
+        They borrow their passage's words. Gold that is like the source offsets that, but suits
+        feedback. `python -m benchmarks generated` finds these kinds.
+        """
+        ours, theirs = row.manifest, other.manifest
+        if (
+            not (self.exam.is_generated and self.lead.of == "passages")
+            or called(theirs) in CONTROLS
+        ):
+            return False
+        if any(own[1:] for own in self.exam.gold.values()):
+            return called(ours) == "rm3" != called(theirs)
+        lexical = called(ours) in ("lucene", "rm3") and ours.settings.get("reranker") == "none"
+        return lexical and ours.inputs.settings != theirs.inputs.settings
+
+    def _heeding_bias(self, test: Paired, first: Row, second: Row) -> Paired:
+        ahead = (first, second)[:: test.sign or 1]
+        return replace(test, declined=True) if test.sign and self.flatters(*ahead) else test
 
     @cached_property
     def _pairs(self) -> statistics.Pairs:
@@ -173,13 +195,14 @@ class Board:
         """A pair with the baseline is as in `tests`. Any other is corrected over all pairs."""
         if self.baseline in (first, second):
             return self.tests()[first] if first in self.tests() else self.tests()[second].reversed()
-        return self._pairs.test(self.rows.index(first), self.rows.index(second))
+        test = self._pairs.test(self.rows.index(first), self.rows.index(second))
+        return self._heeding_bias(test, first, second)
 
     @cached_property
     def with_best(self) -> set[Row]:
         """The best, and those that cannot be told from it once all pairs are corrected for."""
         level = zip(self.rows, self._pairs.level_with_first(), strict=True)
-        return {row for row, is_level in level if is_level} - self.ceilings
+        return {r for r, same in level if same or self.flatters(self.rows[0], r)} - self.ceilings
 
     @cached_property
     def chance(self) -> float | None:

@@ -131,6 +131,8 @@ class Items:
         others = np.bincount(subjects, clear)[subjects] - clear + 20 * clear.mean() + 1e-9
         share = others / (np.bincount(subjects)[subjects] + 19)
         scores = np.log((against + 1) / (key + 1)) + 0.75 * np.log(share / share.mean())
+        # On a long question, systems that agree are more often just wrong together.
+        scores -= 0.4 * np.log1p([len(question.stem) for question in exam.questions])
         found = []
         for place, question in enumerate(exam.questions):
             votes, rival = rivals[place]

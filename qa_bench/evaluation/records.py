@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _OF_A_RANKING = (
     "rank baseline delta delta_ci p p_holm detectable needed wins losses with_best at_chance seeds "
-    "seed_scores seed_sd verdict"
+    "seed_scores seed_sd verdict declined"
 )
 _OF_ONE_EXAM = (
     "name index train seed identity exam_hash run qrels predictions rotation cost seeds "
@@ -244,7 +244,7 @@ def _seeds(board: Board, row: Row) -> Record:
 
 
 def _test(test: Paired | None) -> Record:
-    names = ("p", "p_holm", "detectable", "needed", "wins", "losses")
+    names = ("p", "p_holm", "detectable", "needed", "wins", "losses", "declined")
     delta = {"delta": test and test.delta, "delta_ci": test and list(test.interval)}
     return delta | {name: test and getattr(test, name) for name in names}
 

@@ -141,13 +141,15 @@ def load_pair(
 
 def read_tags(path: Path) -> dict[str, dict[str, list[str]]]:
     """A sheet of ids and their tags, a column for each field; or a bare list of ids."""
+    from qa_bench.exams.keys import plain
     from qa_bench.exams.sheets import read_sheet
 
+    spelt: dict[str, str] = {}
     tags: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for _, id_, cells in read_sheet(path, path.stem):
         for field, cell in (cells or {path.stem: path.stem}).items():
             for tag in cell.split(";"):
-                tags[field][tag.strip()].append(id_)
+                tags[field][spelt.setdefault(plain(tag), tag.strip())].append(id_)
     return tags
 
 

@@ -53,7 +53,7 @@ class Paired:
 
     delta: float
     interval: Interval
-    """As wide as Holm's correction asks. It holds 0 just if `sign` is 0."""
+    """As wide as Holm's correction asks. It holds 0 just if `p_holm` is over `ALPHA`."""
     p: float
     p_holm: float
     wins: int
@@ -62,11 +62,13 @@ class Paired:
     """The smallest true gap that this pair could show on this exam, with 80% power."""
     needed: int | None
     """About how many questions would show a true gap of `delta`, with that power."""
+    declined: bool = False
+    """Whether the exam is known to flatter the one that is ahead, so that no p can speak for it."""
 
     @property
     def sign(self) -> int:
         """1 if the first is significantly better, -1 if it is worse, and otherwise 0."""
-        return 0 if self.p_holm > ALPHA else 1 if self.delta > 0 else -1
+        return 0 if self.p_holm > ALPHA or self.declined else 1 if self.delta > 0 else -1
 
     def reversed(self) -> "Paired":
         """The second against the first."""

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations, starmap
 from typing import NamedTuple
 
 from qa_bench.errors import QABenchError, unknown
@@ -11,7 +12,7 @@ from qa_bench.evaluation.board import Board, Combined
 from qa_bench.evaluation.measures import EXACT, MEASURES, Measure, agreement
 from qa_bench.evaluation.rows import Row
 from qa_bench.evaluation.statistics import ALPHA, FEWEST_CLUSTERS, POWER, Paired, count
-from qa_bench.exam import MODEL_WRITTEN, Exam
+from qa_bench.exam import Exam
 from qa_bench.report.table import (
     NOTHING,
     Cell,
@@ -40,6 +41,10 @@ SIGNS = ("", "▲", "▼")
 PARTIAL_WINS = (
     "A win may be by part of a mark, as where options tie or seeds differ. The test weighs each "
     "by its size."
+)
+_FLATTERED = (
+    "Generated questions flatter RM3 or, if each has one gold passage, any search by words alone. "
+    "Its lead over another retriever is not marked as significant, whatever p is."
 )
 _ORDERS = ("score", "given")
 _COLUMNS = "score ci delta p holm detectable needed time tokens cost latency"
@@ -227,6 +232,8 @@ def board_notes(boards: Sequence[Board], *, ranked: bool = True) -> list[str]:
     notes += shared_notes((r.label, text) for _, r in rows if (text := agreement_text(r.runs)))
     for board in boards:
         notes += exam_notes(board.exam)
+        if board.exam.is_generated and any(starmap(board.flatters, permutations(board.rows, 2))):
+            notes.append(_FLATTERED)
         notes += (f"{board.title}: {why}. Run those again." for why in board.outdated)
     return list(dict.fromkeys(notes))
 
@@ -239,8 +246,7 @@ def agreement_text(runs: Sequence[Run]) -> str:
 
 
 def exam_notes(exam: Exam) -> Iterator[str]:
-    first = next(iter(exam.metadata.values()), {})
-    if first.get("origin", "").startswith(MODEL_WRITTEN):
+    if exam.is_generated:
         yield f"{exam.title}: its questions and gold are model-written and model-labelled."
     if exam.is_shortened:
         yield f"{exam.title} is a shortened exam. These scores are of its questions, not the whole."

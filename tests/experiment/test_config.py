@@ -179,7 +179,9 @@ def test_starter_has_every_system_that_needs_no_extra():
     assert systems == BUILT_IN.keys() - {"dense", "hybrid", "reader", "extractive", "service"}
 
 
-@pytest.mark.parametrize("name", sorted(shipped_configs().keys() - {"demo", "starter"}))
+@pytest.mark.parametrize(
+    "name", sorted(shipped_configs().keys() - {"demo", "starter", "documents"})
+)
 def test_shipped_configs_fit_the_real_data(workspace, real_data, name):
     plan = Plan(read_config(name), real_data)
     assert all(str(s.request.dataset).startswith(str(real_data)) for s in plan.exam_splits)
@@ -191,7 +193,7 @@ def test_the_manual_names_every_key_and_its_examples_are_valid(workspace):
     assert {
         key for key in keys if not re.search(rf"`{key}` \|[^|]*\| (?!None)\S", reference)
     } == set()
-    examples = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
+    examples = re.findall(r"```toml.*?\n(.*?)```", manual, re.DOTALL)
     assert examples
     for example in examples:
         Path("c.toml").write_text(example)

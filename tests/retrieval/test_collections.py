@@ -64,7 +64,7 @@ def test_every_measure_equals_ir_measures_on_the_users_own_qrels(cli):
 
 def test_every_layout_gives_one_figure(cli):
     expected = figures(cli, "retrieve", "--dataset", beir("own"))
-    write("topics.tsv", (f"{id_}\t{text}" for id_, text in made_up(0)[1].items()))
+    write("topics.tsv", (f'"{id_}"\t"{text}"\t' for id_, text in made_up(0)[1].items()))
     loose = ("--dataset", "topics.tsv", "--evidence", "own/qrels/test.tsv", "--index", "own")
     for words in (
         ("retrieve", "--dataset", trec("classic")),

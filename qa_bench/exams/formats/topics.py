@@ -7,6 +7,7 @@ from qa_bench.exams.draft import Draft, trimmed
 from qa_bench.exams.files import ExamFile
 from qa_bench.exams.formats.json_records import read_records
 from qa_bench.exams.headers import has_role, word
+from qa_bench.files.delimited import Shape, read_rows
 
 EXTENSIONS: tuple[str, ...] = (".topics",)
 _TAGGED = re.compile(r"<(\w+)>\s*(?:(?:Number|Topic|Description|Narrative):)?([^<]*)", re.I)
@@ -16,7 +17,7 @@ _BEIR = re.compile(r'\s*\{[^\n]*"_id"\s*:[^\n]*"text"\s*:')
 def claims(file: ExamFile) -> bool:
     if file.kind or re.match(r"(?i)\s*<top>", file.start) or _BEIR.match(file.start):
         return not file.kind
-    rows = [line.split("\t") for line in file.start.splitlines()[:50] if line.strip()]
+    rows = [line.rstrip().split("\t") for line in file.start.splitlines()[:50] if line.strip()]
     pairs = all(len(row) == 2 and len(row[0].split()) == 1 for row in rows[:49])
     return bool(rows) and pairs and not any(map(has_role, rows[0])) and not file.options.columns
 
@@ -33,7 +34,6 @@ def drafts(file: ExamFile) -> Iterator[Draft]:
             id_, stem = (trimmed(dict(record).get(name)) for name in ("_id", "text"))
             yield Draft(place, id_, stem, (), None)
     else:
-        for number, line in enumerate(file.lines, 1):
-            id_, _, stem = map(str.strip, line.partition("\t"))
-            if (id_ or stem) and not (number == 1 and word(stem) in ("text", "title")):
-                yield Draft(f"line {number}", id_, stem, (), None)
+        for place, (id_, *rest) in read_rows(file.lines, file.path, Shape("\t", [], 0, 1)):
+            if not (place == "line 1" and word(rest[0]) in ("text", "title")):
+                yield Draft(place, id_, " ".join(filter(None, rest)), (), None)
