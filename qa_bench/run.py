@@ -186,6 +186,8 @@ class Manifest(BaseModel, frozen=True):
     """Whether the options that share a question's best score are its answer as a set, not a tie."""
     ranked: bool = True
     """False for bare answers, which give no MRR or MAP."""
+    sample: bool = False
+    """Whether `--limit` chose its questions."""
     ceiling: bool = False
     """Whether it drew on gold evidence."""
     used_key: bool = False

@@ -9,11 +9,9 @@ from qa_bench.evaluation.board import Board, board_of
 from qa_bench.evaluation.questions import question_records, run_records
 from qa_bench.evaluation.records import long_table, summarise
 from qa_bench.evaluation.selection import Names, Runs, load_leaderboard, load_pair
-from qa_bench.files.hashing import digest
 from qa_bench.files.writing import check_output, write_file
 from qa_bench.report.render import export_records, format_name, render
 from qa_bench.run import Run, listed
-from qa_bench.runs.recipes import is_unseen
 from qa_bench.runs.store import find_run
 from qa_bench.runs.workspace import Workspace
 
@@ -48,9 +46,12 @@ def judged_run(
     **options: Any,
 ) -> Run:
     """The run whose figures `evaluate` gives."""
+    for name in options.keys() - {"name", "force", "reading"}:
+        raise unknown("keyword", name, ["measures", "key", "judge", "verdicts", "workspace"])
     if key is None and options:
         raise QABenchError("--name, --force and the reading flags are for use with --key FILE.")
-    found, home = load_run(run, workspace=workspace), Workspace(workspace)
+    found = _newest(run, workspace) if verdicts else load_run(run, workspace=workspace)
+    home = Workspace(workspace)
     if not (key or judge or verdicts):
         return found
     from qa_bench.imports import attach_key, judged_again
@@ -185,11 +186,10 @@ def check(
         baseline = gate.read_baseline(Path(against))
     elif against:
         baseline = gate.baseline_of(_newest(against, workspace), listed(measures))
-    inputs = found.manifest.inputs.model_copy(update={"scores": None})
-    retried = Workspace(workspace).unfinished(digest(inputs.model_dump())).exists()
-    result = gate.gate(
-        found, baseline, min or {}, strict=strict, stale=retried and is_unseen(found.manifest)
-    )
+    manifest = found.manifest
+    name = found.name if manifest.named and run != manifest.system else None
+    stale = Workspace(workspace).begun(manifest.system, name).exists()
+    result = gate.gate(found, baseline, min or {}, strict=strict, stale=stale)
     tables = render(gate_tables(result), "markdown")
     for file, text, mark in (
         (junit, junit_xml(result), "<testsuite"),

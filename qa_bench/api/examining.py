@@ -82,14 +82,15 @@ def items(
 
     With a sheet of corrections as `key`, that is under the corrected exam, which `clean` gets.
     """
-    from qa_bench.audit.keys import corrected, stored_items, under_key
+    from qa_bench.audit.keys import corrected, stored_exam, stored_items, under_key
     from qa_bench.evaluation.items import Items
     from qa_bench.exams.sheets import check_exam_name, write_exam
     from qa_bench.report.render import export_records
 
     if clean and not key:
         raise QABenchError("--clean writes the exam under --key FILE, a sheet of your corrections.")
-    exam = load_exam(dataset, split, reading=reading)
+    stored = stored_exam(Workspace(workspace), dataset, split)
+    exam = stored or load_exam(dataset, split, reading=reading)
     inputs = [dataset, key][not isinstance(dataset, _File) :]
     found = stored_items(Workspace(workspace), exam, runs)
     if key:
@@ -122,10 +123,11 @@ def shorten(
     workspace: _File = ".",
 ) -> Exam:
     """`count` of an exam's questions, from whose score that on the whole can be estimated."""
-    from qa_bench.audit.keys import stored_items
+    from qa_bench.audit.keys import stored_exam, stored_items
     from qa_bench.exams.sheets import check_exam_name, write_exam
 
-    exam = load_exam(dataset, split, reading=reading)
+    stored = stored_exam(Workspace(workspace), dataset, split)
+    exam = stored or load_exam(dataset, split, reading=reading)
     short = stored_items(Workspace(workspace), exam, runs).shortened(count, seed)
     if output:
         check_exam_name(file := Path(output), [dataset] * isinstance(dataset, _File))

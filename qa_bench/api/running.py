@@ -166,6 +166,8 @@ def import_run(
     """
     from qa_bench.imports import import_runs
 
+    if not isinstance(file, Place):
+        raise QABenchError("Answers are imported from a file. Save them, as with to_csv().")
     exam = None if dataset is None else _exam(dataset, options.get("reading", NO_OPTIONS))
     return _first(import_runs(Workspace(workspace), Path(file), exam, split=split, **options))
 

@@ -9,13 +9,28 @@ from qa_bench.evaluation.grouping import judge
 from qa_bench.evaluation.items import FEWEST_ROWS, Items
 from qa_bench.evaluation.selection import Runs, load_runs
 from qa_bench.exam import Exam
+from qa_bench.exams.catalogue import STARTER, public_exam
 from qa_bench.exams.draft import FlawError, as_references, quoted
 from qa_bench.exams.headers import word
 from qa_bench.exams.sheets import read_sheet, truth
 from qa_bench.files.hashing import exam_hash
+from qa_bench.files.run_folder import open_run
 from qa_bench.imports.answers import ById, named_by
 from qa_bench.run import Run
+from qa_bench.runs.store import stored_manifests
 from qa_bench.runs.workspace import Workspace
+
+
+def stored_exam(workspace: Workspace, name: object, split: str | None) -> Exam | None:
+    """The fullest exam that runs have under this name, unless it names a file or a public exam."""
+    if not isinstance(name, str) or Path(name).exists() or name == STARTER or public_exam(name):
+        return None
+    folders = (
+        folder
+        for folder, manifest in stored_manifests(workspace)
+        if manifest.dataset == name and split in (None, manifest.split)
+    )
+    return max((open_run(folder).exam for folder in folders), key=len, default=None)
 
 
 def stored_items(workspace: Workspace, exam: Exam, runs: Runs = ()) -> Items:

@@ -103,7 +103,7 @@ def run(dry_run: bool = False, json: bool = False, **given: Any) -> Texts | None
         "--retriever NAME|FILE",
         "A name, file.py:Class, a TREC run or a stored retrieval. Default: lucene.",
     ),
-    flag("--hits N", "How many passages to rank for a question. Default: 100.", int, min=1),
+    flag("--hits N", "How many to rank. Default: 100, or as a --measure needs.", int, min=1),
     f.RUNNING + f.MEASURE + f.READING + f.JSON + f.WORKSPACE,
 )
 def retrieve(json: bool = False, measures: Sequence[str] = (), **given: Any) -> Texts:
@@ -111,9 +111,10 @@ def retrieve(json: bool = False, measures: Sequence[str] = (), **given: Any) -> 
 
     qa-bench retrieve --dataset scifact/ --retriever rm3 --measure nDCG@10
     """
-    from qa_bench.evaluation.measures import check_measures
+    from qa_bench.evaluation.measures import check_measures, hits_for
 
     check_measures(measures)
+    given.setdefault("hits", hits_for(measures))
     put_runs(made := qb.retrieve(**given), json, measures, cached=made.cached)
     return ["leaderboard", *f.typed(f.MEASURE, {"measures": list(measures)})]
 

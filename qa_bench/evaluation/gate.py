@@ -95,6 +95,7 @@ def gate(
         "A later try at this run did not finish.": stale,
         f"{failed:,} of its requests failed.": failed,
         f"It lacks {row.absent:,} of its exam's questions.": row.absent,
+        "It is a sample, made with --limit.": run.manifest.sample and floors and not baseline,
     }
     checks = [_floor(run, name, least) for name, least in floors.items()]
     result = Gate(run, checks, [])

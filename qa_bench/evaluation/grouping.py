@@ -59,6 +59,10 @@ def judge(
         kept = (_Sitting(exam.subset(only), own) for exam, own in sittings)
         if not (sittings := [sitting for sitting in kept if sitting.exam.questions]):
             raise QABenchError("No question of these runs has any of the ids given to --only.")
+        if strays := sorted(set(only) - {q.id for exam, _ in sittings for q in exam.questions}):
+            log.warning(
+                'Warning: %d id(s) match no question, such as "%s".', len(strays), strays[0]
+            )
     boards = _boards(sittings, measures)
     against = _baselines([baseline] if isinstance(baseline, str) else baseline or (), boards)
     boards = _sliced(_titled([replace(board, against=against) for board in boards]), by, tags or {})

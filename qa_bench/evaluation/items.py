@@ -179,7 +179,8 @@ class Items:
         """
         exam, size = self.board.exam, len(self.rows)
         if not 10 <= count < len(exam):
-            raise QABenchError(f"--count must be from 10 to {len(exam) - 1:,}, for {exam.title}.")
+            whole = f"the {len(exam):,} questions of {exam.title}"
+            raise QABenchError(f"--count must be 10 or more, and fewer than {whole}.")
         expected = self.values.mean(axis=0)
         smoothed = (size * expected + _PRIOR) / (size + 2 * _PRIOR)
         spread, chances = np.sqrt(smoothed * (1 - smoothed)), np.zeros(len(exam))

@@ -14,6 +14,7 @@ from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation import options, rankings, written
 from qa_bench.evaluation.statistics import Values
 from qa_bench.exam import Exam
+from qa_bench.progress import log
 from qa_bench.run import Run, gives_sets
 
 
@@ -203,6 +204,17 @@ def check_measures(names: Iterable[str], runs: Sequence[Run] = ()) -> None:
                 f'The measure "{name}" applies to none of these runs. It needs '
                 f"{needs[_candidates(name)[0].of]}."
             )
+        ranked = (run.manifest.settings for run in runs if run.manifest.system == "retrieve")
+        least, depth = min((own["hits"] for own in ranked), default=0), hits_for([name], 10)
+        if 0 < least < depth and depth > 10:
+            message = "Warning: %s may look beyond the %d hits of a run. Repeat it with --hits %d."
+            log.warning(message, name, least, depth)
+
+
+def hits_for(names: Iterable[str], least: int = 100) -> int:
+    """How deep these measures look, if a passage has 20 words or more."""
+    cutoffs = filter(None, (re.fullmatch(r"(?i)(Text)?.*@(\d{1,9})", name) for name in names))
+    return min(max([least, *(int(n[2]) // (20 if n[1] else 1) for n in cutoffs)]), 10_000)
 
 
 @cache

@@ -23,7 +23,7 @@ CAUSES = {
     "some": "with some of the evidence not retrieved",
     "none": "with the evidence not retrieved",
     "lacking": "with evidence that the corpus lacks",
-    "unjudged": "with no gold evidence to judge by",
+    "unjudged": "with no gold evidence, or no passages, to judge by",
 }
 """Why an answer is wrong, as far as is known."""
 
@@ -121,13 +121,15 @@ def relevant(run: Run, id_: str) -> list[str]:
 
 def gold_ranks(run: Run, id_: str) -> list[int]:
     """Where each relevant passage stood, from 1. Those that were missed are 0, and last."""
+    if id_ not in run.rankings:  # nothing is known of what it read
+        return []
     gold = set(relevant(run, id_))
     ranks = [n for n, (passage, _) in enumerate(run.rankings.get(id_, ()), 1) if passage in gold]
     return ranks + [0] * (len(gold) - len(ranks))
 
 
 def cause(run: Run, id_: str) -> str:
-    if not (ranks := gold_ranks(run, id_)) or id_ in run.lacking:
+    if not (ranks := gold_ranks(run, id_)) or run.lacking.get(id_):
         return "lacking" if ranks else "unjudged"
     return "all" if all(ranks) else "some" if any(ranks) else "none"
 
@@ -159,5 +161,5 @@ def gold_records(run: Run, id_: str) -> list[dict[str, Any]]:
     return [
         {"id": each, "text": texts.get(each, ""), "grade": run.qrels[id_][each]}
         | {"rank": ranks.get(each), "read": each in read, "held": each not in lacking}
-        for each in (relevant(run, id_) if run.rankings else ())
+        for each in (relevant(run, id_) if id_ in run.rankings else ())
     ]

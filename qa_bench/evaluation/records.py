@@ -35,7 +35,8 @@ _OF_ONE_EXAM = (
 _FLAT = (
     "label system dataset split questions metric accuracy ci mrr map ties baseline delta delta_ci "
     "p p_holm with_best at_chance chance tuned missing seeds seed_sd seconds caveats name "
-    "exact EM F1 contains clusters detectable needed stage ceiling unanswered cost outdated"
+    "exact EM F1 contains clusters detectable needed stage ceiling unanswered cost outdated "
+    "questions_are"
 )
 _GROUPS: dict[str, Any] = {
     "retrieval": float,
@@ -120,6 +121,7 @@ def _figures(board: Board, row: Row) -> Record:
         "ci": score and list(score.interval),
         "chance": board.chance,
         "estimate": whole_estimate(row, board.lead),
+        "questions_are": "model-written" if any(r.exam.is_generated for r in row.runs) else None,
         "judge": manifest.judge or None,
         "agreement": (agreement(row.runs) or [None])[0],
         "latency": manifest.latency and dict(zip(("median", "p95"), manifest.latency, strict=True)),
@@ -294,6 +296,7 @@ def comparison_record(board: Board) -> Record:
     names = ("label", "runs", _metric(board), "ci", "missing", "tuned", "ceiling", "caveats")
     return {
         **{n: records["a"][n] for n in ("dataset", "split", "questions", "clusters", "metric")},
+        "questions_are": records["a"]["questions_are"],
         **{side: {n: own[n] for n in (*names, "measures")} for side, own in records.items()},
         "differs": {name: {"a": one, "b": other} for name, one, other in differing(a, b)},
         **_test(board.pair(a, b)),

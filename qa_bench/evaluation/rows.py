@@ -312,7 +312,7 @@ def _sources(kind: Literal["index", "train"], rows: Sequence[Row]) -> dict[Row, 
     return {
         row: f"{kind}={name}" + (f"#{contents[row][:6]}" if contents[row] in reused else "")
         for row, name in names.items()
-        if keys[row] in rivals
+        if keys[row] in rivals and (name != row.exam.name or kind == "train" or keys[row] in reused)
     }
 
 

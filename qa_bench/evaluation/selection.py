@@ -84,6 +84,8 @@ def load_leaderboard(
             with suppress(QABenchError):  # it may be a row's label
                 exams = {run.manifest.exam_hash for run in runs}
                 runs += [r for r in load_runs(workspace, base) if r.manifest.exam_hash in exams]
+    if not all(isinstance(name, str | Path) for name in listed(by)):
+        raise QABenchError("`by` takes the names of fields, and files of tags.")
     sheets = [name for name in listed(by) if Path(name).suffix and Path(name).is_file()]
     tags = {field: own for sheet in sheets for field, own in read_tags(Path(sheet)).items()}
     if isinstance(only, str | Path):

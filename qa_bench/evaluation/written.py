@@ -5,7 +5,7 @@ import string
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from math import nan
 from unicodedata import normalize
 
@@ -17,16 +17,29 @@ from qa_bench.files.text import HAN
 from qa_bench.run import Run, shown_passages
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
-_TOKEN = re.compile(rf"[{HAN}]|\d+(?:\.\d+)?|[^\W\d_{HAN}]+|[,;:.!?/\n]")
+_TOKEN = re.compile(rf"[{HAN}]|\d+(?:\.\d+)?⁻?|[^\W\d_{HAN}]+(?:\+\+|#)?|[,;:.!?/\n]")
+_FIGURES = re.compile(r"\d+(?:[-/:]\d+)+")
 _MONTHS = "january february march april may june july august september october november december"
-_UNITS = (
+_SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
     "sixteen seventeen eighteen nineteen"
 )
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_ROMAN = "ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx"
+_UNITS = {
+    spelling: unit
+    for unit in """seconds/sec minute/min hour/h/hr day week month year decade century/centuries
+    am pm mm/millimeter/millimetre cm/centimeter/centimetre m/meter/metre km/kilometer/kilometre
+    inch/inches foot/feet/ft yard mile/mi mg/milligram g/gram kg/kilogram pound/lb ounce/oz ml
+    l/liter/litre kb/kilobyte mb/megabyte gb/gigabyte tb/terabyte c/celsius f/fahrenheit dollar/usd
+    euro/eur cent percent/per""".split()  # noqa: SIM905
+    for word in unit.split("/")
+    for spelling in (word, word + "s")
+}
 _SPELLINGS = {
-    **{word: str(n) for n, word in enumerate(_UNITS.split())},
+    **{word: str(n) for n, word in enumerate(_SMALL.split())},
+    **{word: str(n) for n, word in enumerate(_ROMAN.split(), 2) if word[1:]},
     **{word: str(n) for n, word in enumerate(_ORDINALS.split(), 1)},
     **{word: str(10 * n) for n, word in enumerate(_TENS.split(), 2)},
     **{month[:size]: month for month in _MONTHS.split() for size in (3, 4)},
@@ -45,7 +58,7 @@ _ABSTAINS = re.compile(
     r"|\b(?:do(?:es)? ?n.t|cannot|can.t|could ?n.t|unable to|not able to|not possible to) "
     r"(?:know|say|tell|answer|find|determine|contain|mention|provide|be "
     r"(?:answered|determined|found))"
-    r"|\b(?:no|not enough|insufficient) (?:\w+ )?information"
+    r"|\b(?:no|not enough|insufficient) (?:\w+ )?information|\bno idea\b|\bnot sure\b"
 )
 
 
@@ -104,7 +117,11 @@ def is_right(
     """Whether the answer states any one of the references or, if there are none, declines."""
     if not references:
         return bool(_ABSTAINS.search(answer[:300]))
+    if stem.endswith("?") and stem not in references:  # an echo of the question says nothing
+        answer = answer.replace(stem, "")
     said, asked = _tokens(answer), {token[:5] for token in _tokens(stem)}
+    if _ABSTAINS.search(answer[:300]) and said[:2] not in (["no", ","], ["no", "."]):
+        references = [text for text in references if _tokens(text) != ["no"]] or [""]
     spare = sum(token not in _BREAKS for token in said) - 2 * max(
         len(_tokens(r)) for r in references
     )
@@ -116,9 +133,18 @@ def is_right(
         middle = " ".join(said[len(said) // 5 : -len(said) // 5])
         if spare > _LONGEST or aside or any(middle in " ".join(_tokens(text)) for text in passages):
             return False
-    return any(
-        said == wanted or _states(said, wanted, asked) for wanted in map(_tokens, references)
+    fitting = (_tokens(text) for text in references if text and not _is_reordered(answer, text))
+    return any(said == wanted or _states(said, wanted, asked) for wanted in fitting)
+
+
+def _is_reordered(answer: str, reference: str) -> bool:
+    """Whether it has the numbers of a date or a fraction the other way round."""
+    ours, theirs = (
+        {tuple(map(float, re.split(r"\D", each))) for each in _FIGURES.findall(text)}
+        for text in (reference, answer)
     )
+    turned = (a for a in ours - theirs for b in theirs if sorted(a) == sorted(b))
+    return any(not (a[0] > 31 and a[::-1] in theirs and a[2:]) for a in turned)
 
 
 def _states(said: list[str], wanted: list[str], asked: set[str]) -> bool:
@@ -128,30 +154,51 @@ def _states(said: list[str], wanted: list[str], asked: set[str]) -> bool:
     """
     content = [token for token in wanted if token not in _EMPTY] or wanted
     own = [token for token in content if token[:5] not in asked] or content
+    if not own:
+        return False
     if own in (["yes"], ["no"]):
         return next((t for t in said if t in ("yes", "no", "not")), "") in {own[0], own[0] + "t"}
     places = [n for n, token in enumerate(said) if any(_alike(token, each) for each in own)]
     found = {each for each in own if any(_alike(said[n], each) for n in places)}
-    if not places or not (
-        (3 if len(said) > 8 else 2) * len(found) >= len(set(own)) or own[-1] in found
-    ):
+    enough = (3 if len(said) > 8 else 2) * len(found) >= len(set(own)) or own[-1] in found
+    if re.match(f"[{HAN}]", own[-1]):  # a character is less than a word
+        enough = 2 * len(found) > len(set(own))
+    if not enough:
         return False
-    if len(said) <= 8 and found == {own[-1]} != set(own) and places[0]:  # Pierre for Marie Curie
-        before = said[places[0] - 1]
-        if (
-            before not in _EMPTY
-            and before[:5] not in asked
-            and all(before[0] != t[0] for t in wanted)
-        ):
-            return False
+    if len(said) <= 8 and _has_rival(said, wanted, asked):
+        return False
     denied = _DENIALS.isdisjoint(wanted) and all(_is_denied(said, n) for n in places)
     guessed = asked.isdisjoint(_SEVERAL) and _guesses(said, wanted, places, asked)
     return not (denied or guessed or _contradicts(said, content, asked))
 
 
+def _has_rival(said: list[str], wanted: list[str], asked: set[str]) -> bool:
+    """Whether a name has another word in place of one of its own, as Pierre for Marie Curie."""
+
+    def is_lone(token: str, others: list[str]) -> bool:
+        usual = token in _EMPTY or token[:5] in asked
+        return not (usual or any(_alike(token, other) for other in others))
+
+    lone = [token for token in wanted if is_lone(token, said)]
+    return len(wanted) <= 3 and any(
+        _alike(a, b) and ours in lone and is_lone(theirs, wanted) and ours[0] != theirs[0]
+        for step in (1, -1)
+        for a, ours in pairwise(wanted[::step])
+        for b, theirs in pairwise(said[::step])
+    )
+
+
 @lru_cache(maxsize=1000)
 def _tokens(text: str) -> list[str]:
     plain = re.sub(r"[\u0300-\u036f]|(?<=\d),(?=\d{3})|\[\d+\]", "", normalize("NFKD", text))
+    plain = re.sub(r"(?<=[a-z] )A\b(?!\.\w|[+-])", "æ", plain)  # as in vitamin A, it is no article
+    plain = re.sub(r"\b([A-Z][a-z]+|war) [Ii]\b(?!['’]| (?!of|was|in)[a-z])", r"\1 1", plain)
+    plain = re.sub(r"(?<![\w)])(?<!\d )(?:[-−]|minus )(\d+(?:\.\d+)?)", r"\1⁻", plain)
+    plain = re.sub(
+        r"\b(\d{4})-(0[1-9]|1[0-2])-(\d\d)\b",
+        lambda date: f"{date[3]} {_MONTHS.split()[int(date[2]) - 1]} {date[1]}",
+        plain,
+    )
     plain = re.sub(r"\b([a-z])\.(?=[a-z]\b)", r"\1", plain.casefold())
     plain = re.sub(r"n['’]t\b", " not", plain).replace("%", " percent")
     spelt = " ".join(_SPELLINGS.get(token, token) for token in _TOKEN.findall(plain))
@@ -163,7 +210,8 @@ def _tokens(text: str) -> list[str]:
 def _alike(token: str, other: str) -> bool:
     if token[0].isdigit() or other[0].isdigit():
         return token == other
-    return token[:5] == other[:5] or token.removesuffix("s") == other.removesuffix("s")
+    shared = max(5, min(len(token), len(other)) - 1 - (abs(len(token) - len(other)) < 2))
+    return token[:shared] == other[:shared] or token.removesuffix("s") == other.removesuffix("s")
 
 
 def _kind(token: str) -> str:
@@ -173,7 +221,13 @@ def _kind(token: str) -> str:
 
 
 def _contradicts(said: list[str], wanted: list[str], asked: set[str]) -> bool:
-    """A number must be there. Part of a date may be left out, but not be another."""
+    """A number must be there. Its unit, or part of a date, may be left out, but not be another."""
+    amounts, given = (
+        {(a, _UNITS[b]) for a, b in pairwise(own) if a[0].isdigit() and b in _UNITS}
+        for own in ([t for t in tokens if t[:6] != "degree"] for tokens in (wanted, said))
+    )
+    if not amounts & given and dict(amounts).keys() & dict(given).keys():
+        return True
     is_date = any(_kind(token) == "month" for token in wanted)
     for kind in {*map(_kind, wanted)} - {""}:
         ours = {token for token in wanted if _kind(token) == kind}

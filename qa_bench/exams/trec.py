@@ -141,7 +141,8 @@ def with_evidence(exam: Exam, path: str | Path) -> Exam:
         )
     if strays := [id_ for id_ in judged if id_ not in ids]:
         count, example = f"{len(strays):,}", quoted(strays[0])
-        log.info("%s judges %s id(s) that match no question, such as %s.", path, count, example)
+        message = "%s judges %s id(s) that match no question, such as %s. Means leave them out."
+        log.info(message, path, count, example)
     if not any(piece.grade > 0 for pieces in gold.values() for piece in pieces):
         log.warning("%s judges no passage relevant to these questions.", path)
     return replace(exam, gold=gold)

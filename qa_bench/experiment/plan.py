@@ -11,7 +11,7 @@ from typing import Any
 from uuid import uuid4
 
 from qa_bench.errors import QABenchError
-from qa_bench.evaluation.measures import check_measures
+from qa_bench.evaluation.measures import check_measures, hits_for
 from qa_bench.exams.datasets import corpus_of
 from qa_bench.experiment.config import Config, SystemSection
 from qa_bench.experiment.sources import Cutting, ExamSplit, Sources
@@ -217,8 +217,9 @@ class Plan:
         """A mistake is the grid's, unless the fixed settings make the same one by themselves."""
         section = self.config.values.systems[number]
         where = Where(self._shared["runs"], self.sources.locate_setting)
+        deep = {"hits": hits_for(self.config.values.measures)} if section.system == RETRIEVE else {}
         try:
-            return SYSTEMS.part(Spec(section.system, {**section.settings, **choice}), where)
+            return SYSTEMS.part(Spec(section.system, {**deep, **section.settings, **choice}), where)
         except QABenchError as error:
             key = "grid"
             try:

@@ -23,8 +23,8 @@ from qa_bench.runs.workspace import Workspace
 from qa_bench.systems.reader import Reader
 
 _NOTES = (
-    "These are estimates: four bytes to a token, and replies of 2 tokens, or 300 with "
-    "prompt=reason. A thinking model may write up to `reply_tokens`; try it with --limit.",
+    "These are estimates: four bytes to a token, and replies of their usual length. A thinking "
+    "model may write up to `reply_tokens`, so try a few questions first.",
 )
 _UNSEARCHED = "Passages were not retrieved, and count as 100 tokens each."
 

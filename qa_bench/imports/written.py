@@ -26,7 +26,7 @@ _SYSTEM = ("system", "model", "run")
 _NO_ANSWERS = re.compile(
     r"unnamed\d*|index|right|correct|judge|notes?|comments?|subject|category|topic|tags?|sources?"
     r"|answers|references?(answers?)?|groundtruths?|(gold|expected)\w*|\w*(contexts?|passages?|evidence)"
-    r"|\w*(score|probability|latency|seconds|time|tokens|date)"
+    r"|\w*(score|probability|latency|duration|seconds|time|tokens|cost|date)(ms|s|sec|usd)?"
 )
 
 

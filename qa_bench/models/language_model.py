@@ -148,7 +148,7 @@ class Fault(NamedTuple):
     fix: str
 
 
-_REWORD = "Try your own wording with --set template=FILE, or another model."
+_REWORD = "Try another model or, for reader, your own wording with --set template=FILE."
 _LONGER = "Raise the limit with --set reply_tokens=N, or have the model think less."
 _SHORTER = "Lower `passages`, `shots` or `reply_tokens`, or give the model more room."
 CUT_OFF = Fault("the reply was cut off", "cut-off replies", _LONGER)

@@ -129,6 +129,8 @@ class Context:
     key: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """This and `gold` are empty unless a part declares that it needs them."""
     task: Task = "choice"
+    by_document: bool = False
+    """Whether the exam judges whole documents."""
     sets: bool = False
     """Whether the exam asks for all the options that apply."""
     command: str = ""

@@ -91,12 +91,9 @@ def _known(
 
 def _gold(question: Question, run: Run) -> Iterator[tuple[str, str]]:
     for piece in gold_records(run, question.id):
-        place = f"at rank {piece['rank']}" if piece["rank"] else "not retrieved"
-        place = (
-            place + ", unread" * (piece["rank"] and not piece["read"])
-            if piece["held"]
-            else "not in the corpus"
-        )
+        place = "not retrieved" if piece["held"] else "not in the corpus"
+        if piece["rank"]:
+            place = f"at rank {piece['rank']}" + ", unread" * (not piece["read"])
         yield f"Gold, {place}", f"{piece['text']} ({piece['id']})".strip()
 
 

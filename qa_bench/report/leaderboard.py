@@ -151,6 +151,8 @@ def board_table(board: Board, layout: Layout = PLAIN, *, brief: bool = False) ->
     title = f"{board.title}: {counted(len(board.exam), 'question')}"
     table = column_table(title, first, columns, layout, [] if brief else _notes([board]))
     notes = [*table.notes, *seed_notes(board, f" on {board.title}" * brief)]
+    if board.rows[1:] and any(measure != board.lead for measure in board.measures):
+        notes.append(f"Δ and p are of {board.lead.title}. Each other measure has its own ▲ ▼.")
     if board.defaults[1:]:
         notes.append("Several rows are Lucene's, so the best row is the baseline by default.")
     if any(t.sign and {row, board.baseline} <= board.with_best for row, t in board.tests().items()):

@@ -9,7 +9,7 @@ from qa_bench.errors import QABenchError
 from qa_bench.files.hashing import exam_hash, gold_hash
 from qa_bench.files.manifests import DamagedError
 from qa_bench.files.run_folder import open_run, read_run, write_run
-from qa_bench.files.writing import atomic_folder
+from qa_bench.files.writing import atomic_folder, remove_folder
 from qa_bench.models.kept_replies import finish_command
 from qa_bench.parts.declaration import Member
 from qa_bench.passage import locate
@@ -44,7 +44,10 @@ def run_request(
     """The saved run for a request."""
     if request.name is not None:
         folder_name(request.name)
-    scorer = scorer or LocalScorer().score
+    scorer, system = scorer or LocalScorer().score, request.part
+    names = {None, request.name} if system.provenance.opaque else set()
+    for name in names:  # so that `check` does not pass an older run if this one fails
+        workspace.begun(system.name, name).mkdir(parents=True, exist_ok=True)
     job = prepare(workspace, request, scorer, exam_cache)
     _check_gold(workspace, job)
     with workspace.cache.lock(unfinished_folder(job)):
@@ -56,6 +59,8 @@ def run_request(
             run = _judged(job, score_job(workspace, job, scorer))
             run = save_run(workspace, in_place_of_its_equal(workspace, run), force=request.force)
         discard_batches(job)
+    for name in names:
+        remove_folder(workspace.begun(system.name, name))
     if request.rotate and not (run.cached and run.manifest.rotation):
         rotated = with_rotations(workspace, job, run, partial(run_aside, workspace, scorer=scorer))
         run = replace(save_run(workspace, rotated), cached=False)

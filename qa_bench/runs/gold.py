@@ -21,8 +21,9 @@ from qa_bench.corpus.splitting import count_words, split_words
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Gold, Question
 from qa_bench.files.cache import Cache
-from qa_bench.files.hashing import digest_path, gold_hash
+from qa_bench.files.hashing import digest, digest_path, gold_hash
 from qa_bench.passage import Holders, Passage, holding_span, holding_text, locate, overlaps, words
+from qa_bench.progress import log
 from qa_bench.retrieval.bm25 import open_engine
 from qa_bench.run import (
     GoldCounts,
@@ -68,11 +69,11 @@ class Places(NamedTuple):
 
 def with_gold(run: Run, index: "Index | None", cache: Cache) -> Run:
     """The run with the rankings and qrels that its exam's gold gives. No index may be known."""
-    if not run.exam.gold:
+    own = _own_passages(run, index)
+    if not run.exam.gold or (index is None and _cannot_match(run, own)):
         manifest = run.manifest.model_copy(update={"gold": None})
         return replace(run, manifest=manifest, rankings=run.hits, qrels={}, gold={}, lacking={})
     known = find_gold(run.exam, index, cache).by_question if index else {}
-    own = _own_passages(run, index)
     documents, called = _documents(run, own)
     by_document = any(_located(piece).is_document for piece in _pieces_of(run.exam))
     rankings, qrels, gold, stretches = {}, {}, {}, {}
@@ -310,6 +311,22 @@ def _own_passages(run: Run, index: "Index | None") -> dict[str, list[Passage]]:
         return returned
     held = index.find(passage.id for own in returned.values() for passage in own)
     return {id_: own for id_, own in returned.items() if any(p.id not in held for p in own)}
+
+
+def _cannot_match(run: Run, own: Mapping[str, list[Passage]]) -> bool:
+    """Quotations cannot be found among bare ids, nor documents among bare texts."""
+    passages, pieces = [p for each in own.values() for p in each], list(_pieces_of(run.exam))
+    by_text = any(p.text for p in passages) and any(piece.text for piece in pieces)
+    named = any(p.source or p.id != digest(p.text)[:12] for p in passages)
+    if not passages or by_text or (named and any(piece.doc for piece in pieces)):
+        return False
+    kinds = ("ids", "quotations") if named else ("texts", "documents")
+    log.warning(
+        "Warning: the passages are bare %s and the gold is %s, so they are not judged. Have the "
+        "system return both, or name its corpus with --index.",
+        *kinds,
+    )
+    return True
 
 
 def _documents(

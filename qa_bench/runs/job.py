@@ -150,6 +150,7 @@ class Job:
             unseen=self.provenance.opaque or any(is_unseen(m) and not s for m, s in members),
             ranked=not self.members or any(member.ranked for member in self.members),
             sets=self.context.sets,
+            sample=len(self.exam) == self.request.limit,
             ceiling=self.provenance.ceiling or any(member.ceiling for member in self.members),
             solver=self._solver,
             used_key=uses_key(self.system),

@@ -57,6 +57,11 @@ def resolve(workspace: Workspace, request: Request, dataset: object = None) -> J
         train=taught if train and needs.training_gold else None,
         gold=gold_passages(exam, index, cache) if needs.gold else {},
         task=exam.task,
+        by_document=any(
+            piece.is_document and "#" not in piece.doc
+            for own in exam.gold.values()
+            for piece in own
+        ),
         key=(exam.key or {}) if uses_key(system) else {},
         sets=needs.sets and exam.answering == "set",
         command=request.token,

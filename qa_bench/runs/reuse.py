@@ -92,7 +92,7 @@ def _updates(workspace: Workspace, old: Manifest, new: Manifest) -> dict[str, An
     neutral = (k for k in new.settings if k not in new.inputs.settings and k not in new.changed)
     given = {key: new.settings[key] for key in neutral}
     updates["settings"] = old.settings | {k: v for k, v in given.items() if v is not None}
-    updates["member_usage"] = new.member_usage
+    updates |= {"member_usage": new.member_usage, "sample": old.sample and new.sample}
     if is_unseen(old):
         updates["origin"] = new.origin or old.origin
     # Code, or an exam's metadata, that was changed back is the latest again.

@@ -24,8 +24,11 @@ The candidate is right if it gives the same answer, in any words, and does not c
 hedge between answers. Is the candidate right? Reply yes or no.
 Answer:"""
 _VERDICT = re.compile(
-    r"\W*(?:(?:verdict|answer)\W+)?(?:(yes|correct|true)|no|incorrect|false)\b", re.I
+    r"(?:^|[.:!\n](?=\W*(?:\w+\W+)?\w+\W*$))\W*(?:(?:verdict|answer)\W+)?"
+    r"(?:(yes|correct|true)|no|incorrect|false)\b",
+    re.I,
 )
+"""A reply's first word, or its last sentence."""
 
 
 def judge_settings(judge: str) -> "ModelSettings":
@@ -63,7 +66,7 @@ def _ask(run: Run, settings: "ModelSettings", cache: Cache) -> dict[str, float]:
     from qa_bench.models.language_model import Decoding, Prompt, after_thoughts
 
     def read(prompt: "Prompt", reply: "Reply") -> float | None:
-        said = _VERDICT.match(after_thoughts(reply.text))
+        said = _VERDICT.search(after_thoughts(reply.text))
         return said and float(bool(said[1]))
 
     texts = {

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from qa_bench.errors import QABenchError
 from qa_bench.files.cache import Cache
+from qa_bench.files.hashing import digest
 from qa_bench.files.manifests import DamagedError
 from qa_bench.files.writing import REPLACED, restore, target_of
 
@@ -40,6 +41,10 @@ class Workspace:
     def unfinished(self, identity: str) -> Path:
         """Where a job's finished batches wait until its run is saved."""
         return self.cache.root / UNFINISHED / identity[:32]
+
+    def begun(self, system: str, name: str | None) -> Path:
+        """It exists from when a system with unseen inputs is asked for until a run is saved."""
+        return self.unfinished(digest(["begun", system, name]))
 
     def run_folder(self, name: str) -> Path:
         return self.runs / folder_name(name)

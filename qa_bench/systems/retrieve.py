@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice, takewhile
 from typing import Any
 
 from pydantic import Field
@@ -9,6 +10,7 @@ from pydantic import Field
 from qa_bench.exam import Question
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.parts.registry import default
+from qa_bench.passage import locate
 from qa_bench.retrieval.registry import RetrieverPart
 from qa_bench.retrieval.retriever import passage_evidence, ranking
 from qa_bench.retrieval.search import Search
@@ -17,13 +19,15 @@ from qa_bench.settings import Settings
 from qa_bench.systems.runner import Runner
 
 _SHOWN = 10
+_PER_DOCUMENT = 10
+"""How many passages are searched for each document that is wanted, where documents are cut."""
 
 
 class RetrieveSettings(Settings):
     retriever: RetrieverPart = default("lucene")
     """A name from `qa-bench systems`, your own class, a TREC file or a stored retrieval."""
     hits: int = Field(100, ge=1, le=10_000)
-    """How many passages each question's ranking has."""
+    """How many passages each question's ranking has, or documents if those are judged."""
 
 
 class Retrieve(Runner):
@@ -53,9 +57,14 @@ class Retrieve(Runner):
         # The index gives the others' text again, if there is an index.
         known = self.context.opened_index and not self.settings.retriever.provenance.opaque
         shown = _SHOWN if known else self.settings.hits
-        answers, found = [], self._search.search_options(questions, self.settings.hits)
+        answers, depth = [], self._depth
+        found = self._search.search_options(questions, depth)
         for question, by_option in zip(questions, found, strict=True):
-            hits = ranking(by_option, self.settings.hits)
+            hits = ranking(by_option, depth)
+            if depth > self.settings.hits:
+                documents = list(dict.fromkeys(locate(hit.id)[0] for hit in hits))
+                beyond = set(documents[self.settings.hits :])
+                hits = list(takewhile(lambda hit: locate(hit.id)[0] not in beyond, hits))  # noqa: B023
             ids = dict.fromkeys(hit.id for hit in hits[:shown])
             listed = [[hit for hit in own if hit.id in ids] for own in by_option]
             passages = {p["id"]: p for p in passage_evidence(question, listed, shown)}
@@ -63,6 +72,15 @@ class Retrieve(Runner):
             ranked = [(hit.id, hit.score) for hit in hits]
             answers.append(Scored(None, evidence, {NO_PASSAGE: not hits}, ranking=ranked))
         return answers
+
+    @cached_property
+    def _depth(self) -> int:
+        """Counted in passages, a finer cutting would rank fewer documents, and lose by that."""
+        retriever: Any = self.settings.retriever
+        index = self.context.by_document and self.context.opened_index
+        deeper = index and not (retriever.provenance.opaque or retriever.settings.reranks)
+        cut = index and deeper and any(locate(id_)[1] for id_ in islice(index.ids(), 1000))
+        return self.settings.hits * (_PER_DOCUMENT if cut else 1)
 
     @cached_property
     def _search(self) -> Search:

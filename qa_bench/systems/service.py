@@ -73,7 +73,7 @@ class Service(Runner):
             for question in questions:
                 self._kept.set_aside([question.id, self._body(question)])
             raise QABenchError(
-                f"{self.settings.url} answered no question: {answers[0].evidence[UNANSWERED]}"
+                f"{self.settings.url} answered no question: {answers[0].evidence.get(UNANSWERED)}"
             )
         if self.settings.passages and not any(
             answer.evidence.get("passages") for answer in answers

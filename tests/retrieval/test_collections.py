@@ -172,3 +172,17 @@ def test_the_recommended_retriever_finds_what_shares_no_word_and_what_shares_a_r
     exam = qb.load_exam("starter").sample(30)
     run = qb.run("lucene", exam, settings={"retriever": "recommended"}, index="starter")
     assert qb.evaluate(run)["accuracy"] > 0.5
+
+
+def test_a_ranking_is_as_deep_as_its_measure_in_documents_however_they_are_cut(cli):
+    text = "Sails catch wind. " * 30
+    write("deep/corpus.jsonl", (json.dumps({"_id": f"d{n}", "text": text}) for n in range(150)))
+    write("deep/queries.jsonl", [json.dumps({"_id": "q", "text": "sails"})])
+    write("deep/qrels/test.tsv", (f"q\td{n}\t1" for n in range(150)))
+    cli("index", "deep/corpus.jsonl", "--name", "cut", "--set", "words=20")
+    found = figures(cli, "retrieve", "--dataset", "deep", "--index", "cut", "--measure", "R@100")
+    assert found["retrieval"]["R@100"] == pytest.approx(100 / 150)
+    assert "--hits 200" in cli("evaluate", found["name"], "--measure", "R@200").stderr
+    deeper = figures(cli, "retrieve", "--dataset", "deep", "--measure", "R@200")
+    assert deeper["retrieval"]["R@200"] == 1
+    assert "at least" in cli("items", "--dataset", "deep", status=2).stderr

@@ -89,11 +89,21 @@ def test_a_service_that_is_down_or_a_partial_run_never_passes(cli, run, faulty):
     against = ("check", "service", "--against", "base.json")
     run("--limit", 6)
     assert "lacks 6" in cli(*against, status=1).stdout
+    assert "sample" in cli("check", "service", "--min", "accuracy=0.5", status=1).stdout
     run()
     cli(*against)
     faulty.script = [(503, {})]
-    run(status=2)
+    run('--set=body={"question": "Say: {stem}"}', status=2)
     assert "did not finish" in cli(*against, status=1).stdout
+
+
+def test_what_it_read_is_unknown_if_its_passages_cannot_be_matched(cli, run, faulty):
+    faulty.script = [broken(2)]
+    run()
+    assert "Gold, not retrieved" in cli("show", "service", "1").stdout
+    for passages in ("", "'guide.md'"):
+        assert run(f"--set=passages={passages}")["retrieval"]["recall"] is None
+        assert "not retrieved" not in cli("show", "service", "--wrong").stdout
 
 
 @pytest.mark.parametrize("size", [10, 30, 300])
