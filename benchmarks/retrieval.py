@@ -56,14 +56,13 @@ def _afresh(bench: Bench, folder: Path, *words: str) -> Cost:
 
 
 def _against_peers(bench: Bench, folder: Path, rounds: int) -> Cost:
-    for name in ("bm25s", "pyterrier"):
-        try:
-            peer = partial(python, "benchmarks.peers", name, folder)
-            theirs, ours = in_turn(rounds, peer, partial(_afresh, bench, folder))
-        except SystemExit as failure:  # PyTerrier fetches its jar when it first runs
-            show(name, f"did not run: {str(failure).splitlines()[-1][:80]}")
-        else:
-            _compare(bench, name, theirs, ours, 0.03)  # their tokenizers are their own
+    # PyTerrier fetches its jar when it first starts, and a download must not be timed.
+    if not (has_jar := any(Path.home().glob(".pyterrier/*.jar"))):
+        show("pyterrier", "left out: call pyterrier.java.init() once, to fetch its jar")
+    for name in ("bm25s", "pyterrier")[: 1 + has_jar]:
+        peer = partial(python, "benchmarks.peers", name, folder)
+        theirs, ours = in_turn(rounds, peer, partial(_afresh, bench, folder))
+        _compare(bench, name, theirs, ours, 0.03)  # their tokenizers are their own
     return ours[0]
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from math import ceil, fsum, prod, sqrt
+from functools import cache, cached_property, lru_cache
+from math import ceil, fsum, log, prod, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -380,18 +380,23 @@ def _exact_tail(sizes: Values, counts: Counts, observed: float) -> float:
     sums, chances = np.zeros(1), np.ones(1)
     for size, count in zip(sizes[1:], counts[1:], strict=True):
         sums = np.add.outer(sums, size * (2 * np.arange(count + 1) - count)).ravel()
-        chances = np.outer(chances, _coin_tosses(count)).ravel()
+        chances = np.outer(chances, np.exp(_log_tosses(count))).ravel()
     most_minus = np.floor((counts[0] - (observed - sums) / sizes[0]) / 2).astype(int)
-    reach, at_most = most_minus >= 0, np.cumsum(_coin_tosses(counts[0]))
+    reach, at_most = most_minus >= 0, np.cumsum(np.exp(_log_tosses(counts[0])))
     return float(chances[reach] @ at_most[np.minimum(most_minus[reach], counts[0])])
 
 
-def _coin_tosses(count: int) -> Values:
-    """The chance of 0, 1, … heads."""
+@lru_cache(maxsize=1024)
+def _log_tosses(count: int) -> Values:
+    """The log of the chance of 0, 1, … heads."""
     heads = np.arange(1, count + 1)
-    ways = np.append(0, np.cumsum(np.log((count + 1 - heads) / heads)))
-    chances: Values = np.exp(ways - count * np.log(2))
-    return chances
+    ways: Values = np.append(0, np.cumsum(np.log((count + 1 - heads) / heads)))
+    return ways - count * log(2)
+
+
+@cache
+def _shuffled(seed: int, size: int) -> Counts:
+    return np.random.default_rng(seed).permutation(size)
 
 
 def _sampled_tail(sizes: Values, counts: Counts, observed: float) -> float:
@@ -404,11 +409,16 @@ def _sampled_tail(sizes: Values, counts: Counts, observed: float) -> float:
     target = min(observed, float(sizes @ counts - sizes.min() / 2))
     for _ in range(40):  # Newton's method on a concave function, from below: it cannot overshoot
         mean = np.tanh(lean * sizes)
-        lean += (target - (counts * sizes) @ mean) / ((counts * sizes**2) @ (1 - mean**2))
-    random = np.random.default_rng(0)
-    sums = np.zeros(DRAWS)
-    for size, count in zip(sizes, counts, strict=True):
-        plus = random.binomial(count, (1 + np.tanh(lean * size)) / 2, DRAWS)
-        sums += size * (2 * plus - count)
+        step = (target - (counts * sizes) @ mean) / ((counts * sizes**2) @ (1 - mean**2))
+        lean += step
+        if step < 1e-4 * lean:
+            break
     log_cosh = np.logaddexp(lean * sizes, -lean * sizes) - np.log(2)
+    sums = np.zeros(DRAWS)
+    for n, (size, count) in enumerate(zip(sizes, counts, strict=True)):
+        # As a Latin hypercube: each sum in just its share of the draws, in a shuffled order.
+        own = size * np.arange(-count, count + 1, 2)
+        chances = np.exp(_log_tosses(count) + lean * own - count * log_cosh[n])
+        ends = np.rint(np.cumsum(chances) * (DRAWS / chances.sum())).astype(int)
+        sums += np.repeat(own, np.diff(ends, prepend=0)).take(_shuffled(n, DRAWS))
     return float(np.exp(counts @ log_cosh - lean * sums[sums >= observed]).sum() / DRAWS)

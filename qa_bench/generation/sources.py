@@ -54,7 +54,7 @@ def choose_sources(index: Index, seed: int, most: int, dropped: Counter[str]) ->
     """In steps of the golden ratio, so that however few are taken they are spread evenly."""
     draws, size, seen = Random(seed), len(index), Repeats()
     step = next(n for n in count(round(size * 0.618034)) if gcd(n, size) == 1)
-    start, usable = draws.randrange(size), []
+    start, usable = draws.randrange(size), list[tuple[int, Passage]]()
     places = [(start + n * step) % size for n in range(min(size, 20 * most))]
     for place, passage in zip(places, index.passages(places), strict=True):
         letters = sum(map(str.isalpha, passage.text)) / max(len(passage.text), 1)
