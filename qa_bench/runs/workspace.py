@@ -44,7 +44,7 @@ class Workspace:
 
     def begun(self, system: str, name: str | None) -> Path:
         """It exists from when a system with unseen inputs is asked for until a run is saved."""
-        return self.unfinished(digest(["begun", system, name]))
+        return self.cache.root / "begun" / digest([system, name])[:12]
 
     def run_folder(self, name: str) -> Path:
         return self.runs / folder_name(name)

@@ -14,6 +14,7 @@ from qa_bench.exam import Exam, Option, Question
 from qa_bench.exams.datasets import load_exam
 from qa_bench.exams.formats import holds_exam
 from qa_bench.exams.formats.json_records import canonical_lines
+from qa_bench.files.archives import unpacked
 from qa_bench.files.options import ReadOptions
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -50,7 +51,7 @@ def test_a_public_layout_needs_no_flag(name, write):
     assert rights(exam) == CASES[name]["right"]
     assert CASES[name].get("context", "") in exam.questions[0].context
     assert bool(exam.questions[0].context) == ("context" in CASES[name])
-    assert holds_exam(FIXTURES / "cases/exams" / name)
+    assert holds_exam(unpacked(FIXTURES / "cases/exams" / name))
     again = load_exam(write("".join(canonical_lines(exam)), "again.jsonl"))
     assert replace(again, name=exam.name, split=exam.split) == exam
 

@@ -8,19 +8,19 @@ import sys
 import threading
 import time
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 import pytest
 
-from qa_bench.experiment.cluster import environment, worker_fault
 from qa_bench.experiment.running import open_executor
 from qa_bench.runs.request import Request
 from qa_bench.runs.store import find_runs
 from qa_bench.runs.workspace import Workspace
 
-needs_dask = pytest.mark.skipif(not find_spec("distributed"), reason='needs the "dask" extra')
+pytest.importorskip("distributed")
+from qa_bench.experiment.cluster import environment, worker_fault
+
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 
 SYSTEMS = """
@@ -151,7 +151,6 @@ def listeners(pids):
     return {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
 
 
-@needs_dask
 def test_a_cluster_gives_the_local_scores(cli, cluster, study):
     address, processes = cluster
     Path("weight.txt").write_text("3")
@@ -167,7 +166,6 @@ def test_a_cluster_gives_the_local_scores(cli, cluster, study):
     assert listeners(process.pid for process in processes) == {"127.0.0.1"}
 
 
-@needs_dask
 @pytest.mark.parametrize(
     "head",
     ['[exams.starter]\nsplits = "dev"\n', "[exams.starter]\nlimit = 10\n"],
@@ -180,7 +178,6 @@ def test_batches_and_runs_proceed_side_by_side(cli, cluster, study, head):
     assert {int(file.name) for file in Path("met").iterdir()} == {p.pid for p in processes[1:]}
 
 
-@needs_dask
 def test_a_fault_is_tried_again_and_a_mistake_fails_its_own_run(cli, cluster, study):
     Path("flaw").touch()
     words = study('"mine.py:Broken"', '"mine.py:Flaky"', '"mine.py:Differs"')
@@ -190,7 +187,6 @@ def test_a_fault_is_tried_again_and_a_mistake_fails_its_own_run(cli, cluster, st
     assert not Path("flaw").exists()
 
 
-@needs_dask
 def test_workers_of_another_environment_are_refused_at_the_start(cli, cluster, study, monkeypatch):
     monkeypatch.setattr(
         import_module("qa_bench.experiment.cluster"),
@@ -201,7 +197,6 @@ def test_workers_of_another_environment_are_refused_at_the_start(cli, cluster, s
     assert "and this command has 0" in errors and not Path("indexes").exists()
 
 
-@needs_dask
 def test_ctrl_c_ends_the_command_and_its_threads(cli, cluster, study, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -248,7 +243,6 @@ def press_ctrl_c(process):
     return errors
 
 
-@needs_dask
 def test_ctrl_c_ends_a_command_that_waits_for_anothers_lock(cluster, study):
     words = study('"mine.py:Stuck"')
     first = interruptible(*words)
@@ -261,7 +255,6 @@ def test_ctrl_c_ends_a_command_that_waits_for_anothers_lock(cluster, study):
         press_ctrl_c(first)
 
 
-@needs_dask
 @pytest.mark.parametrize("busy", [False, True], ids=["starting", "busy"])
 def test_ctrl_c_ends_spawned_workers_quietly(study, busy):
     process = interruptible(*study('"mine.py:Stuck"'), "--executor", "dask")
@@ -271,7 +264,6 @@ def test_ctrl_c_ends_spawned_workers_quietly(study, busy):
     assert [line for line in press_ctrl_c(process).splitlines() if "Scoring on" not in line] == []
 
 
-@needs_dask
 def test_a_worker_killed_in_mid_run_changes_no_score(cli, own_cluster, study):
     address, processes = own_cluster
     words = study('"mine.py:Dies"')
@@ -282,7 +274,6 @@ def test_a_worker_killed_in_mid_run_changes_no_score(cli, own_cluster, study):
     assert trec_files("far") == trec_files("near")
 
 
-@needs_dask
 def test_without_a_scheduler_workers_are_spawned_on_loopback_and_end(workspace, monkeypatch):
     monkeypatch.setattr(import_module("qa_bench.experiment.cluster"), "_MOST_LOCAL_WORKERS", 1)
     before = set(psutil.Process().children())

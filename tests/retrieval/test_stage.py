@@ -72,11 +72,11 @@ def test_a_ranking_is_each_passage_by_its_best_score_from_anserini(files, query,
     assert topic == f"q%201\t{texts[0]}" + " wood" * (query == "options")
 
 
-def test_no_system_may_read_a_search_for_the_answer(files):
+def test_no_system_may_read_a_search_for_the_answer(files, faulty):
     qb.retrieve("lucene", "exam", settings={"query": "answer"}, name="peek")
     for system, settings in [
         ("lucene", {"query": "answer"}),
-        ("reader", {"retriever": "peek"}),
+        ("reader", {"retriever": "peek", "model": "m", "endpoint": faulty.address}),
         ("lucene", {"retriever": "runs/peek/run.trec"}),
         ("fusion", {"members": ["lucene query=answer"], "method": "sum"}),
     ]:
