@@ -23,6 +23,9 @@ from qa_bench.files.text import WORKBOOK, kind_of
 from qa_bench.files.writing import check_output, csv_text, unguard, write_file
 from qa_bench.progress import log
 
+RETRIEVED = re.compile(r"retrieved(context|passage)s?|contexts|retrievalcontext")
+"""The header of what a system read, as Ragas and DeepEval have it."""
+
 
 class Line(NamedTuple):
     place: str
@@ -50,7 +53,7 @@ def sheet_rows(
     header = list(dict.fromkeys(name for _, record in records for name in record))
     if len(header) > MAX_COLUMNS:
         raise QABenchError(f"{path} has over {MAX_COLUMNS:,} different fields, the limit.")
-    return [("line 1", header), *((at, [_cell(r.get(h)) for h in header]) for at, r in records)]
+    return [("line 1", header), *((at, [_cell(r.get(h), h) for h in header]) for at, r in records)]
 
 
 def read_sheet(path: Path, unnamed: str = "") -> list[Line]:
@@ -84,7 +87,9 @@ def _id_row(head: list[Row]) -> int | None:
     return None
 
 
-def _cell(value: object) -> str:
+def _cell(value: object, header: str = "") -> str:
+    if value is not None and RETRIEVED.fullmatch(word(header)):
+        return json.dumps(value) if isinstance(value, list) else str(value)
     items = value if isinstance(value, list) else [value]
     return ";".join(str(item).strip() for item in items if item is not None)
 

@@ -64,7 +64,7 @@ def import_runs(
             f"{file} holds {len(systems)} systems, each named after its column. Leave out --name "
             f"and --label, or choose one, as in --take {shlex.quote(systems[0].system)}."
         )
-    if (evidence or index) and not systems[0].passages:
+    if (evidence or index) and not (systems[0].passages or systems[0].evidence):
         raise QABenchError(f"{file} ranks no passages, so leave out --evidence and --index.")
     flags = {
         "--dataset": dataset.name if isinstance(dataset, Exam) else dataset,
@@ -90,8 +90,9 @@ def import_runs(
     for run in runs:
         check_name(workspace, run.name, run.manifest.identity, force)
     opened = resolve_index(workspace, index) if index else None
+    runs = [with_gold(r, opened, workspace.cache) if r.hits or r.evidence else r for r in runs]
     if systems[0].passages:
-        (run,) = runs = [with_gold(run, opened, workspace.cache) for run in runs]
+        (run,) = runs
         ranked, judged_ids = (
             [*chain(*map(dict, own.values()))] for own in (run.rankings, run.qrels)
         )
@@ -185,7 +186,9 @@ def _runs(answers: Answers, exam: Exam, shared: Manifest, name: str | None) -> I
         for id_, own in (answers.epochs[0].items() if answers.passages else ())
     }
     hashes = [_hash(scores, answers.ranked) for scores in epochs]
-    hashes = [digest([hits, answers.texts])] if hits or answers.texts else hashes
+    hashes = (
+        [digest([hits or answers.evidence, answers.texts])] if hits or answers.texts else hashes
+    )
     several = len(epochs) > 1
     for epoch, (listed, scores) in enumerate(zip(answers.epochs, epochs, strict=True), 1):
         # Two systems of one sheet may give the same answers, and are two rows all the same.
@@ -209,6 +212,7 @@ def _runs(answers: Answers, exam: Exam, shared: Manifest, name: str | None) -> I
             "origin": digest(hashes) if several else None,  # the epochs of one log are averaged
             "sets": not answers.ranked and are_sets(exam, answers.epochs),
             "ranked": answers.ranked,
+            "unseen": bool(answers.evidence),
             "ceiling": answers.system.endswith(GOLD_TAG),
             "used_key": answers.system.endswith(KEY_TAG),
             "stage": "retrieval" if answers.passages else "answers",
@@ -217,7 +221,9 @@ def _runs(answers: Answers, exam: Exam, shared: Manifest, name: str | None) -> I
         }
         manifest, suffix = shared.model_copy(update=update), f"-epoch{epoch}" * (epoch > 1)
         own_name = default_name(manifest) if name is None else name + suffix
-        yield Run(own_name, manifest, exam, scores, texts=answers.texts, hits=hits)
+        yield Run(
+            own_name, manifest, exam, scores, answers.evidence, texts=answers.texts, hits=hits
+        )
 
 
 @lru_cache(maxsize=1024)

@@ -36,6 +36,8 @@ class Answers:
     caveats: Sequence[str] = ()
     texts: Mapping[str, str] = field(default_factory=dict)
     """Written answers."""
+    evidence: Mapping[str, Any] = field(default_factory=dict)
+    """The passages that it read for them."""
 
 
 @dataclass(frozen=True, slots=True)

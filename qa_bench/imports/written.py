@@ -8,14 +8,15 @@ from pathlib import Path
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
-from qa_bench.exams.draft import FlawError, as_references, quoted
+from qa_bench.exams.draft import FlawError, as_references, literal, quoted
 from qa_bench.exams.headers import find_column, word
 from qa_bench.exams.keys import plain
-from qa_bench.exams.sheets import read_sheet, sheet_rows, truth
+from qa_bench.exams.sheets import RETRIEVED, read_sheet, sheet_rows, truth
 from qa_bench.files.delimited import HEAD, Row
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
 from qa_bench.files.writing import unguard
 from qa_bench.imports.answers import Answers, ById
+from qa_bench.retrieval.foreign import as_hits, listed_passages
 from qa_bench.run import Run
 
 _OURS = re.compile(
@@ -79,7 +80,7 @@ def read_written(
     }
     if not kept:
         raise QABenchError(f"{path} has no column of a system's answers. Name one with --take.")
-    answers = []
+    answers, contexts = [], [n for n, name in enumerate(names) if RETRIEVED.fullmatch(word(name))]
     for (system, column), texts in kept.items():
         header = (
             ""
@@ -87,9 +88,12 @@ def read_written(
             else names[column]
         )
         name = f"{system} {header}".strip()
-        answers.append(
-            Answers(name or stem, [{id_: {} for id_ in texts}], column=name, texts=texts)
-        )
+        alone = contexts and sum(other == system for other, _ in kept) == 1
+        cells_read = found[system, contexts[0]].items() if alone else ()
+        read = {id_: listed_passages(as_hits(literal(cell) or [])) for id_, cell in cells_read}
+        listed = [{id_: dict[str, float]() for id_ in texts}]
+        evidence = {id_: {"passages": own} for id_, own in read.items()}
+        answers.append(Answers(name or stem, listed, column=name, texts=texts, evidence=evidence))
     return answers
 
 

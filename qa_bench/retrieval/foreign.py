@@ -9,6 +9,7 @@ from typing import Any
 from qa_bench.errors import QABenchError
 from qa_bench.files.hashing import digest
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
+from qa_bench.run import PassageEvidence
 
 _TEXT = ("text", "contents", "content", "page_content", "pageContent", "passage", "chunk", "body")
 _ID = ("id", "docno", "doc_id", "docid", "_id", "passage_id", "chunk_id")
@@ -56,6 +57,11 @@ def as_hits(items: Any) -> list[Hit]:
         items = [items]
     listed = items.items() if isinstance(items, Mapping) else items or ()
     return [_hit(item, rank) for rank, item in enumerate(listed, 1)]
+
+
+def listed_passages(hits: Sequence[Hit]) -> list[PassageEvidence]:
+    """Their scores may be distances, so their order stands."""
+    return [{"id": hit.id, "text": hit.text, "source": hit.source, "scores": {}} for hit in hits]
 
 
 def _hit(item: Any, rank: int) -> Hit:

@@ -14,7 +14,7 @@ from qa_bench.models.http import GO_ON, Address, Client, Fields, HttpSettings
 from qa_bench.models.kept_replies import KeptReplies, Record
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.progress import log
-from qa_bench.retrieval.foreign import as_hits
+from qa_bench.retrieval.foreign import as_hits, listed_passages
 from qa_bench.run import FAILED, UNANSWERED, Scored
 from qa_bench.settings import Settings
 from qa_bench.systems.runner import Runner
@@ -102,10 +102,7 @@ class Service(Runner):
             evidence[UNANSWERED] = f'it gave the status {record["status"]} ("{said}").'
             return Scored(None, evidence, {UNANSWERED: 1, FAILED: 1})
         if settings.passages:
-            # Its scores may be distances, so its order stands.
-            evidence["passages"] = [
-                {"id": hit.id, "text": hit.text, "source": hit.source, "scores": {}} for hit in hits
-            ]
+            evidence["passages"] = listed_passages(hits)
         if text is None or isinstance(text, dict | list):
             evidence[UNANSWERED] = f'answer={settings.answer} finds no text in the reply "{said}".'
             return Scored(None, evidence, {UNANSWERED: 1})

@@ -4,6 +4,7 @@ import csv
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import qa_bench as qb
@@ -152,3 +153,23 @@ def test_a_reader_behind_an_endpoint_writes_its_answer(workspace, faulty):
 def test_a_local_model_answers_from_the_passages(workspace, system, settings):
     pytest.importorskip("sentence_transformers")
     assert qb.evaluate(qb.run(system, ASKED, index=FACTS, settings=settings))["EM"] == 1
+
+
+@pytest.mark.parametrize("name", ["ragas.jsonl", "ragas.csv"])
+def test_ragas_answers_import_with_the_passages_that_they_read(cli, name):
+    facts = ["The mill; a tall one; stands by the weir.", "The forge stands on the green."]
+    frame = pd.DataFrame(
+        {
+            "user_input": ["Where is the mill?", "Where is the forge?"],
+            "reference": ["by the weir", "on the green"],
+            "reference_contexts": [facts[:1], facts[1:]],
+            "retrieved_contexts": [facts, facts[:1]],
+            "response": ["By the weir.", "By the weir."],
+            "latency_ms": [120, 140],
+        }
+    )
+    csv_or_json = frame.to_csv() if name.endswith("csv") else frame.to_json(None, orient="records")
+    Path(name).write_text(csv_or_json)
+    found = json.loads(cli("import", name, "--dataset", name, "--json").stdout)
+    assert (found["accuracy"], found["retrieval"]["recall"]) == (0.5, 0.5)
+    assert found["retrieval"]["misses"] == {"none": 1} and "systems" not in found
