@@ -122,3 +122,12 @@ def test_slices_by_a_sheet_and_a_list_of_ids(cli):
     parts = first["slices"]["level"]
     assert {name: part["questions"] for name, part in parts.items()} == {"hard": 30, "the rest": 50}
     assert all(parts["hard"][name] == only[name] for name in ("accuracy", "ci", "p"))
+
+
+@pytest.mark.parametrize("field", ["text", "label"])
+def test_an_options_text_may_look_like_a_label(workspace, field):
+    options = [["B", "A", "AB", "O"], ["AA", "Aa", "aa"], ["Co", "CO"], ["ice", "air"]]
+    exam = [{"stem": f"Which {n}?", "options": own, "answer": "B"} for n, own in enumerate(options)]
+    exam = qb.load_exam(exam, reading=qb.ReadOptions(answer_as="label"))
+    run = qb.run(lambda question: getattr(question.options[1], field), exam)
+    assert qb.evaluate(run)["accuracy"] == 1

@@ -100,13 +100,19 @@ def retrieve(
     split: str | None = None,
     *,
     settings: Values = None,
-    hits: int = 100,
+    hits: int | None = None,
+    measures: str | Sequence[str] = (),
     **options: Any,
 ) -> Run:
-    """Rank passages for each question, and save the rankings as a run. `options` are `run`'s."""
-    return run(
-        "retrieve", dataset, split, settings=_retrieving(retriever, hits, settings), **options
-    )
+    """Rank passages for each question, and save the rankings as a run. `options` are `run`'s.
+
+    `hits` is by default 100, or as deep as the `measures` look.
+    """
+    from qa_bench.evaluation.measures import check_measures, hits_for
+
+    check_measures(listed(measures))
+    own = _retrieving(retriever, hits_for(listed(measures)) if hits is None else hits, settings)
+    return run("retrieve", dataset, split, settings=own, **options)
 
 
 def search(

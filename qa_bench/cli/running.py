@@ -111,11 +111,7 @@ def retrieve(json: bool = False, measures: Sequence[str] = (), **given: Any) -> 
 
     qa-bench retrieve --dataset scifact/ --retriever rm3 --measure nDCG@10
     """
-    from qa_bench.evaluation.measures import check_measures, hits_for
-
-    check_measures(measures)
-    given.setdefault("hits", hits_for(measures))
-    put_runs(made := qb.retrieve(**given), json, measures, cached=made.cached)
+    put_runs(made := qb.retrieve(measures=measures, **given), json, measures, cached=made.cached)
     return ["leaderboard", *f.typed(f.MEASURE, {"measures": list(measures)})]
 
 

@@ -16,7 +16,7 @@ from qa_bench.corpus.source import WORDS, Block, NoTextError, Record, Source
 from qa_bench.corpus.splitting import count_words, document, pieces, sentences, unwrap
 from qa_bench.files.limits import MAX_MARKDOWN_DEPTH
 from qa_bench.files.markup import HEADINGS, as_typed, html_blocks
-from qa_bench.files.text import lines, open_text
+from qa_bench.files.text import lines, open_text, raised
 from qa_bench.progress import log
 
 _FINISHED = re.compile(r"[.!?。！？…।؟][\"'”’»)\]」』）]*\Z")
@@ -30,6 +30,7 @@ _TEMPLATING = r"""
   | \{\{[<%] [^{}]*? [>%]\}\} | \{%[^{}]*?%\}       # Hugo's shortcodes and Liquid's tags
   | \{: [^{}\n]*+ \} | [ ]\{\#[\w-]++\}$            # Kramdown's attributes, and a heading's id
   | ^[ \t]*+ (?: :{3,}+ [ ]? \{?[\w-]*+\}? | [!?]{3}\+?[ ][\w-]++ ) | \[![A-Z]++\]  # call-outs
+  | ^\[\^[\w-]++\]:                                 # a footnote, which would pass for a link
   | ^import\ (?:[\w*, ]*+(?:\{[^{}]*+\}\ )?(?:from\ )?)["'][^"'\n]++["'];?$
 """
 _BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
@@ -42,6 +43,7 @@ _ADORNMENT = r"(?:={3,}+|-{3,}+|~{3,}+|\^{3,}+|\*{3,}+|\#{3,}+|\+{3,}+|\"{3,}+|'
 _RST_BLOCK = re.compile(
     rf"^(?:{_ADORNMENT} *\n)?(?P<heading> *+\S.*+)\n{_ADORNMENT} *$|(?:^[^\S\n]*+\S.*+\n?)++", re.M
 )
+_RST_NAME = re.compile(r"^\.\. (\|[^|\n]{1,80}\|) replace:: (.{1,200})$", re.M)
 # The group of each kind of markup, where it has one, is the text that it shows.
 _RST_MARKUP = re.compile(
     r"""^[ \t]*+ \.\.\ (?: _.*+ | (?:\|.*?\|\ )?(?:image|figure|include|literalinclude|toctree|index
@@ -51,7 +53,7 @@ _RST_MARKUP = re.compile(
       | ``(.{1,500}?)``
       | (?::[\w:-]{1,40}:)? `[~!]? ([^`]{1,500}?) (?:\s<[^<>`]++>)? `_{0,2}   # a role or a link
       | (?<![\w*]) \*\*?+([^\s*][^*]{0,500})\*\*?+ (?!\w)
-      | (?<=:):$""",
+      | (?<=:):$ | \\[ ]""",
     re.M | re.X,
 )
 
@@ -213,6 +215,10 @@ def _inline_html(token: Any, parser: Any, tags: set[str]) -> str:
 @document
 def read_rst(source: Source) -> Iterator[Block]:
     """Not by docutils, which drops the body of each directive that only Sphinx knows."""
-    for match in _RST_BLOCK.finditer(source.text()):
-        text = _RST_MARKUP.sub(lambda m: "".join(m.groups("")), match["heading"] or match[0])
+    names = dict(_RST_NAME.findall(typed := source.text()))
+    for match in _RST_BLOCK.finditer(typed):
+        text = _RST_NAME.sub("", match["heading"] or match[0])
+        text = re.sub(r"\|[^|\n]{1,80}\|", lambda name: names.get(name[0], name[0]), text)
+        text = re.sub(r":sup(?:erscript)?:`([^`]{1,80})`", lambda m: raised(m[1]), text)
+        text = _RST_MARKUP.sub(lambda m: "".join(m.groups("")), text)
         yield Block(text, "heading" if match["heading"] else "text", "", match.start(), match[0])

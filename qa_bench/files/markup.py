@@ -23,7 +23,7 @@ _OPENING = re.compile(r"<(?:([a-zA-Z][\w:-]*+)[^<>]*+>|(?!/[^<>]*+>|![-a-zA-Z\[]
 _OPERATORS = set("=+-−–×÷·⋅±<>≤≥≈≠≡∝→←↔⟶⇌")
 _INVISIBLE = dict.fromkeys(map(ord, "\u2061\u2062\u2063\u2064\u200b\xad"))
 _RUNS_ON = re.compile(r"\d\0\d|[/^_√].*\0|\0[\^_]|/|[a-z]{3}")
-_ONE_TERM = re.compile(r"[-−–+]?(?:\w|\.\d)*[-−–+°′*]?|\([^()]*\)|.")
+_ONE_TERM = re.compile(r"[-−–+]?(?:(?:\.?\d)*|[^\W\d]\w*)[-−–+°′*]?|\([^()]*\)|.")
 
 
 class TooDeepError(QABenchError):
@@ -69,6 +69,7 @@ class Walker:
         self._blocks: list[tuple[str, str]] = []
         self._open: list[tuple[str, Mapping[str, str]]] = []
         self._hidden = self._math = self._pre = 0
+        self._scripted = False
         # The block's text so far, and above it the parts of each open script or piece of MathML.
         self._parts: list[list[str]] = [[]]
 
@@ -100,7 +101,7 @@ class Walker:
             self._parts[-1].append(f" {formula} " if "display" in attributes else formula)
         elif tag in ("sup", "sub"):
             text = "".join(self._parts.pop())
-            before = "".join(self._parts[-1][-2:])
+            before, self._scripted = "".join(self._parts[-1][-2:]), True
             self._parts[-1].append(_above(text) if tag == "sup" else _below(before, text))
         elif tag in _BLOCKS:
             self._pre -= tag == "pre"
@@ -110,6 +111,10 @@ class Walker:
         if self._hidden:
             return
         if not self._math:
+            last = "".join(self._parts[-1][-1:])
+            if text[:1].isalnum() and self._scripted and re.fullmatch(r"[_^].*\w", last):
+                text = f" {text}"  # or log_2 8 would be log_28
+            self._scripted = False
             self._parts[-1].append(text if self._pre else unbroken(text))
         elif (text := text.translate(_INVISIBLE)).strip(" \t\n") or self._open[-1][0] == "mtext":
             self._parts[-1].append(text.replace("\n", " "))
@@ -140,17 +145,17 @@ def _above(text: str) -> str:
     """10³ and x^n, but 1st, Acme® and a footnote's [2]."""
     if re.fullmatch(r"[\d\s,+−–-]*|st|nd|rd|th|e|er|re|o|a|TM|\W+|\[.*\]", text):
         return raised(text)
-    return f"^{_term(text)}"
+    return f"^{term(text)}"
 
 
 def _below(before: str, text: str) -> str:
     """H2O and Vmax, as people type them, but x_1 and 101_2."""
-    if not text.strip() or re.search(r"(?:[A-Z][a-z]?|[)\]])\Z", before[-2:]):
+    if not text.strip() or re.search(r"(?:[A-Z][a-z]?|[)\]/⁄])\Z", before[-2:]):
         return text
-    return f"_{_term(text)}"
+    return f"_{term(text)}"
 
 
-def _term(text: str) -> str:
+def term(text: str) -> str:
     """In brackets, unless it reads as one thing without them."""
     return text.strip() if _ONE_TERM.fullmatch(text.strip()) else f"({text.strip()})"
 
@@ -160,25 +165,25 @@ def _formula(tag: str, attributes: Mapping[str, str], parts: list[str]) -> str:
     match tag, parts:
         case "mfrac", [top, bottom]:
             ruled = not re.fullmatch(r"0[a-z]*", attributes.get("linethickness", ""))
-            return f"{_term(top)}{'/' if ruled else ' choose '}{_term(bottom)}"
+            return f"{term(top)}{'/' if ruled else ' choose '}{term(bottom)}"
         case "mover" | "munder", [base, mark] if not re.search(r"[^\Wˆˇ_]", mark):
             return base + mark.strip()
         case "msup", [base, mark] if mark.strip() in ("°", "′", "″", "'", "∘"):
             return base + mark.strip()
         case "msup" | "mover", [base, above]:
-            return f"{_term(base)}^{_term(above)}" if above.strip() else base
+            return f"{term(base)}^{term(above)}" if above.strip() else base
         case "msub" | "munder", [base, below]:
             return base + _below(base, below)
         case "msubsup" | "munderover", [base, below, above]:
-            return f"{base}{_below(base, below)}^{_term(above)}"
+            return f"{base}{_below(base, below)}^{term(above)}"
         case "mmultiscripts", [base, *scripts]:
             # Pairs of scripts that follow the base, then one lone element, then those before it.
             at = len(scripts) - 3 if len(scripts) % 2 else len(scripts)
             return _row([_scripts(scripts[at + 1 :]), base + _scripts(scripts[:at])])
         case "msqrt", _:
-            return f"√{_term(_row(parts))}"
+            return f"√{term(_row(parts))}"
         case "mroot", [base, degree]:
-            return f"{_term(base)}^(1/{_term(degree)})"
+            return f"{term(base)}^(1/{term(degree)})"
         case "mfenced", _:
             between = attributes.get("separators", ",")[:1] + " "
             return attributes.get("open", "(") + between.join(parts) + attributes.get("close", ")")
@@ -195,7 +200,7 @@ def _formula(tag: str, attributes: Mapping[str, str], parts: list[str]) -> str:
 
 def _scripts(scripts: list[str]) -> str:
     pairs = zip(cycle("_^"), scripts)
-    return "".join(mark + _term(script) for mark, script in pairs if script.strip())
+    return "".join(mark + term(script) for mark, script in pairs if script.strip())
 
 
 def _row(parts: list[str]) -> str:

@@ -14,11 +14,13 @@ from lxml.etree import Element, XMLParser, XMLSyntaxError, fromstring
 from qa_bench.errors import QABenchError
 from qa_bench.files.archives import ZIP_ERRORS, open_member
 from qa_bench.files.limits import MAX_WORD_XML
+from qa_bench.files.markup import term
 from qa_bench.files.text import check_expansion, raised
 
 PICTURE = "[picture]"
 
 _LEVELS = 9
+_OFF = ("0", "false", "off")
 _ROMAN = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _LETTERED = ("lowerLetter", "upperLetter", "russianLower", "russianUpper")
 _CHARACTERS = {
@@ -26,12 +28,19 @@ _CHARACTERS = {
     **dict.fromkeys(["br", "cr"], "\n"),
     **dict.fromkeys(["tab", "ptab"], "\t"),
     "noBreakHyphen": "-",
-    "sym": "\ufffd",
 }
+# The Symbol font's letters and usual signs, by their places in it.
+_SYMBOLS = dict(
+    zip(
+        "abgdezhqiklmnxoprstufcywGDQLXPSFYW\xa3\xb3\xb0\xb1\xb4\xb8\xb9\xbb\xae\xa5\xd6\xd7-",
+        "αβγδεζηθικλμνξοπρστυφχψωΓΔΘΛΞΠΣΦΨΩ≤≥°±×÷≠≈→∞√·−",
+        strict=True,
+    )
+)
 # Properties, tracked deletions, a second copy for older programs, and phonetic hints.
 _UNSEEN = {"pPr", "rPr", "del", "moveFrom", "Fallback", "rt"}
 # The parts of an equation, which would otherwise run together: 1/2 as 12.
-_EQUATION = {"num": "{}/", "den": "{}", "sup": "^{}", "sub": "_{}", "rad": "√{}"}
+_EQUATION = {"num": "{}/", "den": "{}", "sup": "^{}", "sub": "_{}"}
 
 
 def word_lines(path: Path) -> list[str]:
@@ -105,10 +114,20 @@ def _text(element: Any) -> str:
         return str(element.text or "").replace("\n", " ")
     if tag in _CHARACTERS:
         return _CHARACTERS[tag]
-    struck = element.find("{*}rPr/{*}strike") if tag == "r" else None
-    if struck is not None and _attribute(struck) not in ("0", "false", "off"):
+    if tag == "sym":
+        sign = _SYMBOLS.get(chr(int(_attribute(element, "char")[-2:] or "0", 16)))
+        return sign if sign and _attribute(element, "font") == "Symbol" else "\ufffd"
+    marks = element.iterfind("{*}rPr/*") if tag == "r" else ()
+    if any(_tag(m) in ("strike", "vanish") and _attribute(m) not in _OFF for m in marks):
         return ""
-    text = "".join(map(_text, element))
+    parts = [(_tag(child), _text(child)) for child in element]
+    text, named = "".join(own for _, own in parts), dict(parts)
+    if tag == "rad":
+        base, degree = term(named.get("e", "")), named.get("deg")
+        return f"{base}^(1/{term(degree)})" if degree else f"√{base}"
+    if tag == "nary":
+        limits = named.get("sub", "") + named.get("sup", "")
+        return f"{_value(element, 'naryPr', 'chr') or '∫'}{limits} {named.get('e', '')}"
     if tag == "d":
         ends = [element.find(f"{{*}}dPr/{{*}}{end}Chr") for end in ("beg", "end")]
         left, right = (x if e is None else _attribute(e) for e, x in zip(ends, "()", strict=True))
@@ -116,7 +135,7 @@ def _text(element: Any) -> str:
     if tag == "f" and element.getnext() is not None:
         return f"({text})"
     if tag in _EQUATION and text:
-        return _EQUATION[tag].format(text if text.isalnum() else f"({text})")
+        return _EQUATION[tag].format(term(text))
     is_raised = tag == "r" and _value(element, "rPr", "vertAlign") == "superscript"
     return raised(text) if is_raised else text
 

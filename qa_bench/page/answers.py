@@ -44,6 +44,7 @@ class Answer:
             shown["text"] = run.texts[id_]
         if explain and ("passages" in shown or id_ in run.rankings):
             shown = {"passages": [], "depth": len(self._places), **shown, **self._gold()}
+            shown |= {"isRanking": True} if run.task == "retrieval" else {}
         return shown
 
     @cached_property

@@ -18,7 +18,7 @@ from qa_bench.evaluation.slices import WEAK_POINTS, Slice, standard_slices
 from qa_bench.evaluation.statistics import Score
 from qa_bench.files.writing import check_output, write_file
 from qa_bench.progress import log
-from qa_bench.report.columns import MEANINGS, marks
+from qa_bench.report.columns import MEANINGS, SIGNS, marks
 from qa_bench.report.table import NOTHING, counted, one_line, p_cell, score_text
 
 if TYPE_CHECKING:
@@ -111,11 +111,13 @@ def shown_slices(board: Board) -> list[Slice]:
 
 def slice_tiles(board: Board, part: Slice) -> Iterator[Tile]:
     """Each row's score on the slice, shaded by its gap from that row's score on the whole."""
+    tests = board.tests(places=part.places)
     for row, whole in scores(board).items():
         if score := board.score(row, places=part.places):
-            gap = score.value - whole.value
-            texts = score_text(score.value, board.lead), score_text(gap, board.lead, signed=True)
-            yield Tile(*texts, max(-1.0, min(1.0, gap / FULL_SHADE)))
+            value, low, high = (score_text(v, board.lead) for v in (score.value, *score.interval))
+            sign = SIGNS[tests[row].sign] if row in tests else ""
+            shade = max(-1.0, min(1.0, (score.value - whole.value) / FULL_SHADE))
+            yield Tile(f"{value} {sign}".strip(), f"{low}–{high}", shade)
         else:
             yield Tile(NOTHING)
 
@@ -172,7 +174,7 @@ def _figures(board: Board) -> Iterator[tuple[str, "Figure"]]:
             for part in parts
         ]
         tiles = [list(slice_tiles(board, part)) for part in parts]
-        caption = "Each slice's score, and its gap\nfrom the system's overall score."
+        caption = "Each slice's score and 95% interval, shaded\nby its gap from the overall score."
         yield "slices", _heat_map(names, labels, tiles, caption)
 
 

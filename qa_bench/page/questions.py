@@ -145,7 +145,11 @@ class Browser:
         short, verdict = self.board.short(row), self.board.verdict(row)
         for step, gap in verdict.gaps.items() if verdict else ():
             if len(gap.places):
-                yield self._list(short, step, STEPS[step], list(map(int, gap.places)), "")
+                about = gap.test and (
+                    f"{short}: {STEPS[step]}. These {gap.test.wins:,} count towards it, and "
+                    f"{gap.test.losses:,} others against it."
+                )
+                yield self._list(short, step, STEPS[step], list(map(int, gap.places)), about or "")
         seeds = list(map(misses, row.runs))
         for kind, name in CAUSES.items():
             ids = {id_ for own in seeds for id_, each in own.items() if each == kind}

@@ -251,9 +251,7 @@ def _notes(boards: Sequence[Board]) -> list[str]:
         largest = max(len(judged_exam([run])) for row in board.rows for run in row.all_runs)
         if largest > len(board.exam):
             size = f"{len(board.exam):,} of {largest:,} questions"
-            notes.append(
-                f"{board.title}: only the {size} that all runs share. Times are of whole runs."
-            )
+            notes.append(f"{board.title}: only {size} are compared. Times are of whole runs.")
     return list(dict.fromkeys(notes))
 
 

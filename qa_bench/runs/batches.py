@@ -98,7 +98,15 @@ def score_questions(job: Job, runner: Runner, questions: Sequence[Question]) -> 
             f"{system} returned {len(given)} answers for {len(questions)} questions. `score` must "
             "return, for each question, a list with one number per option, or a text."
         )
-    answers = [_checked(job, *pair) for pair in zip(questions, given, strict=True)]
+    pairs = list(zip(questions, given, strict=True))
+    said = [(q, each.text if isinstance(each, Scored) else each) for q, each in pairs]
+    # "B" may be a label, and another option's text. The system's other answers say which it gives.
+    by_label = sum(
+        (text in q.labels) - any(text == option.text for option in q.options)
+        for q, text in said
+        if isinstance(text, str)
+    )
+    answers = [_checked(job, *pair, by_label > 0) for pair in pairs]
     counts: Counter[str] = Counter()
     for answer in answers:
         counts.update(answer.counts)
@@ -112,7 +120,7 @@ def score_questions(job: Job, runner: Runner, questions: Sequence[Question]) -> 
     )
 
 
-def _checked(job: Job, question: Question, given: Answer) -> Scored:
+def _checked(job: Job, question: Question, given: Answer, by_label: bool) -> Scored:
     """With finite 32-bit floats for its scores. A text that names an option is a choice of it."""
     given = Scored(text=given) if isinstance(given, str) else given
     answer = given if isinstance(given, Scored) else Scored(given)
@@ -122,7 +130,9 @@ def _checked(job: Job, question: Question, given: Answer) -> Scored:
         texts = [option.text for option in question.options]
         found = find_answer(answer.text, question.labels, texts, sets=job.context.sets)
         scores = found and [float(n in found.chosen) for n in range(len(texts))]
-        counts = {**answer.counts, UNANSWERED: int(not found)}
+        if answer.text in texts and not (by_label and answer.text in question.labels):
+            scores = [float(text == answer.text) for text in texts]
+        counts = {**answer.counts, UNANSWERED: int(not scores)}
         return Scored(
             scores, {**answer.evidence, "reply": answer.text}, counts, None, answer.ranking
         )

@@ -91,7 +91,8 @@ def build_index(workspace: Workspace, request: IndexRequest) -> Index:
             log.log(level, 'The index "%s" already holds these passages.', name)
             return index
         passages, stamp = _read(request), _stamp(request)
-        with atomic_folder(folder, [MANIFEST, f"{LUCENE}/*", f"{POSTINGS}/*"]) as staging:
+        lucenes = (f"{LUCENE}/{name}" for name in ("_*", "*segments*", "write.lock"))
+        with atomic_folder(folder, [MANIFEST, *lucenes, f"{POSTINGS}/*"]) as staging:
             lucene = not request.for_a_run
             count = write_index(staging, passages, language, request.command(), lucene=lucene)
         log.info('Indexed %s passages as "%s".', f"{count:,}", name)

@@ -81,12 +81,12 @@ def test_head_to_head_gives_wins_losses_and_p(report, runs):
     ]
 
 
-def test_slices_give_their_count_score_and_gap(report, runs):
+def test_slices_give_their_count_score_interval_and_test(report, runs):
     assert rows(report(runs), "slices-0")[:4] == [
         "All 40 75.0 50.0",
         "subject",
-        "early 10 100.0 +25.0 100.0 +50.0",
-        "late 30 66.7 -8.3 33.3 -16.7",
+        "early 10 100.0 72.2–100.0 100.0 72.2–100.0",
+        "late 30 66.7 48.8–80.8 33.3 ▼ 19.2–51.2",
     ]
 
 

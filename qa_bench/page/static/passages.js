@@ -27,7 +27,7 @@ function highlighted(passage, stem, option, terms) {
 const cited = ([number, place, grade, score, options]) => ({ number, place, grade, score, options: new Map(options) });
 
 /** Whether the passages are the answer itself, and not what an answer was made from. */
-const isRanking = (answer) => answer.passages && !answer.scores && answer.text === undefined && !answer.refused;
+const isRanking = (answer) => answer.isRanking === true;
 
 function gradeTag({ place, grade }, answer, isApart) {
   if (grade === null) return null;
