@@ -218,7 +218,7 @@ def test_common_compares_on_shared_questions_and_keeps_test_apart(sit, dev, test
     runs = [sit("a", 50), sit("b", 20, part), sit("a", 5, test)]
     found = [(r["system"], r["questions"], r["accuracy"]) for r in records(runs, common=True)]
     assert found == [("b", 20, 1), ("a", 20, 0.5), ("a", 50, 0.1)]
-    assert "only the 20 of 100 questions" in shown(runs, common=True)
+    assert "only 20 of 100 questions" in shown(runs, common=True)
 
 
 def test_common_refuses_exams_that_share_only_their_ids(sit, test):
