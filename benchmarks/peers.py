@@ -90,7 +90,7 @@ def sentence_transformers(folder):
     from sentence_transformers import SentenceTransformer, util
 
     (ids, texts), (queries, qrels) = zip(*documents(folder), strict=True), judged(folder)
-    model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
+    model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
     found = util.semantic_search(model.encode([*queries.values()]), model.encode(texts), top_k=100)
     rows = ({ids[hit["corpus_id"]]: hit["score"] for hit in hits} for hits in found)
     return ndcg(qrels, dict(zip(queries, rows, strict=True)))

@@ -55,7 +55,8 @@ def warn_of_script(texts: Iterable[str], language: str, what: str) -> str | None
     """Warn, and return the warning, if much of the text is in another language's script."""
     if language not in LUCENE_LANGUAGES:
         return None
-    letters = Counter("".join(text[:300] for text in islice(texts, 2000)))
+    start = "".join(text[:300] for text in islice(texts, 2000))
+    letters = Counter(start[:: 1 + len(start) // 50_000])
     scripts: Counter[str] = Counter()
     for letter, count in letters.items():
         if letter.isalpha():

@@ -1,5 +1,6 @@
 """The `qa-bench` command: how it starts, how it reaches a command, and how it ends."""
 
+import atexit
 import gc
 import logging
 import os
@@ -193,4 +194,5 @@ def main() -> None:
         setattr(sys, name, stream)
     _enforce_ctrl_c()
     gc.set_threshold(100_000)  # hits and evidence are millions of small objects with no cycle
+    atexit.register(gc.freeze)  # or Python goes through them all once more as it ends
     app(prog_name="qa-bench")

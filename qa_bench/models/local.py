@@ -27,6 +27,7 @@ from qa_bench.models.pretrained import (
     Model,
     batch_tokens,
     batches,
+    best_device,
     find_model,
     has_head,
     loading,
@@ -90,8 +91,7 @@ class LocalModel(LanguageModel):
         super().__init__(settings, context, decoding)
         self._model, self.name = model, model.name
         self.int8, self.writes = settings.precision == "int8", decoding.expected > 0
-        accelerator = torch.accelerator.current_accelerator(check_available=True)
-        self.device = "cpu" if self.int8 or accelerator is None else accelerator
+        self.device = "cpu" if self.int8 else best_device()
         self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
             model.name, revision=model.commit
         )

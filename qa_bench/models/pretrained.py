@@ -132,6 +132,13 @@ def batches(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
         yield batch
 
 
+def best_device() -> Any:
+    """The GPU, if PyTorch finds one."""
+    import torch
+
+    return torch.accelerator.current_accelerator(check_available=True) or "cpu"
+
+
 def batch_tokens(network: Any) -> int:
     """A CPU is quickest while a batch's states stay in its caches."""
     return 1024 if network.device.type == "cpu" else 8192

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qa_bench.errors import QABenchError
-from qa_bench.models.pretrained import find_model, has_head, loading, speed_up
+from qa_bench.models.pretrained import best_device, find_model, has_head, loading, speed_up
 
 SPAN_MODEL = "distilbert/distilbert-base-cased-distilled-squad"
 _LONGEST, _WINDOW, _STRIDE = 30, 384, 128
@@ -32,7 +32,7 @@ class SpanModel:
                 k.from_pretrained(model.name, revision=model.commit) for k in kinds
             ]
         self._tokenizer, self._network = loaded
-        speed_up(self._network)
+        speed_up(self._network.to(best_device()))
 
     def best(self, stem: str, text: str) -> Span:
         import torch
@@ -48,10 +48,11 @@ class SpanModel:
             return_offsets_mapping=True,
             return_tensors="pt",
         )
+        names, device = self._tokenizer.model_input_names, self._network.device
         with torch.inference_mode():
-            read = self._network(**{key: tokens[key] for key in self._tokenizer.model_input_names})
+            read = self._network(**{key: tokens[key].to(device) for key in names})
         # (windows, starts, ends)
-        scores = read.start_logits[:, :, None] + read.end_logits[:, None, :]
+        scores = read.start_logits.cpu()[:, :, None] + read.end_logits.cpu()[:, None, :]
         inside = torch.tensor([[n == 1 for n in own.sequence_ids] for own in tokens.encodings])
         possible = (inside[:, :, None] & inside[:, None, :]).triu().tril(_LONGEST)
         place = np.unravel_index(int(scores.masked_fill(~possible, -inf).argmax()), scores.shape)

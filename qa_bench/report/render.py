@@ -10,7 +10,6 @@ from qa_bench.files.writing import check_output, csv_text, write_file
 from qa_bench.progress import log
 from qa_bench.report.latex import render_latex
 from qa_bench.report.table import Cell, Table, Value, one_line, record_table
-from qa_bench.report.terminal import render_terminal
 
 
 def format_name(given: str) -> str:
@@ -47,6 +46,12 @@ def export_records(
     else:
         raise QABenchError(f"{file}: name a file that ends in .csv or .jsonl.")
     log.info("Wrote %s.", file)
+
+
+def _terminal(tables: Sequence[Table]) -> str:
+    from qa_bench.report.terminal import render_terminal  # Rich is slow to import
+
+    return render_terminal(tables)
 
 
 def render_csv(tables: Sequence[Table]) -> str:
@@ -103,7 +108,7 @@ def _escape(text: str) -> str:
 
 
 FORMATS: dict[str, Callable[[Sequence[Table]], str]] = {
-    "table": render_terminal,
+    "table": _terminal,
     "markdown": render_markdown,
     "latex": render_latex,
     "csv": render_csv,

@@ -64,9 +64,9 @@ class Engine:
         for stem, options in searches:
             for passages, gains in self._gains(stem, {}):
                 np.add.at(scores, passages, gains)
-            leaders = _leaders(table, k)
+            leaders, bar = _leaders(table, k)
             for option in options or [{}]:
-                found.append(_contenders(scores, leaders, self._gains(option, stem), k))
+                found.append(_contenders(scores, leaders, bar, self._gains(option, stem), k))
             scores.fill(0)
         return self._ranked(found, k)
 
@@ -90,12 +90,11 @@ class Engine:
         span = slice(*postings.starts[term : term + 2].tolist())
         divisors = self._divisors.take(postings.shape_of[span])
 
-        def scores(boost: Any) -> NDArray[np.float64]:
-            weight = boost * self._idf[term]
-            return np.asarray(weight - weight / divisors, np.float64)
-
-        gains = scores(before + boost) if boost else _MATCH * (divisors > 1)
-        found = postings.passages[span].astype(np.intp), gains - scores(before) if before else gains
+        idf = self._idf[term]
+        gains = _scores((before + boost) * idf, divisors) if boost else _MATCH * (divisors > 1)
+        if before:
+            gains -= _scores(before * idf, divisors)
+        found = postings.passages[span].astype(np.intp), gains
         if isinstance(boost, int):  # counts come again, and weights do not
             if self._kept_size > _REMEMBERED_POSTINGS:
                 self._kept, self._kept_size = {}, 0
@@ -114,17 +113,28 @@ class Engine:
         return Best(self.postings.by_id[best & 0xFFFFFFFF], scores, list(map(len, rows)))
 
 
-def _leaders(table: NDArray[np.float64], k: int) -> NDArray[np.intp]:
-    """Passages that include the best `k`, which lie in the `k` columns with the best peaks."""
+def _scores(weight: Any, divisors: NDArray[np.float32]) -> NDArray[np.float64]:
+    return np.asarray(weight - weight / divisors, np.float64)
+
+
+def _leaders(table: NDArray[np.float64], k: int) -> tuple[NDArray[np.intp], float]:
+    """Passages that include the best `k`, and a score that they all reach.
+
+    They lie in the `k` columns with the best peaks.
+    """
     peaks = np.maximum.reduce(table)
     bar = _bar(peaks, k)
     columns = (peaks >= bar).nonzero()[0]
     rows, places = (table[:, columns] >= bar).nonzero()
-    return np.asarray(rows * len(peaks) + columns[places])
+    return rows * len(peaks) + columns[places], bar
 
 
 def _contenders(
-    scores: NDArray[np.float64], leaders: NDArray[np.intp], terms: Sequence[_Scored], k: int
+    scores: NDArray[np.float64],
+    leaders: NDArray[np.intp],
+    bar: float,
+    terms: Sequence[_Scored],
+    k: int,
 ) -> _Scored:
     """Passages that include the best `k` once these terms are added to `scores`, some repeated.
 
@@ -136,6 +146,8 @@ def _contenders(
         np.add.at(scores, own, gains)
     after = scores.take(passages)
     scores[passages] = before
+    kept = (after >= bar).nonzero()[0]
+    passages, after = passages.take(kept), after.take(kept)
     kept = (after >= _bar(after, k * (1 + len(terms)))).nonzero()[0]
     return passages.take(kept), after.take(kept)
 

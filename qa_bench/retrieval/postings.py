@@ -18,7 +18,7 @@ from qa_bench.files.cache import Cache
 from qa_bench.passage import Passage
 from qa_bench.progress import progress
 from qa_bench.retrieval.lucene.reader import STORED, LuceneReader, stored_passage
-from qa_bench.retrieval.terms import REMEMBERED_WORDS, Analyzer, split_sentences
+from qa_bench.retrieval.terms import REMEMBERED_WORDS, Analyzer, english_words, split_sentences
 
 FORMAT = 2
 UNKNOWN = -1
@@ -201,11 +201,12 @@ class PostingsWriter:
         """Every token's term, and its place among the texts. Only new words cost any Python."""
         if len(self._words) > REMEMBERED_WORDS:
             self._forget_words()
-        known, sizes = len(self._words), [text.count(" ") + 1 for text in texts]
-        words = chain.from_iterable(text.split(" ") for text in texts)
-        numbers = np.fromiter(map(self._words.__getitem__, words), np.intp, sum(sizes))
+        known, number = len(self._words), self._words.__getitem__
+        rows = [list(map(number, english_words(text))) for text in texts]
+        sizes = list(map(len, rows))
+        numbers = np.fromiter(chain.from_iterable(rows), np.intp, sum(sizes))
         new = list(islice(reversed(self._words), len(self._words) - known))[::-1]
-        found = self._analyzer.analyse(new)
+        found = self._analyzer.analyse(list(map(bytes.decode, new)))
         terms = np.fromiter(map(self._terms.__getitem__, chain.from_iterable(found)), np.int64)
         self._word_ends = np.append(self._word_ends, _ends(found, self._word_ends[-1]))
         self._word_terms = np.append(self._word_terms, terms)
@@ -216,7 +217,7 @@ class PostingsWriter:
 
     def _forget_words(self) -> None:
         """Word `w` has the terms from `_word_ends[w]` to `_word_ends[w + 1]` of `_word_terms`."""
-        self._words: dict[str, int] = defaultdict(count().__next__)
+        self._words: dict[bytes, int] = defaultdict(count().__next__)
         self._word_ends, self._word_terms = np.zeros(1, np.int64), np.zeros(0, np.int64)
 
 

@@ -106,6 +106,17 @@ _STOP_WORDS = frozenset(
 )
 
 
+_BREAKS = b"!$%&()+-/<=>?@[\\]^`{|}~"
+"""Signs that end a word wherever they stand. `#` and `*` may begin an emoji, and `"` is Hebrew."""
+_PLAIN = bytes.maketrans(_BREAKS, b" " * len(_BREAKS)).lower()
+
+
+def english_words(text: str) -> list[bytes]:
+    """Pieces of UTF-8 whose terms are the text's. With no capitals and few signs, most repeat."""
+    plain = text.encode(errors="replace").translate(_PLAIN)
+    return plain.replace(b". ", b" ").replace(b", ", b" ").split()
+
+
 def english_terms(word: str) -> list[str] | None:
     """The terms of some text with no space in it, or None if only Lucene can tell."""
     if word.isascii() and word.isalnum() and len(word) < 256:  # most words, and quickly

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import isfinite
+from operator import methodcaller
 from time import perf_counter
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
@@ -152,12 +153,15 @@ def _checked(job: Job, question: Question, given: Answer, by_label: bool) -> Sco
     )
 
 
-def batch_json(system: str, batch: Batch) -> bytes:
+def as_stored(system: str, batch: Batch) -> tuple[bytes, Batch]:
+    """Its JSON, and the batch as that is read back, so that resuming changes nothing."""
+    plain = methodcaller("tolist")
     try:
-        numbers = {"scores": batch.scores, "rankings": batch.rankings}
-        rest = {name: value for name, value in vars(batch).items() if name not in numbers}
-        text = json.dumps(rest, allow_nan=False, ensure_ascii=False, default=lambda v: v.tolist())
-        # `json` is slow at floats.
-        return b"%b,%b" % (storable(text).encode()[:-1], to_json(numbers, fallback=float)[1:])
+        try:
+            body = to_json(vars(batch), fallback=plain)
+        except PydanticSerializationError:  # a lone surrogate, which only `json` lets through
+            body = storable(json.dumps(vars(batch), ensure_ascii=False, default=plain)).encode()
+        return body, Batch(**from_json(body, allow_inf_nan=False))
     except (AttributeError, TypeError, ValueError) as error:
-        raise QABenchError(f"{system} returned evidence that is not JSON: {error}.") from error
+        cause = f"it holds a NaN, an infinity or an object of another kind ({error})"
+        raise QABenchError(f"{system} returned evidence that is not JSON: {cause}.") from error

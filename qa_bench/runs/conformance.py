@@ -9,7 +9,7 @@ from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Option, Question
 from qa_bench.exams.catalogue import STARTER
 from qa_bench.exams.datasets import load_exam
-from qa_bench.runs.batches import batch_json, score_questions
+from qa_bench.runs.batches import as_stored, score_questions
 from qa_bench.runs.execution import prepare
 from qa_bench.runs.request import Request
 from qa_bench.runs.workspace import Workspace
@@ -36,7 +36,7 @@ def check_conformance(workspace: Workspace, request: Request) -> None:
     job = prepare(workspace, replace(request, dataset=exam, train=[STARTER]))
     name, runner = job.system.name, job.fitted_runner()
     together = score_questions(job, runner, questions)
-    batch_json(name, together)
+    as_stored(name, together)
     alone = [score_questions(job, runner, [question]).scores[0] for question in questions[::-1]]
     _same(name, questions, together.scores, alone[::-1], "alone than in a batch")
     again = score_questions(job, job.fitted_runner(), questions).scores

@@ -10,6 +10,7 @@ from functools import cache, lru_cache
 from hashlib import sha256
 from importlib.metadata import version
 from inspect import getsource
+from os.path import isfile
 from pathlib import Path
 from textwrap import dedent
 from typing import Any
@@ -129,10 +130,9 @@ def code_hash(classes: Iterable[type]) -> str:
 def _follow(module: str, folder: Path, trees: dict[object, str]) -> None:
     names = module.split(".")
     folder = _ROOT if names[0] == "qa_bench" else folder
-    path = folder.joinpath(*names)
-    for file in (Path(f"{path}.py"), path / "__init__.py"):
-        if file not in trees and file.is_file():
-            _gather(file, module, folder, trees)
+    path = "/".join([str(folder), *names])  # `Path` is slow, and most names are of no module
+    for file in filter(isfile, (f"{path}.py", f"{path}/__init__.py")):
+        _gather(Path(file), module, folder, trees)
 
 
 def _gather(file: Path, module: str, folder: Path, trees: dict[object, str]) -> None:

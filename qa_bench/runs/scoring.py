@@ -16,12 +16,7 @@ from qa_bench.files.writing import remove_folder, write_file
 from qa_bench.progress import log, progress
 from qa_bench.retrieval.search import Search
 from qa_bench.run import FAILED, UNANSWERED, Run, Seconds, flat, shown_passages
-from qa_bench.runs.batches import (
-    Batch,
-    Scorer,
-    batch_json,
-    batch_numbers,
-)
+from qa_bench.runs.batches import Batch, Scorer, as_stored, batch_numbers
 from qa_bench.runs.identity import note_use
 from qa_bench.runs.indexes import check_unchanged
 from qa_bench.runs.job import Job
@@ -52,7 +47,7 @@ def _score(workspace: Workspace, job: Job, scorer: Scorer) -> Run:
         # Its unseen inputs may have changed since, so it must first give one batch's scores again.
         number = min(batches)
         (again,) = scorer(job, [number])
-        again = Batch(**from_json(batch_json(job.system.name, again)))
+        again = as_stored(job.system.name, again)[1]
         if _answered(again) != _answered(batches[number]):
             log.info("%s now scores otherwise than before, so it starts afresh.", job.system.name)
             discard_batches(job)
@@ -81,12 +76,12 @@ def discard_batches(job: Job) -> None:
 
 
 def _keep(job: Job, batch: Batch) -> Batch:
-    """Write the batch, and return it as it would be read, so that resuming changes nothing."""
+    """Write the batch, and return it as it would be read."""
     for entry in batch.cache:
         job.context.cache.use(entry)
-    body = batch_json(job.system.name, batch)
+    body, batch = as_stored(job.system.name, batch)
     write_file(_batch_file(job, batch.number), _heading(job, batch.number, body) + b"\n" + body)
-    return Batch(**from_json(body))
+    return batch
 
 
 def _finished_batches(job: Job) -> dict[int, Batch]:

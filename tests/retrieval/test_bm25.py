@@ -2,6 +2,7 @@
 
 import json
 import random
+import string
 from itertools import count
 
 import numpy as np
@@ -18,7 +19,7 @@ from qa_bench.retrieval.bm25 import open_engine
 from qa_bench.retrieval.index import open_index, write_index
 from qa_bench.retrieval.lucene.indexer import analyzer, lucene_terms
 from qa_bench.retrieval.lucene.jvm import call, execute, java, java_path
-from qa_bench.retrieval.terms import english_terms
+from qa_bench.retrieval.terms import english_terms, english_words, open_analyzer
 
 WORDS = ["the", "of", "cell", "cells", "Cell's", "energy", "light", "water", "3.5", "kg", "H2O"]
 WORDS += ["naïve", "🙂", "x-ray", "AND", "(a)", "plant"]
@@ -197,6 +198,16 @@ def test_words_seen_before_are_kept_even_after_a_torn_write(build, cache):
 def test_a_query_may_be_of_any_length(build, cache):
     engine = open_engine(build(["cell", "light"]), cache, k1=0)
     assert engine.search(["cell " * 200_000], 1)[0][0].score == pytest.approx(2e5 * np.log(2))
+
+
+def test_cutting_english_into_words_changes_no_term():
+    draw = random.Random(0)
+    signs = [*string.printable, *"aB1., " * 8, *"אבé’\u0301\u200d\ufe0f\u20e3\u202f植กΣ😀"]
+    texts = ["".join(draw.choices(signs, k=12)) for _ in range(20_000)]
+    words = [list(map(bytes.decode, english_words(text))) for text in texts]
+    cut = open_analyzer("en").terms(list(map(" ".join, words)))
+    pairs = zip(texts, cut, lucene_terms("en", texts), strict=True)
+    assert [text for text, ours, lucenes in pairs if ours != lucenes] == []
 
 
 def test_our_english_analyzer_is_lucenes():
