@@ -99,7 +99,7 @@ class Inputs(BaseModel, frozen=True):
     code: str = ""
     versions: dict[str, str] = {}
     gold: str | None = None
-    """The hash of the gold evidence that it is given."""
+    """The hash of the gold evidence that it is given, or just that whole documents are judged."""
     training_gold: str | None = None
     state: str | None = None
     """The hash of the attributes of any objects that the user built."""

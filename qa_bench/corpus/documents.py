@@ -86,7 +86,7 @@ def read_word(source: Source) -> Iterator[Block]:
     from qa_bench.files.word import PICTURE, word_paragraphs
 
     try:
-        for is_heading, text in word_paragraphs(source.path):
+        for is_heading, text in word_paragraphs(source.path, "footnotes", "endnotes"):
             yield Block(text.replace(PICTURE, " "), "heading" if is_heading else "text")
     except QABenchError as error:
         raise NoTextError(source.path, str(error).replace(str(source.path), "it")[:-1]) from None

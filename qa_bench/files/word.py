@@ -52,14 +52,16 @@ def word_lines(path: Path) -> list[str]:
     return [*lines[:1], "\n", *lines[1:]] if lines[1:] and lines[0].strip() else lines
 
 
-def word_paragraphs(path: Path) -> list[tuple[bool, str]]:
-    """Whether each is a heading, and its text. A row of one-line cells is one, with tabs."""
+def word_paragraphs(path: Path, *more: str) -> list[tuple[bool, str]]:
+    """Whether each is a heading, and its text. A row of one-line cells is one, with tabs.
+
+    `more` names the parts that follow the document's own text, such as "footnotes".
+    """
     try:
         with zipfile.ZipFile(path) as archive:
-            document, numbering, styles = (
-                _part(archive, name, path) for name in ("document", "numbering", "styles")
-            )
-        return list(_paragraphs(document, _Lists(numbering, styles)))
+            lists = _Lists(_part(archive, "numbering", path), _part(archive, "styles", path))
+            parts = (_part(archive, name, path) for name in ("document", *more))
+            return [paragraph for part in parts for paragraph in _paragraphs(part, lists)]
     except (*ZIP_ERRORS, XMLSyntaxError, ValueError, OSError) as error:
         cause = "its XML nests over 256 deep, the limit" if "depth" in str(error) else "damaged"
         raise QABenchError(

@@ -130,7 +130,7 @@ class Context:
     """This and `gold` are empty unless a part declares that it needs them."""
     task: Task = "choice"
     by_document: bool = False
-    """Whether the exam judges whole documents."""
+    """Whether a retrieval counts its hits in documents, which its index has cut into passages."""
     sets: bool = False
     """Whether the exam asks for all the options that apply."""
     command: str = ""

@@ -21,7 +21,7 @@ from qa_bench.retrieval.postings import UNKNOWN
 from qa_bench.retrieval.retriever import Hit, Hits, option_queries, searches
 
 _Found = dict[int, float]
-"""Scores by a passage's place in the index."""
+"""Scores by a passage's number in the postings."""
 
 
 class RecommendedSettings(DenseSettings):
@@ -55,6 +55,7 @@ class Recommended(Dense):
     def __init__(self, index: Index) -> None:
         super().__init__(index)
         self._postings = index.postings(self.context.cache)
+        self._live = np.flatnonzero(self._postings.live)  # deleted passages have no vector
         self._engine = Engine(self._postings, self.settings.k1, self.settings.b)
         self._idf, self._terms = self._postings.idf(), lru_cache(20_000)(self._tf_idf)
 
@@ -67,7 +68,7 @@ class Recommended(Dense):
         choices = any(question.options for question in questions)
         short = fitted(questions, self.encoder.network) if choices else questions
         places, cosines = self.nearest(self.encoder.queries(option_queries(short)), depth)
-        rows = map(zip, places.tolist(), cosines.tolist())
+        rows = map(zip, np.where(places < 0, -1, self._live[places]).tolist(), cosines.tolist())
         dense = ({place: cosine for place, cosine in row if place >= 0} for row in rows)
         sizes = (len(searches(question)) for question in questions)
         return [self._ranked([*islice(lexical, n)], [*islice(dense, n)], depth, k) for n in sizes]
@@ -95,7 +96,8 @@ class Recommended(Dense):
 
     def _likeness(self, places: list[int], weights: NDArray[Any]) -> NDArray[Any]:
         """From 0 to 1: each passage's cosine with the first few, by vectors and by terms alike."""
-        vectors, terms = self.vectors(places), list(map(self._terms, places))
+        vectors = self.vectors(np.searchsorted(self._live, places).tolist())
+        terms = list(map(self._terms, places))
         centre = np.zeros(len(self._idf))
         for weight, (numbers, values) in zip(weights, terms, strict=False):
             centre[numbers] += weight * values

@@ -43,6 +43,7 @@ class Job:
     @cached_property
     def inputs(self) -> Inputs:
         index, gold, train = self.context.opened_index, self.context.gold, self.context.train
+        given = {id_: [passage.id for passage in own] for id_, own in gold.items()}
         return Inputs(
             system=self.system.name,
             exam=exam_contents(self.exam),
@@ -54,7 +55,7 @@ class Job:
             members=[member.identity for member in self.members],
             code=part_code(self.system),
             versions=versions(self.system, self.context.language),
-            gold=digest({k: [p.id for p in v] for k, v in gold.items()}) if gold else None,
+            gold=digest(given) if given else "documents" if self.context.by_document else None,
             training_gold=gold_hash(train.gold) if train else None,
             state=object_states(self.system),
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from threading import Lock
 from typing import Any
 
@@ -13,6 +14,8 @@ from qa_bench.exams.trec import with_evidence
 from qa_bench.language import check_language
 from qa_bench.parts.declaration import Context
 from qa_bench.parts.part import Part
+from qa_bench.passage import locate
+from qa_bench.retrieval.index import Index
 from qa_bench.runs.gold import gold_passages
 from qa_bench.runs.indexes import resolve_index
 from qa_bench.runs.job import Job, uses_key
@@ -57,11 +60,7 @@ def resolve(workspace: Workspace, request: Request, dataset: object = None) -> J
         train=taught if train and needs.training_gold else None,
         gold=gold_passages(exam, index, cache) if needs.gold else {},
         task=exam.task,
-        by_document=any(
-            piece.is_document and "#" not in piece.doc
-            for own in exam.gold.values()
-            for piece in own
-        ),
+        by_document=system.name == RETRIEVE and _ranks_documents(system, exam, index),
         key=(exam.key or {}) if uses_key(system) else {},
         sets=needs.sets and exam.answering == "set",
         command=request.token,
@@ -71,6 +70,16 @@ def resolve(workspace: Workspace, request: Request, dataset: object = None) -> J
         repeated=request.rotate,
     )
     return Job(request, system, exam, train, context)
+
+
+def _ranks_documents(system: Part, exam: Exam, index: Index | None) -> bool:
+    """Whether whole documents are judged, the index has cut them, and a deeper search is cheap."""
+    retriever: Any = system.held["retriever"]
+    if not index or index.command is None or retriever.provenance.opaque:
+        return False
+    judged = (g.is_document and "#" not in g.doc for own in exam.gold.values() for g in own)
+    cut = (locate(id_)[1] for id_ in islice(index.ids(), 1000))
+    return not retriever.settings.reranks and any(judged) and any(cut)
 
 
 def _finds_passages(system: Part) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import Any
 
 from pydantic import Field
@@ -57,7 +57,8 @@ class Retrieve(Runner):
         # The index gives the others' text again, if there is an index.
         known = self.context.opened_index and not self.settings.retriever.provenance.opaque
         shown = _SHOWN if known else self.settings.hits
-        answers, depth = [], self._depth
+        # Counted in passages, a finer cutting would rank fewer documents, and lose by that.
+        answers, depth = [], self.settings.hits * (_PER_DOCUMENT if self.context.by_document else 1)
         found = self._search.search_options(questions, depth)
         for question, by_option in zip(questions, found, strict=True):
             hits = ranking(by_option, depth)
@@ -72,15 +73,6 @@ class Retrieve(Runner):
             ranked = [(hit.id, hit.score) for hit in hits]
             answers.append(Scored(None, evidence, {NO_PASSAGE: not hits}, ranking=ranked))
         return answers
-
-    @cached_property
-    def _depth(self) -> int:
-        """Counted in passages, a finer cutting would rank fewer documents, and lose by that."""
-        retriever: Any = self.settings.retriever
-        index = self.context.by_document and self.context.opened_index
-        deeper = index and not (retriever.provenance.opaque or retriever.settings.reranks)
-        cut = index and deeper and any(locate(id_)[1] for id_ in islice(index.ids(), 1000))
-        return self.settings.hits * (_PER_DOCUMENT if cut else 1)
 
     @cached_property
     def _search(self) -> Search:

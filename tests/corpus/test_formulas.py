@@ -34,3 +34,11 @@ def test_what_is_indexed(workspace, name, typed, read):
         Path(name).write_text(f"The value is {typed}", encoding="utf-8")
     words = [word for passage in qb.index(name).passages() for word in passage.text.split()]
     assert " ".join(words).endswith(f" {read}")
+
+
+def test_a_word_files_notes_follow_its_text(workspace):
+    with zipfile.ZipFile("a.docx", "w") as file:
+        for part in ("endnotes", "footnotes", "document"):
+            file.writestr(f"word/{part}.xml", f"<{part}><p><r><t>In {part}.</t></r></p></{part}>")
+    words = [word for passage in qb.index("a.docx").passages() for word in passage.text.split()]
+    assert " ".join(words) == "In document. In footnotes. In endnotes."

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import qa_bench as qb
 from qa_bench.exam import Option, Question
 from qa_bench.exams.datasets import load_exam
 from qa_bench.files.cache import Cache
@@ -123,12 +124,12 @@ def test_every_analyzer_gives_lucenes_terms(build, cache, language):
         assert_parity(index, cache, [question(stem, SCRIPTS) for stem in SCRIPTS])
 
 
-@pytest.mark.parametrize("stored", ["raw", None])
-def test_another_index_with_segments_deletions_and_no_contents(tmp_path, cache, stored):
+def index_with_deletions(folder, stored):
+    """Another tool's, in several segments. It gives the texts of the passages that are left."""
     lucene = "org.apache.lucene"
     config = java(f"{lucene}.index.IndexWriterConfig")(analyzer("en"))
     config.setMergePolicy(java(f"{lucene}.index.NoMergePolicy").INSTANCE)
-    directory = java(f"{lucene}.store.FSDirectory").open(java_path(tmp_path))
+    directory = java(f"{lucene}.store.FSDirectory").open(java_path(folder))
     writer = java(f"{lucene}.index.IndexWriter")(directory, config)
     store, draw = java(f"{lucene}.document.Field$Store"), random.Random(1)
     texts = {f"p{i:03}": " ".join(draw.choices(WORDS, k=draw.randint(1, 60))) for i in range(210)}
@@ -152,13 +153,28 @@ def test_another_index_with_segments_deletions_and_no_contents(tmp_path, cache, 
             call(f"{lucene}.index.IndexWriter.updateDocuments({update})", writer, term, nothing)
         )
     writer.close()
-    index = open_index(tmp_path)
+    return {id_: text for id_, text in texts.items() if id_ not in deleted}
+
+
+def test_deleted_passages_do_not_shift_the_recommended_retrievers_vectors(workspace):
+    pytest.importorskip("sentence_transformers")
+    (folder := workspace.root / "theirs").mkdir()
+    index_with_deletions(folder, "raw")
+    alone = {"dense_weight": 1, "fb_weight": 0}
+    ours = qb.search("light", "recommended", index=folder, settings=alone)
+    dense = qb.search("light", "dense", index=folder)
+    assert [hit["text"] for hit in ours] == [hit["text"] for hit in dense]
+
+
+@pytest.mark.parametrize("stored", ["raw", None])
+def test_another_index_with_segments_deletions_and_no_contents(tmp_path, cache, stored):
+    texts, index = index_with_deletions(tmp_path, stored), open_index(tmp_path)
     assert len(index) == 140
 
     questions = [question(stem, WORDS[2:8]) for stem in WORDS]
     for side in assert_parity(index, cache, questions, k=5):
         for hit in (hit for options in side for hits in options for hit in hits):
-            assert hit.id not in deleted
+            assert hit.id in texts
             assert hit.text == (texts[hit.id] if stored else "")
 
 

@@ -179,7 +179,10 @@ def test_a_ranking_is_as_deep_as_its_measure_in_documents_however_they_are_cut(c
     write("deep/corpus.jsonl", (json.dumps({"_id": f"d{n}", "text": text}) for n in range(150)))
     write("deep/queries.jsonl", [json.dumps({"_id": "q", "text": "sails"})])
     write("deep/qrels/test.tsv", (f"q\td{n}\t1" for n in range(150)))
-    cli("index", "deep/corpus.jsonl", "--name", "cut", "--set", "words=20")
+    cutting = {"name": "cut", "settings": {"words": 20}}
+    # A run that was judged by passages counted passages, so it must not be reused.
+    write("spans", [f"q 0 {next(qb.index('deep/corpus.jsonl', **cutting).ids())} 1"])
+    cli("retrieve", "--dataset", "deep", "--index", "cut", "--evidence", "spans")
     found = figures(cli, "retrieve", "--dataset", "deep", "--index", "cut", "--measure", "R@100")
     assert found["retrieval"]["R@100"] == pytest.approx(100 / 150)
     assert "--hits 200" in cli("evaluate", found["name"], "--measure", "R@200").stderr
