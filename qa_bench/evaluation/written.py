@@ -4,6 +4,7 @@ import re
 import string
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from functools import lru_cache
 from itertools import pairwise, takewhile
 from math import nan
@@ -17,7 +18,12 @@ from qa_bench.files.text import HAN
 from qa_bench.run import Run, shown_passages
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
-_TOKEN = re.compile(rf"[{HAN}]|\d+(?:\.\d+)?⁻?|[^\W\d_{HAN}]+(?:\+\+|#)?|[,;:.!?/\n]")
+_LETTER = rf"[^\W\d_{HAN}]|[\u0900-\u0963\u0981-\u0eff]"  # in India and Thailand, vowels are marks
+_TOKEN = re.compile(rf"[{HAN}]|\d+(?:\.\d+)?⁻?|(?:{_LETTER})+(?:\+\+|#)?|[,;:.!?/\n]")
+_ADDRESS = re.compile(
+    r"(?<![\w.+-])[\w.+-]++@[\w.-]*\w|(?<![\w.-])[a-z][\w-]++(?:\.[a-z]{2,}+)++/[\w/-]*\w"
+)
+"""For e-mail, or of a page. One that is nearly right is wrong."""
 _FIGURES = re.compile(r"\d+(?:[-/:]\d+)+")
 _MONTHS = "january february march april may june july august september october november december"
 _SMALL = (
@@ -33,7 +39,7 @@ _UNITS = {
     am pm mm/millimeter/millimetre cm/centimeter/centimetre m/meter/metre km/kilometer/kilometre
     inch/inches foot/feet/ft yard mile/mi mg/milligram g/gram kg/kilogram pound/lb ounce/oz ml
     l/liter/litre kb/kilobyte mb/megabyte gb/gigabyte tb/terabyte c/celsius f/fahrenheit dollar/usd
-    euro/eur cent percent/per""".split()  # noqa: SIM905
+    euro/eur yen/jpy rupee/inr cent percent/per mcg/microgram/μg mph bc/bce ad/ce""".split()  # noqa: SIM905
     for word in unit.split("/")
     for spelling in (word, word + "s")
 }
@@ -45,11 +51,20 @@ _SPELLINGS = {
     **{month[:size]: month for month in _MONTHS.split() for size in (3, 4)},
     **{"twice": "2", "true": "yes", "false": "no", "cannot": "not", "never": "not"},
 }
+_CURRENCIES = {"$": "dollar", "€": "euro", "£": "pound", "¥": "yen", "₹": "rupee"}
+_POWERS = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+_SHORT = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
+_OPPOSITES = frozenset(
+    """before/after more/less more/fewer most/least above/below higher/lower over/under left/right
+    highest/lowest north/south east/west minimum/maximum open/closed""".split()  # noqa: SIM905
+)
+_PREFIX = re.compile(r"^(?:in|im|en|de|dis|ex|un|non|over|under|hyper|hypo)(?=\w{4})")
+"""Words that differ only by these are opposites: enabled and disabled, paid and unpaid."""
 _EMPTY = frozenset(
     """a an the of in on at to for from by with and or as is are was were be been it its his her
-    their
-    they he she that this these those which who s st nd rd th has have had do does did about around
-    approximately between during into near when while , ; : . ! ? / 的 了 是 在""".split()  # noqa: SIM905
+    their they he she that this these those which who s st nd rd th has have had do does did about
+    around approximately degree degrees between during into near when while
+    , ; : . ! ? / 的 了 是 在""".split()  # noqa: SIM905
 )
 _DENIALS = {"not", "no", "neither", "nor", "than", "instead", "unlike", "不", "非", "没"}
 _BREAKS = {*",;:.!?\n", "but"}
@@ -115,6 +130,7 @@ def is_right(
     answer: str, references: Sequence[str], stem: str, passages: Iterable[str] = ()
 ) -> bool:
     """Whether the answer states any one of the references or, if there are none, declines."""
+    answer = answer.rpartition("</think>")[2]
     if not references:
         return bool(_ABSTAINS.search(answer[:300]))
     if stem.endswith("?") and stem not in references:  # an echo of the question says nothing
@@ -133,6 +149,8 @@ def is_right(
         middle = " ".join(said[len(said) // 5 : -len(said) // 5])
         if spare > _LONGEST or aside or any(middle in " ".join(_tokens(text)) for text in passages):
             return False
+    addresses = _ADDRESS.findall(answer.casefold())
+    references = [r for r in references if set(_ADDRESS.findall(r.casefold())) <= {*addresses}]
     fitting = (_tokens(text) for text in references if text and not _is_reordered(answer, text))
     return any(said == wanted or _states(said, wanted, asked) for wanted in fitting)
 
@@ -169,28 +187,50 @@ def _states(said: list[str], wanted: list[str], asked: set[str]) -> bool:
         return False
     denied = _DENIALS.isdisjoint(wanted) and all(_is_denied(said, n) for n in places)
     guessed = asked.isdisjoint(_SEVERAL) and _guesses(said, wanted, places, asked)
-    return not (denied or guessed or _contradicts(said, content, asked))
+    return not (denied or guessed or _reverses(said, wanted) or _contradicts(said, content, asked))
+
+
+def _reverses(said: list[str], wanted: list[str]) -> bool:
+    """Whether it drops the reference's "not", or has the opposite of one of its words."""
+    negated = [b for a, b in pairwise(t for t in wanted if t not in _EMPTY) if a in ("not", "non")]
+    if negated and negated[0] in said and {"no", "not", "non", "nor", "without"}.isdisjoint(said):
+        return True
+    return any(
+        f"{ours}/{theirs}" in _OPPOSITES
+        or f"{theirs}/{ours}" in _OPPOSITES
+        or not {ours, _PREFIX.sub("", ours)}.isdisjoint([theirs, _PREFIX.sub("", theirs)])
+        for ours, theirs in _swaps(said, wanted)
+    )
+
+
+def _swaps(said: list[str], wanted: list[str]) -> Iterator[tuple[str, str]]:
+    """A word of the reference, and a word that stands in its place beside the same neighbour."""
+    ours, theirs = ([token for token in own if token not in _EMPTY] for own in (wanted, said))
+    lacking, added = set(ours) - set(theirs), set(theirs) - set(ours)
+    for step in (1, -1):
+        beside = {a: word for a, word in pairwise(ours[::step]) if word in lacking}
+        pairs = pairwise(theirs[::step])
+        yield from ((beside[a], word) for a, word in pairs if a in beside and word in added)
 
 
 def _has_rival(said: list[str], wanted: list[str], asked: set[str]) -> bool:
-    """Whether a name has another word in place of one of its own, as Pierre for Marie Curie."""
+    """Whether a name or short list has a word in place of its own, as Pierre for Marie Curie."""
 
     def is_lone(token: str, others: list[str]) -> bool:
         usual = token in _EMPTY or token[:5] in asked
         return not (usual or any(_alike(token, other) for other in others))
 
-    lone = [token for token in wanted if is_lone(token, said)]
-    return len(wanted) <= 3 and any(
-        _alike(a, b) and ours in lone and is_lone(theirs, wanted) and ours[0] != theirs[0]
-        for step in (1, -1)
-        for a, ours in pairwise(wanted[::step])
-        for b, theirs in pairwise(said[::step])
+    return sum(token not in _EMPTY for token in wanted) <= 4 and any(
+        is_lone(ours, said) and is_lone(theirs, wanted) and ours[0] != theirs[0]
+        for ours, theirs in _swaps(said, wanted)
     )
 
 
 @lru_cache(maxsize=1000)
 def _tokens(text: str) -> list[str]:
     plain = re.sub(r"[\u0300-\u036f]|(?<=\d),(?=\d{3})|\[\d+\]", "", normalize("NFKD", text))
+    plain = re.sub(r"\b([a-z]{2,})(?=[A-Z][a-z])", r"\1 ", plain)  # a space that was lost
+    plain = re.sub(r"(?<![\d,])(\d+),(\d\d?)(?![\d,])", r"\1.\2", plain)
     plain = re.sub(r"(?<=[a-z] )A\b(?!\.\w|[+-])", "æ", plain)  # as in vitamin A, it is no article
     plain = re.sub(r"\b([A-Z][a-z]+|war) [Ii]\b(?!['’]| (?!of|was|in)[a-z])", r"\1 1", plain)
     plain = re.sub(r"(?<![\w)])(?<!\d )(?:[-−]|minus )(\d+(?:\.\d+)?)", r"\1⁻", plain)
@@ -199,12 +239,28 @@ def _tokens(text: str) -> list[str]:
         lambda date: f"{date[3]} {_MONTHS.split()[int(date[2]) - 1]} {date[1]}",
         plain,
     )
-    plain = re.sub(r"\b([a-z])\.(?=[a-z]\b)", r"\1", plain.casefold())
+    plain = re.sub(r"\b([a-z])\.(?: (?=[a-z]\.))?(?=[a-z]\b)", r"\1", plain.casefold())
+    plain = re.sub(r"(?<![^\s$€£])\.(?=\d)", "0.", re.sub(r" [/|] ", " or ", plain))
+    plain = re.sub(r"([$€£¥₹]) ?(\d+(?:\.\d+)?)(?:(k|m|bn?)\b|( \w+illion))?", _money, plain)
+    plain = re.sub(r"\b(1[3-9]|2[0-3]):([0-5]\d)\b", lambda t: f"{int(t[1]) - 12}:{t[2]} pm", plain)
+    plain = re.sub(r"(?<=\d):00\b", "", plain)
     plain = re.sub(r"n['’]t\b", " not", plain).replace("%", " percent")
     spelt = " ".join(_SPELLINGS.get(token, token) for token in _TOKEN.findall(plain))
     if re.search(r"ty[ -](?:one|two|three|four|five|six|seven|eight|nine)", plain):
         spelt = re.sub(r"\b([2-9])0 ([1-9])\b", r"\1\2", spelt)
+    spelt = re.sub(r"\b([1-9]) hundred (?:and )?(\d\d?)\b", lambda n: f"{n[1]}{n[2]:0>2}", spelt)
+    spelt = re.sub(rf"(\d+(?:\.\d+)?)((?: (?:{'|'.join(_POWERS)})\b)+)", _scaled, spelt)
     return [re.sub(r"^0+(?=\d)|\.0+$", "", token) for token in spelt.split(" ") if token]
+
+
+def _money(match: re.Match[str]) -> str:
+    sign, amount, short, scale = match.groups("")
+    return f" {Decimal(amount).normalize():f} {_SHORT.get(short, scale)} {_CURRENCIES[sign]} "
+
+
+def _scaled(match: re.Match[str]) -> str:
+    power = sum(map(_POWERS.__getitem__, match[2].split()[:3]))
+    return f"{Decimal(match[1]).scaleb(power):f}"
 
 
 def _alike(token: str, other: str) -> bool:
@@ -217,14 +273,14 @@ def _alike(token: str, other: str) -> bool:
 def _kind(token: str) -> str:
     if token[0].isdigit():
         return "year" if re.fullmatch(r"1\d{3}|20\d\d", token) else "number"
-    return "month" if token in _MONTHS.split() else "scale" if token.endswith("illion") else ""
+    return "month" if token in _MONTHS.split() else ""
 
 
 def _contradicts(said: list[str], wanted: list[str], asked: set[str]) -> bool:
     """A number must be there. Its unit, or part of a date, may be left out, but not be another."""
     amounts, given = (
         {(a, _UNITS[b]) for a, b in pairwise(own) if a[0].isdigit() and b in _UNITS}
-        for own in ([t for t in tokens if t[:6] != "degree"] for tokens in (wanted, said))
+        for own in (wanted, [token for token in said if token[:6] != "degree"])
     )
     if not amounts & given and dict(amounts).keys() & dict(given).keys():
         return True
@@ -233,7 +289,7 @@ def _contradicts(said: list[str], wanted: list[str], asked: set[str]) -> bool:
         ours = {token for token in wanted if _kind(token) == kind}
         theirs = {token for token in said if _kind(token) == kind}
         others = {token for token in theirs - ours if token[:5] not in asked}
-        needed = not is_date and kind != "scale" and len(wanted) <= 4 * len(ours)
+        needed = not is_date and len(wanted) <= 4 * len(ours)
         if (ours - theirs and others and len(ours) < 3) or (needed and not ours & theirs):
             return True
     return False

@@ -120,16 +120,21 @@ def exam_of_rows(rows: Any, options: ReadOptions = NO_OPTIONS) -> Exam:
     """From a DataFrame or a list of dicts, read as a file's records would be."""
     if hasattr(rows, "iloc"):
         rows = rows.reset_index() if rows.index.name not in (None, *rows) else rows
-        text = rows.convert_dtypes().to_json(orient="records", date_format="iso")
-    elif isinstance(rows, Iterable) and not isinstance(rows, Mapping):
-        text = json.dumps(
-            list(rows), default=lambda value: getattr(value, "tolist", value.__str__)()
-        )
-    else:
+        values = rows.convert_dtypes().itertuples(index=False, name=None)
+        rows = [dict(zip(map(str, rows.columns), row, strict=True)) for row in values]
+    elif not isinstance(rows, Iterable) or isinstance(rows, Mapping):
         raise QABenchError("An exam is a path, a name, a DataFrame or a list of dicts.")
+    text = json.dumps(list(rows), default=_as_shown)
     records = ((f"row {number}", row) for number, row in enumerate(JSON.decode(text), 1))
     drafts = draft_records(records, "The table", options)
     return replace(assemble(drafts, "The table", options), name="questions")
+
+
+def _as_shown(value: Any) -> Any:
+    """A cell that JSON has no form for, as it is printed: a date, a gap, a number or an array."""
+    if getattr(value, "ndim", 0) or getattr(value, "dtype", None) in ("bool", "int64"):
+        return value.tolist()
+    return None if str(value) in ("<NA>", "NaT", "nan") else str(value).removesuffix(" 00:00:00")
 
 
 def split_of(path: Path) -> str:

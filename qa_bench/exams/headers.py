@@ -94,6 +94,8 @@ class Layout:
     indexes: frozenset[int]
     """Columns named as in machine learning, where "1" may well be the option headed "choice2"."""
     notes: tuple[str, ...]
+    key_is_named: bool
+    """Whether `--columns` chose the key's column."""
     separators: str = "\n|;"
     """What may stand between the options of one cell, likeliest first."""
 
@@ -201,6 +203,7 @@ def find_layout(headers: Sequence[str], options: ReadOptions) -> Layout:
         scored=shared is not None and spelt[shared] in _SCORED.split(),
         indexes=frozenset(i for i in answers if _CLASS_INDEX.fullmatch(spelt[i])),
         notes=tuple(notes),
+        key_is_named="answer" in named,
     )
 
 

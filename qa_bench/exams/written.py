@@ -15,15 +15,19 @@ from qa_bench.exams.draft import (
     as_evidence,
     as_references,
     literal,
+    quoted,
     trimmed,
 )
 from qa_bench.exams.headers import Layout, word
 from qa_bench.progress import log
 
-_REFERENCE = re.compile(
-    r"(reference|groundtruth|gold(en)?|expected|ideal|accepted|alternative|other|model(?=answer))"
-    r"(answer|output|response)?s?\d*|(answer)?alias(es)?"
+_ENDING = r"(answer|output|response)?s?\d*"
+_KEYS = (
+    re.compile(rf"(reference|groundtruth|gold(en)?|expected|ideal|correct|right|true){_ENDING}"),
+    re.compile(r"modelanswers?\d*"),
 )
+"""Beside one of the first, "answer" is a system's. Beside "answer", so is one of the second."""
+_ALSO_RIGHT = re.compile(rf"(accepted|alternative|other){_ENDING}|(answer)?alias(es)?")
 _GOLD = re.compile(
     r"(reference|gold|groundtruth|relevant)(context|passage|doc(ument)?)s?|quot(e|ation)s?"
 )
@@ -38,10 +42,19 @@ def draft_written(draft: Draft, values: Sequence[Any], layout: Layout) -> Draft:
     spans = [
         n for n, cell in cells.items() if isinstance(cell, list) and "start_index" in str(cell[:1])
     ]
-    references = [n for n, name in names.items() if _REFERENCE.fullmatch(name) and n not in spans]
-    # Beside a ground truth, as in Ragas's files, "answer" is a system's, as its "contexts" are.
-    answered = any(names[n] == "groundtruth" or "reference" in names[n] for n in references)
-    own = [n for n in layout.answers[:1] if not (answered and names[n] == "answer")]
+    surest, last, also = (
+        [n for n, name in names.items() if pattern.fullmatch(name) and n not in spans]
+        for pattern in (*_KEYS, _ALSO_RIGHT)
+    )
+    usual, notes = list(layout.answers[:1]), layout.notes
+    # "Correct" by itself is a mark, and "Reference" beside a "Correct answer" is a citation.
+    surest = [n for n in surest if names[n] not in ("correct", "right", "true")]
+    surest = [n for n in surest if names[n] != "reference"] or surest
+    keys = usual if layout.key_is_named else surest or usual or last
+    if usual and usual[0] not in keys:
+        key, other = (quoted(layout.headers[own[0]]) for own in (keys, usual))
+        notes = (f"Taking the key from {key}, not {other}. Or add --columns answer=HEADER.",)
+    references = list(dict.fromkeys([*keys, *also]))
     gold = [n for n in cells if _GOLD.fullmatch(names[n]) or n in spans]
     if not (gold or layout.evidence or {"answer", "response"} & set(names.values())):
         gold = [n for n in cells if names[n] == "contexts"]
@@ -59,7 +72,8 @@ def draft_written(draft: Draft, values: Sequence[Any], layout: Layout) -> Draft:
     taken = {name for name, place in layout.metadata.items() if place in used}
     return replace(
         draft,
-        answer=as_references(values[n] for n in (*own, *references)) if own or references else None,
+        answer=as_references(values[n] for n in references) if references else None,
+        notes=notes,
         evidence=evidence,
         metadata={name: text for name, text in draft.metadata.items() if name not in taken},
     )

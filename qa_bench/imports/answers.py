@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -120,8 +121,19 @@ class ById:
         spellings = (ours, id_, " ".join(ours.split()), id_.removesuffix(".0"))
         return next(filter(None, map(self._questions.get, spellings)), None)
 
-    def question(self, id_: str) -> Question:
+    @cached_property
+    def by_stem(self) -> dict[str, Question]:
+        return {plain(question.stem): question for question in self._exam.questions}
+
+    def question(self, id_: str, stem: str = "") -> Question:
+        """A `stem` beside the id shows up a sheet that was sorted after its rows were numbered."""
         if question := self.get(id_):
+            other = self.by_stem.get(plain(stem)) if stem not in ("", question.stem) else None
+            if other and plain(other.stem) != plain(question.stem):
+                raise FlawError(
+                    f"the id is {quoted(id_)}, but that question has the id {quoted(other.id)} in "
+                    f"{self._exam.title}. Correct the ids."
+                )
             return question
         raise FlawError(
             f"{self._exam.title} has no question {quoted(id_)}; its ids are such as "

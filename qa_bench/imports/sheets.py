@@ -50,6 +50,7 @@ _READINGS = (
     *(ReadOptions(answer_as="label", answer_base=base) for base in (0, 1)),
     ReadOptions(answer_as="text"),
 )
+_STEM = ("question", "stem")
 _NEAR_KEY = 0.9
 """A column that agrees this well may be the key as it was before a correction."""
 _TRIED = 50
@@ -295,7 +296,7 @@ def _read_sheet(
     start, id_, key = found or (-1, 0, 1)
     names, ids = rows[start][1] if found else ["", ""], ById(exam, unguard)
     placed: dict[str, tuple[str, Question]] = {}
-    body = []
+    body, asked_in = [], next((n for n, x in enumerate(names) if word(x) in _STEM), None)
     for place, cells in rows[start + 1 :]:
         cells = cells + [""] * (len(names) - len(cells))
         if cells == names or not (whole or ids.get(cells[id_])):
@@ -306,7 +307,8 @@ def _read_sheet(
                     f"the row has {len(cells)} cells, not {len(names)}. Put double quotes around "
                     "any cell that holds the separator."
                 )
-            if (question := ids.question(cells[id_])).id in placed:
+            stem = "" if asked_in is None else cells[asked_in]
+            if (question := ids.question(cells[id_], stem)).id in placed:
                 earlier = placed[question.id][0]
                 raise FlawError(f"the id {quoted(cells[id_])} is also on {earlier}. Keep one.")
         except FlawError as flaw:

@@ -45,7 +45,7 @@ def read_written(
     group = next(
         (n for n, name in enumerate(names) if word(name) in _SYSTEM and len(names) > 2), None
     )
-    by_stem = {plain(q.stem): q for q in exam.questions}
+
     found: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
     for place, cells in rows if start is None else rows[start + 1 :]:
         try:
@@ -53,11 +53,12 @@ def read_written(
                 raise FlawError("the row has too many cells. Quote any that holds the separator.")
             cells = cells + [""] * len(names)
             name = cells[id_ if id_ is not None else asked or 0]
-            question = by_stem.get(plain(name)) if id_ is None else by_id.get(name)
+            question = by_id.by_stem.get(plain(name)) if id_ is None else by_id.get(name)
             if question is None and exam.is_shortened:
                 continue
             if question is None:
                 raise FlawError(f"{exam.title} has no question {quoted(name)}. Check --dataset.")
+            by_id.question(question.id, "" if asked is None else cells[asked])
             for column in set(range(len(names))) - {id_, asked, group}:
                 own = found["" if group is None else cells[group], column]
                 if question.id in own:
@@ -107,7 +108,10 @@ def _header(head: list[Row]) -> int | None:
 
 
 def read_verdicts(path: Path, run: Run) -> dict[str, float]:
-    """The user's verdicts on this run's answers. None, if it is a sheet of ours left as it was."""
+    """The user's verdicts on this run's answers. None, if it is a sheet of ours left as it was.
+
+    A verdict holds for one question, reference and answer, wherever the question now stands.
+    """
     lines, ids = read_sheet(path), ById(run.exam, str)
     if not any(word(name) == "right" for line in lines[:1] for name in line.cells):
         raise QABenchError(f"{path} exists, and is no sheet of verdicts. Name another file.")
@@ -115,11 +119,16 @@ def read_verdicts(path: Path, run: Run) -> dict[str, float]:
     if all(truth(line, "right", path) == truth(line, "judge", path) for line in lines):
         return {}
     for line in lines:
-        id_ = question.id if (question := ids.get(line.id)) else ""
-        answer = next((text for name, text in line.cells.items() if word(name) == "answer"), None)
-        same = id_ in run.texts and (answer is None or plain(answer) == plain(run.texts[id_]))
-        if same and (right := truth(line, "right", path)) is not None:
-            verdicts[id_] = float(right)
+        cells = {word(name): plain(text) for name, text in line.cells.items()}
+        for question in filter(
+            None, (ids.get(line.id), ids.by_stem.get(cells.get("question", "")))
+        ):
+            known = " | ".join(run.exam.references.get(id_ := question.id, ()))
+            now = {"question": question.stem, "reference": known, "answer": run.texts.get(id_, "")}
+            same = all(cells.get(name) in (None, plain(text)) for name, text in now.items())
+            if same and id_ in run.texts and (right := truth(line, "right", path)) is not None:
+                verdicts[id_] = float(right)
+                break
     if not verdicts:
         raise QABenchError(
             f"{path} holds verdicts on none of the answers of {run.name}. Name another file."

@@ -39,13 +39,15 @@ class KeptReplies:
         self._unfinished = context.cache.root / REPLIES / _UNFINISHED
         self._command = context.command or uuid4().hex
         self._reuse, self._force = context.reuse or repeatable, context.force
+        self._repeatable = repeatable
 
     def find(self, asked: object, serves: Serves = bool) -> Record | None:
         """Its own, or else the newest. Looking changes nothing."""
         records = [record for record in reversed(self._read(asked)) if serves(record)]
         usable = [record for record in records if record["command"] == self._command]
         if self._reuse and not self._force:
-            usable += [record for record in records if not self._is_unfinished(record)]
+            standing = (record for record in records if record["command"] or self._repeatable)
+            usable += [record for record in standing if not self._is_unfinished(record)]
         if not self._force:
             # An error cost nothing, and its cause may have been put right since.
             usable += [r for r in records if self._is_unfinished(r) and r.get("status") == 200]

@@ -19,7 +19,7 @@ from qa_bench.settings import Settings
 LIMITS = ("max_tokens", "max_completion_tokens")
 _SERVED = ("key_variable", "request", "price", "budget", *HttpSettings.model_fields)
 _LOCAL = ("chat", "precision")
-_TRIAL, _FEWEST = 8, 3
+_TRIAL = 8
 """A command stops if its first replies are of no use. Fewer than three show nothing."""
 
 _THOUGHT = re.compile(
@@ -224,9 +224,12 @@ class LanguageModel:
         return False
 
     def ask(
-        self, prompts: Sequence[Prompt], read: Callable[[Prompt, Reply], _T | None]
+        self, prompts: Sequence[Prompt], read: Callable[[Prompt, Reply], _T | None], fewest: int = 3
     ) -> list[tuple[Reply, _T | None]]:
-        """Each reply, and what `read` makes of it: None if it is faulty or cannot be read."""
+        """Each reply, and what `read` makes of it: None if it is faulty or cannot be read.
+
+        It stops if none of the first can be read, unless there are fewer than `fewest` in all.
+        """
         found: list[tuple[Reply, _T | None]] = []
         with progress(self.settings.model, len(prompts), "replies") as advance:
             while rest := prompts[len(found) :]:
@@ -236,7 +239,7 @@ class LanguageModel:
                     found.append((reply, None if reply.fault else read(prompt, reply)))
                     self.has_answered |= found[-1][1] is not None
                     advance(1)
-                if not self.has_answered and _FEWEST <= len(found) == min(_TRIAL, len(prompts)):
+                if not self.has_answered and fewest <= len(found) == min(_TRIAL, len(prompts)):
                     self._set_aside(prompts[: len(found)])
                     raise _no_answers([reply for reply, _ in found])
         return found

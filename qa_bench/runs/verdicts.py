@@ -23,12 +23,16 @@ Candidate answer: {answer}
 The candidate is right if it gives the same answer, in any words, and does not contradict it or \
 hedge between answers. Is the candidate right? Reply yes or no.
 Answer:"""
-_VERDICT = re.compile(
-    r"(?:^|[.:!\n](?=\W*(?:\w+\W+)?\w+\W*$))\W*(?:(?:verdict|answer)\W+)?"
-    r"(?:(yes|correct|true)|no|incorrect|false)\b",
-    re.I,
+_WORD = r"(?:(yes|correct|true|right(?![ ,]))|no|not (?:correct|right)|incorrect|false|wrong)\b"
+_VERDICTS = (
+    re.compile(rf"(?s).*(?<![a-z])(?:correct|right|verdict)[\"'*]*\s*[:?=]\W*{_WORD}(?! \w)", re.I),
+    re.compile(
+        r"(?:^|[.:!\n](?=\W*(?:\w+\W+)?\w+\W*$))\W*"
+        rf"(?:(?:answer|(?:it|the candidate|the answer|the candidate answer) is)\W+)?{_WORD}",
+        re.I,
+    ),
 )
-"""A reply's first word, or its last sentence."""
+"""The value of a field, as in {"correct": false}; or else a reply's first word or last sentence."""
 
 
 def judge_settings(judge: str) -> "ModelSettings":
@@ -66,7 +70,8 @@ def _ask(run: Run, settings: "ModelSettings", cache: Cache) -> dict[str, float]:
     from qa_bench.models.language_model import Decoding, Prompt, after_thoughts
 
     def read(prompt: "Prompt", reply: "Reply") -> float | None:
-        said = _VERDICT.search(after_thoughts(reply.text))
+        text = after_thoughts(reply.text)
+        said = _VERDICTS[0].match(text) or _VERDICTS[1].search(text)
         return said and float(bool(said[1]))
 
     texts = {
@@ -78,7 +83,7 @@ def _ask(run: Run, settings: "ModelSettings", cache: Cache) -> dict[str, float]:
     model: Any = open_model(settings, context, Decoding(2 * bool(settings.endpoint)))
     prompts = [Prompt(text, ("yes", "no")) for text in texts.values()]
     if settings.endpoint:
-        found = [verdict for _, verdict in model.ask(prompts, read)]
+        found = [verdict for _, verdict in model.ask(prompts, read, fewest=1)]
     else:
         chances = (each.log_probabilities for each in model.likelihoods(prompts))
         found = [float(yes > no) for yes, no in chances]

@@ -54,6 +54,27 @@ def judged(question, references, answer):
         ("Has it nuts?", "No", "No, it does not contain nuts.", True),
         ("Has it nuts?", "No", "I have no idea.", False),
         ("Mars or Venus?", "Venus", "Mars or Venus?", False),
+        ("Sale items?", "Sale items cannot be returned", "Sale items can be returned.", False),
+        ("Logging?", "Logging is disabled by default", "Logging is enabled by default", False),
+        ("Sales?", "increased by 5%", "Sales decreased by 5%.", False),
+        ("When?", "before 1 March", "after 1 March", False),
+        ("Which?", "red, yellow and blue", "red, green and blue", False),
+        ("Which?", "red, yellow and blue", "Blue, red, and yellow.", True),
+        ("Address?", "help@example.com", "sales@example.com", False),
+        ("Address?", "help@example.com", "Write to Help@example.com.", True),
+        ("Price?", "$50", "€50", False),
+        ("Price?", "$3", "$3 billion", False),
+        ("Price?", "$1,200.50", "1200.5 dollars", True),
+        ("Price?", "$5 million", "$5M", True),
+        ("How many?", "3 million", "3,000,000", True),
+        ("How many?", "350", "three hundred and fifty", True),
+        ("How much?", "25", ".25", False),
+        ("Wie hoch?", "3,5 m", "3.5 m", True),
+        ("When?", "17:30", "5:30 PM", True),
+        ("Who?", "B. J. Thomas", "B.J. Thomas", True),
+        ("कौन?", "राम", "रोम", False),
+        ("What is the capital?", "Paris", "Paris / Lyon / Nice", False),
+        ("What is the capital?", "Lima", "<think>Is it Lima?</think>It is Cusco.", False),
         ("Who owns it?", None, "The documents do not say.", True),
         ("Who owns it?", None, "The mayor", False),
     ],
@@ -92,6 +113,48 @@ def test_layouts(workspace, name, text):
     assert [g.text for own in exam.gold.values() for g in own] == ["A b."] * ("A b." in text)
 
 
+@pytest.mark.parametrize(
+    ("headers", "cells", "references"),
+    [
+        ("answer,expected_answer", "Lyon,Paris", ("Paris",)),
+        ("answer,gold", "Lyon,Paris", ("Paris",)),
+        ("model answer,expected answer", "Lyon,Paris", ("Paris",)),
+        ("answer,model answer", "Paris,Lyon", ("Paris",)),
+        ("label,expected output", "easy,Paris", ("Paris",)),
+        ("correct answer,reference", "Paris,Atlas", ("Paris",)),
+        ("answer,alternative answer", "Paris,Lutetia", ("Paris", "Lutetia")),
+    ],
+)
+def test_only_the_key_gives_references(workspace, headers, cells, references):
+    Path("a.csv").write_text(f"question,{headers}\nFrance?,{cells}\n")
+    assert qb.load_exam("a.csv").references == {"1": references}
+    named = qb.ReadOptions(columns=f"answer={headers.partition(',')[0]}")
+    assert qb.load_exam("a.csv", reading=named).references["1"][0] == cells.partition(",")[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "text"),
+    [
+        (pd.to_datetime(["2021-03-04"]), "2021-03-04"),
+        ([1.5e-11], "1.5e-11"),
+        (pd.array([0.1], "float32"), "0.1"),
+        ([7.0], "7"),
+    ],
+)
+def test_a_frames_values_are_read_as_they_are_shown(values, text):
+    frame = pd.DataFrame({"question": ["What?"], "answer": values, "topic": [pd.NA]})
+    exam = qb.load_exam(frame)
+    assert (exam.references, exam.metadata) == ({"1": (text,)}, {})
+
+
+@pytest.mark.parametrize("options", [{}, {"A": "x", "B": "y"}])
+def test_ids_that_contradict_their_questions_are_refused(cli, options):
+    rows = [{"question": stem, **options, "answer": "x"} for stem in ("France?", "Peru?")]
+    Path("exam.jsonl").write_text(qb.convert(rows))
+    Path("a.csv").write_text("id,question,answer\n1,Peru?,x\n2,France?,x\n")
+    assert 'has the id "2"' in cli("import", "a.csv", "--dataset", "exam.jsonl", status=2).stderr
+
+
 @pytest.fixture
 def imported(cli):
     Path("exam.jsonl").write_text(qb.convert(ROWS))
@@ -125,6 +188,47 @@ def test_a_models_verdicts_are_paid_for_once_and_have_their_own_column(cli, impo
     assert "judged by big" in titles and qb.evaluate("mine")["accuracy"] == 0.25
 
 
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ('{"correct": false}', 0),
+        ("**Correct?** No", 0),
+        ("Not correct.", 0),
+        ("No. Correct answer: yes", 0),
+        ("The candidate is right.", 1),
+        ("Correct: no contradiction.", 1),
+        ("Both name one town.\nVerdict: yes", 1),
+    ],
+)
+def test_a_models_verdict_in_its_own_words(workspace, faulty, reply, verdict):
+    faulty.script = [says(reply)]
+    run = qb.run(lambda _: "Rome", ROWS[:1], judge=f"big endpoint={faulty.address}")
+    assert run.verdicts == {"q0": verdict}
+
+
+def test_a_judge_that_gave_no_verdict_leaves_no_run_and_is_asked_again(workspace, faulty):
+    faulty.script, judge = [says("Hmm.")], f"big endpoint={faulty.address}"
+    with pytest.raises(qb.QABenchError, match="Hmm"):
+        qb.run(lambda _: "Rome", ROWS[:2], judge=judge)
+    assert not qb.runs().rows
+    faulty.script = [says("Yes")]
+    assert qb.evaluate(qb.run(lambda _: "Rome", ROWS[:2], judge=judge))["accuracy"] == 1
+
+
+def test_a_verdict_follows_its_question_and_ends_with_its_key(workspace):
+    def marks(*rows):
+        exam = [{"question": stem, "answer": key} for stem, key in rows]
+        run = qb.run(lambda q: "America" if q.stem == "USA?" else "Yes", exam)
+        qb.evaluate(run, verdicts="v.csv")
+        return dict(qb.show(run.name)[["stem", "score"]].values)
+
+    ice, fire, usa = ("Is ice cold?", "Yes"), ("Is fire cold?", "No"), ("USA?", "United States")
+    marks(ice, fire, usa)
+    Path("v.csv").write_text(Path("v.csv").read_text().replace("America,0", "America,1"))
+    assert marks(usa, fire, ice) == {"Is ice cold?": 1, "Is fire cold?": 0, "USA?": 1}
+    assert marks((ice[0], "No"), fire, usa) == {"Is ice cold?": 0, "Is fire cold?": 0, "USA?": 1}
+
+
 def test_the_users_verdicts_win(cli, imported):
     cli("evaluate", "mine", "--verdicts", "v.csv")
     rows = list(csv.DictReader(Path("v.csv").read_text("utf-8-sig").splitlines()))
@@ -132,6 +236,7 @@ def test_the_users_verdicts_win(cli, imported):
     Path("v.csv").write_text(Path("v.csv").read_text().replace("that one,0", "that one,1"))
     found = json.loads(cli("evaluate", "mine", "--verdicts", "v.csv", "--json").stdout)
     assert (found["accuracy"], found["agreement"]) == (0.5, pytest.approx(2 / 3))
+    cli("import", "said.json", "--dataset", "exam.jsonl", "--name", "mine")
     assert "agreed with 66.7% of your 3 verdicts" in " ".join(cli("leaderboard").stdout.split())
 
 
