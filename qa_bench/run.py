@@ -213,7 +213,7 @@ class Manifest(BaseModel, frozen=True):
     """The cache entries that it used, which `clean` keeps."""
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
     used: datetime | None = None
-    """When it was reused, if other code or other metadata had made a run since."""
+    """When it was reused, if other code, metadata or documents had made a run since."""
     commands: list[str] = []
     """The commands that repeat the run: its index's, then its own."""
 

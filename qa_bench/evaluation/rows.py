@@ -19,7 +19,7 @@ from qa_bench.evaluation.statistics import Values
 from qa_bench.exam import Exam
 from qa_bench.files.hashing import digest
 from qa_bench.run import UNANSWERED, Manifest, Rotation, Run, called
-from qa_bench.runs.recipes import Tokens, cost, group_key, recipe, tokens
+from qa_bench.runs.recipes import Tokens, cost, group_key, is_on_own_corpus, recipe, tokens
 from qa_bench.settings import setting_text
 
 _Item = TypeVar("_Item")
@@ -298,8 +298,8 @@ def _settings(row: Row) -> dict[str, object]:
 def _sources(kind: Literal["index", "train"], rows: Sequence[Row]) -> dict[Row, str]:
     """An index or a training exam is named if some dataset has it beside another.
 
-    Its hash is added where its name has stood for other contents. A system with members knows
-    theirs only by name.
+    A dataset's own corpus, as it last was, needs no name. A hash is added where a name has stood
+    for other contents. A system with members knows theirs only by name.
     """
     names = {row: name for row in rows if (name := getattr(row.manifest, kind))}
     contents = {row: getattr(row.manifest.inputs, kind) for row in names}
@@ -309,10 +309,13 @@ def _sources(kind: Literal["index", "train"], rows: Sequence[Row]) -> dict[Row, 
     rivals = {keys[row] for own in datasets if _varies(map(keys.get, own)) for row in own}
     namesakes = grouped(filter(contents.get, names), lambda row: (row.exam.name, names[row]))
     reused = {keys[row] for own in namesakes if _varies(map(keys.get, own)) for row in own}
+    brought = [row for row in names if kind == "index" and is_on_own_corpus(row.manifest)]
+    brought.sort(key=lambda row: max(run.manifest.latest for run in row.runs))
+    current = {row.exam.name: keys[row] for row in brought}
     return {
         row: f"{kind}={name}" + (f"#{contents[row][:6]}" if contents[row] in reused else "")
         for row, name in names.items()
-        if keys[row] in rivals and (name != row.exam.name or kind == "train" or keys[row] in reused)
+        if keys[row] in rivals and (keys[row] != current.get(row.exam.name) or keys[row] in reused)
     }
 
 

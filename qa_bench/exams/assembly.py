@@ -34,7 +34,10 @@ TOO_MANY_FOR_CHANCE = 10
 
 def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) -> Exam:
     """An exam with no name yet. Without an id column, questions are numbered from 1."""
-    drafts = _with_own_ids(_with_passages(list(drafts), options))
+    drafts = list(drafts)
+    if 2 * sum(bool(draft.options) for draft in drafts) < len(drafts):  # a stray "(a) … (b) …"
+        drafts = [draft.whole() if draft.whole else draft for draft in drafts]
+    drafts = _with_own_ids(_with_passages(drafts, options))
     by_id: dict[str, Draft] = {}
     choices = any(draft.options for draft in drafts)
     for number, draft in enumerate(drafts, 1):
@@ -53,11 +56,11 @@ def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) ->
     if not drafts:
         raise QABenchError(f"{path} holds no questions. Check that it is the right file.")
     _note_long_text(drafts, options)
-    if not choices:
-        return written_exam(by_id, path)
-    drafts = _in_fair_order(_without_marks(_unescaped(drafts)))
+    drafts = _in_fair_order(_without_marks(_unescaped(drafts))) if choices else drafts
     for note in dict.fromkeys(note for draft in drafts for note in draft.notes):
         log.info("%s", note)
+    if not choices:
+        return written_exam(by_id, path)
     keyed = _is_keyed(drafts, path)
     exam = Exam(
         "",

@@ -26,7 +26,7 @@ POSITIONS = {x: n for row in ALPHABETS for case in (row, row.upper()) for n, x i
 LETTER = f"[{''.join(POSITIONS)}]"
 LONG = 10
 """Words from which a text may be a reading passage, whatever its column is called."""
-FILE_NAME = re.compile(r"(?i)[^\n]{1,200}\w\.(mdx?|markdown|rst|txt|html?|pdf|docx|ipynb)")
+FILE_NAME = re.compile(r"(?i)[^\n]{0,200}[^\s.]\.(mdx?|markdown|rst|txt|html?|pdf|docx|ipynb)")
 _OF_EVIDENCE = (
     ("id", "doc"),
     ("text", "content", "page_content"),
@@ -74,6 +74,8 @@ class Draft:
     """Whether its text may still hold HTML entities."""
     notes: tuple[str, ...] = ()
     """What was assumed in reading it. Each is said once for the file."""
+    whole: "Callable[[], Draft] | None" = None
+    """Where its options were found in its stem: what it is if they are just a part of that."""
 
 
 class FlawError(Exception):

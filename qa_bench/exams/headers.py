@@ -20,7 +20,8 @@ _SCORED = "mc1targets targetscores mc2targets"
 _NAMES = {
     "id": (
         "id questionid qid itemid idno questionnumber questionno questionnum qnumber qno qnum "
-        "queryid topicid itemnumber itemno number no nr serialno slno srno sno 题号 编号 序号"
+        "queryid topicid queryno querynumber topicno topicnumber itemnumber itemno number no nr "
+        "num serialno slno srno sno 题号 编号 序号"
     ),
     "stem": (
         "stem questionstem question questiontext questions prompt query 题干 题目 问题 "
@@ -169,7 +170,8 @@ def find_layout(headers: Sequence[str], options: ReadOptions) -> Layout:
         free.pop(column, None)
     shared = None if by_label or distractors else take("options")
     id_, stem, answer, subject = map(take, ("id", "stem", "answer", "subject"))
-    if stem is None and (by_label or distractors or shared is not None):
+    of_queries = id_ is not None and word(headers[id_]).startswith(("q", "topic"))
+    if stem is None and (by_label or distractors or shared is not None or of_queries):
         stem = take("bare stem")
     if stem is None:
         raise FlawError("no column holds the question")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import NoneType
 from typing import Any
@@ -112,9 +113,10 @@ def draft_row(place: str, values: Sequence[Any], layout: Layout) -> Draft:
         draft.evidence = as_evidence(values[i] for i in layout.evidence)
     draft.known, draft.base = draft.known or layout.known, layout.base
     draft.indexed, draft.escaped, draft.notes = used in layout.indexes, True, notes
-    if layout.has_options or draft.options:
+    if layout.has_options:
         return draft
-    return draft_written(replace(draft, known=False), values, layout)
+    draft.whole = partial(draft_written, draft, values, layout)
+    return draft if draft.options else draft.whole()
 
 
 def no_layout(where: str, flaw: FlawError, headers: Iterable[str]) -> LayoutError:

@@ -36,6 +36,7 @@ _HEADERS = {
     "system": re.compile(r"system|tag|name|run(id|name|tag)?"),
 }
 _KEYED_BY_ID = re.compile(r'\s*\{\s*("[^"]*"\s*:\s*\{\s*\}\s*,\s*)*"[^"]*"\s*:\s*\{')
+_FIELDS = re.compile(r'(?:^\{|,)\s*"([^"]*)"\s*:')
 _FORMS = (
     '"question 0 passage relevance" (TREC) or "question passage relevance" (BEIR)',
     '"question Q0 passage rank score system" (TREC) or "question passage rank" (MS MARCO)',
@@ -225,6 +226,8 @@ def _table(text: Sequence[str], path: Path, wanted: str, ids: Container[str]) ->
     if _KEYED_BY_ID.match("".join(line[:1000] for line in text[:HEAD])):
         return _Table({"id": 0, "label": 1, "value": 2}, _json_rows("".join(text), path), True)
     lines = [line for _, line in islice(_content(text), HEAD)]
+    if lines and (fields := _FIELDS.findall(lines[0])) and (named := _named(fields, len(fields))):
+        return _Table(named, _record_rows(text, fields, path), True)
     split = max(map(_splitter, "\t,;| "), key=lambda split: sum(map(_fit, map(split, lines))))
     head = [split(line) for line in lines] or [[]]
     # A title such as "Judged in May 2024" fits too, but less well than what follows it.
@@ -233,6 +236,11 @@ def _table(text: Sequence[str], path: Path, wanted: str, ids: Container[str]) ->
     start = next(n for n, x in enumerate(shapes) if x == usual or (x[0] and head[n][0] in ids))
     header, width = head[start - 1] if start else [], usual[1]
     alike = [cells for cells, shape in zip(head, shapes, strict=True) if shape == usual]
+    # pandas and R begin each row with its number, and give that column no name.
+    numbered = len({tuple(cells[:1]) for cells in alike}) == len(alike) and not all(
+        map(_is_trec, alike)
+    )
+    header = ["", *header] if numbered and _named(header, width - 1) else header
     columns = _named(header, width) or _unnamed(alike)
 
     def rows() -> Iterator[Row]:
@@ -269,6 +277,17 @@ def _json_rows(text: str, path: Path) -> Iterator[Row]:
         yield from ((place, [storable(id_), storable(k), str(v)]) for k, v in values.items())
 
 
+def _record_rows(text: Sequence[str], fields: list[str], path: Path) -> Iterator[Row]:
+    """JSON Lines, as the Hub has BEIR's qrels."""
+    for number, line in _content(text):
+        try:
+            record = JSON.decode(line)
+            yield f"line {number}", [storable(str(record[name])) for name in fields]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            wanted = f"one JSON object with {', '.join(fields)}"
+            raise QABenchError(f"{path}, line {number}: this is not {wanted}.") from None
+
+
 def _content(text: Sequence[str]) -> Iterator[tuple[int, str]]:
     """A line that starts with "#12" is no comment, but about the question of that id."""
     for number, line in enumerate(map(str.strip, text), 1):
@@ -303,9 +322,14 @@ def _fit(cells: list[str]) -> int:
 
 
 def _named(header: list[str], width: int) -> dict[str, int]:
+    # The last here stands. PyTerrier's `docid` is its own number, and its `query` a text.
+    ordered = sorted(
+        enumerate(map(word, header)),
+        key=lambda pair: (pair[1].endswith("no"), pair[1].endswith("id"), -pair[0]),
+    )
     columns = {
         role: column
-        for column, name in reversed(list(enumerate(map(word, header))))
+        for column, name in ordered
         for role, names in _HEADERS.items()
         if names.fullmatch(name)
     }
@@ -320,7 +344,9 @@ def _unnamed(rows: list[list[str]]) -> dict[str, int]:
     columns = list(zip(*rows, strict=True))
     zeros = [set(column) <= {"0", "Q0"} for column in columns]
     whole = [all(cell.lstrip("-").isdecimal() for cell in column) for column in columns]
-    if len(columns) < 4:
+    if len(columns) == 4 and not zeros[1] and [*columns[0]] == [*map(str, range(len(rows)))]:
+        roles = "_ id label value"
+    elif len(columns) < 4:
         roles = "id label value"
     elif len(columns) > 5 or (len(columns) == 5 and zeros[1]):
         roles = "id _ label " + ("score rank" if whole[4] > whole[3] else "rank score") + " system"
@@ -333,7 +359,10 @@ def _unnamed(rows: list[list[str]]) -> dict[str, int]:
     elif whole[2] and zeros[3]:
         roles = "id label grade _"
     else:
-        counted = [str(n) for _, run in groupby(columns[0]) for n, _ in enumerate(run, 1)]
-        is_colbert = whole[2] > whole[3] or list(columns[2]) == counted
+        places = [n for _, run in groupby(columns[0]) for n, _ in enumerate(run)]
+        counted = [tuple(str(first + n) for n in places) for first in (1, 0)]
+        is_colbert = whole[2] > whole[3] or columns[2] == counted[0]
+        is_ranked = columns[3] in counted and all(map(_NUMBER.fullmatch, columns[2])) > whole[2]
         roles = "id label rank score" if is_colbert else "id _ label grade"
+        roles = "id label score rank" if is_ranked else roles
     return dict(zip(roles.split(), range(max(len(columns), 3)), strict=False))

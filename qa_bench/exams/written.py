@@ -70,8 +70,15 @@ def draft_written(draft: Draft, values: Sequence[Any], layout: Layout) -> Draft:
     ) or as_evidence(filter(FILE_NAME.fullmatch, files))
     used = {*references, *gold, *layout.evidence}
     taken = {name for name, place in layout.metadata.items() if place in used}
+    # Of an exam, "topic" is a subject. A query's is its id, by which the qrels know it.
+    topics = (trimmed(cells[n]) for n in cells if names[n] == "topic" and not references)
     return replace(
         draft,
+        id=draft.id or next((text for text in topics if re.fullmatch(r"\S*\d\S*", text)), None),
+        stem=trimmed(values[layout.stem]),
+        options=(),
+        known=False,
+        whole=None,
         answer=as_references(values[n] for n in references) if references else None,
         notes=notes,
         evidence=evidence,

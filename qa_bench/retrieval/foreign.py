@@ -51,8 +51,12 @@ def adapt_retriever(value: Any) -> ForeignRetriever | None:
 
 def as_hits(items: Any) -> list[Hit]:
     """From ids or texts, tuples, records or documents, best first unless they have scores."""
-    if hasattr(items, "to_dict"):
+    if hasattr(items, "columns"):
         items = items.to_dict("records")
+    elif hasattr(items, "iloc") and items.dtype.kind == "f":  # a Series of scores, by id
+        items = items.to_dict()
+    elif hasattr(items, "tolist"):
+        items = items.tolist()
     if isinstance(items, str):
         items = [items]
     listed = items.items() if isinstance(items, Mapping) else items or ()

@@ -4,6 +4,7 @@ A row joins runs only if all that they were made from is known to be equal, but 
 the split.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -41,6 +42,11 @@ def group_key(manifest: Manifest) -> str | None:
     if not is_unseen(manifest):
         return None
     return f"label {manifest.label}" if manifest.label else manifest.origin or manifest.identity
+
+
+def is_on_own_corpus(manifest: Manifest) -> bool:
+    """Whether its index is the one that its dataset brought. Once edited, that gains a hash."""
+    return manifest.dataset in (manifest.index, re.sub(r"-[0-9a-f]{8}$", "", manifest.index or ""))
 
 
 TOKEN_COUNTS = ("input tokens", "output tokens")

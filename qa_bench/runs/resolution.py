@@ -1,5 +1,6 @@
 """From a request to a job: its exams loaded, its index opened, and its parts' needs met."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
@@ -77,7 +78,8 @@ def _ranks_documents(system: Part, exam: Exam, index: Index | None) -> bool:
     retriever: Any = system.held["retriever"]
     if not index or index.command is None or retriever.provenance.opaque:
         return False
-    judged = (g.is_document and "#" not in g.doc for own in exam.gold.values() for g in own)
+    pieces = (piece for own in exam.gold.values() for piece in own)
+    judged = (piece.is_document and not re.search(r"#\d", piece.doc) for piece in pieces)
     cut = (locate(id_)[1] for id_ in islice(index.ids(), 1000))
     return not retriever.settings.reranks and any(judged) and any(cut)
 

@@ -10,7 +10,7 @@ from qa_bench.files.run_folder import loaded, open_run, repair_predictions
 from qa_bench.progress import log
 from qa_bench.run import Manifest, Run
 from qa_bench.runs.job import Job
-from qa_bench.runs.recipes import is_unseen
+from qa_bench.runs.recipes import is_on_own_corpus, is_unseen
 from qa_bench.runs.store import check_name, default_name, save_run, stored_manifests
 from qa_bench.runs.workspace import Workspace
 
@@ -95,11 +95,15 @@ def _updates(workspace: Workspace, old: Manifest, new: Manifest) -> dict[str, An
     updates |= {"member_usage": new.member_usage, "sample": old.sample and new.sample}
     if is_unseen(old):
         updates["origin"] = new.origin or old.origin
-    # Code, or an exam's metadata, that was changed back is the latest again.
+    # Code, an exam's metadata or its corpus that was changed back is the latest again.
     if any(
         (
             (other.system == old.system and other.inputs.code != old.inputs.code)
             or (other.exam_hash == old.exam_hash and other.inputs.exam != old.inputs.exam)
+            or (
+                (other.dataset == old.dataset and other.inputs.index != old.inputs.index)
+                and all(map(is_on_own_corpus, (other, old)))
+            )
         )
         and other.latest > old.latest
         for _, other in stored_manifests(workspace)

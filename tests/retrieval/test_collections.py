@@ -5,10 +5,13 @@ import random
 from pathlib import Path
 
 import ir_measures
+import numpy as np
+import pandas as pd
 import pytest
 
 import qa_bench as qb
 
+RETRIEVERS = ("rm3", "lucene")
 WORDS = [f"{a}{b}ol" for a in "bcdfghjk" for b in "aeiou"]
 
 
@@ -189,3 +192,73 @@ def test_a_ranking_is_as_deep_as_its_measure_in_documents_however_they_are_cut(c
     deeper = figures(cli, "retrieve", "--dataset", "deep", "--measure", "R@200")
     assert deeper["retrieval"]["R@200"] == 1
     assert "at least" in cli("items", "--dataset", "deep", status=2).stderr
+
+
+def test_after_an_edit_to_the_corpus_a_name_means_the_latest_run(cli):
+    original = Path(beir("c"), "corpus.jsonl").read_text()
+    for text in (original, original.replace("baol", "x").replace("ceol", "y"), original):
+        Path("c/corpus.jsonl").write_text(text)
+        ours = [figures(cli, "retrieve", "--dataset", "c", "--retriever", r) for r in RETRIEVERS]
+        found = json.loads(cli("compare", *RETRIEVERS, "--format", "json").stdout)
+        assert [found[side]["runs"] for side in "ab"] == [[each["name"]] for each in ours]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "topic\tquery\n7\tsalt & (a) tin or (b) lead\n3\tiron < 5\n9\ttext\n",
+        "num,query\n7,salt & (a) tin or (b) lead\n3,iron < 5\n9,text\n",
+        "query_id,text\n7,salt & (a) tin or (b) lead\n3,iron < 5\n9,text\n",
+        "9\ttext\n7\tsalt & (a) tin or (b) lead\n3\tiron < 5\n",
+        "<top><num>7<title>salt &amp; (a) tin or (b) lead</top><top><num>3<title>iron < 5</top>"
+        "<top><num>9<title>text</top>",
+        '<topics><topic number="7"><query>salt &amp; (a) tin or (b) lead</query></topic>\n'
+        '<topic number="3" type="single"><query>iron &lt; 5</query></topic>\n'
+        '<topic number="9"><query>text</query><narrative>More</narrative></topic></topics>',
+    ],
+)
+def test_topics_keep_their_ids_and_texts(workspace, text):
+    Path("topics.txt").write_text(text)
+    found = {question.id: question.stem for question in qb.load_exam("topics.txt").questions}
+    assert found == {"7": "salt & (a) tin or (b) lead", "3": "iron < 5", "9": "text"}
+
+
+@pytest.mark.parametrize(
+    "how",
+    [{"sep": "\t"}, {"sep": "\t", "index_label": False}, {"sep": "\t", "header": False}, {}, None],
+)
+def test_qrels_as_pandas_and_r_save_them(cli, how):
+    expected = figures(cli, "retrieve", "--dataset", beir("c"))["map"]
+    frame = pd.read_csv("c/qrels/test.tsv", sep="\t")
+    text = frame.to_json(orient="records", lines=True) if how is None else frame.to_csv(**how)
+    Path("c/qrels/test.tsv").write_text(text)
+    assert figures(cli, "retrieve", "--dataset", "c")["map"] == expected
+
+
+@pytest.mark.parametrize(
+    ("columns", "header"), [("query qid docid docno rank score", True), ("qid docno score rank", 0)]
+)
+def test_runs_as_pyterrier_lays_them_out(cli, columns, header):
+    run = qb.retrieve(dataset=beir("c"))
+    rows = [
+        {"query": "a b", "qid": id_, "docid": n, "docno": doc, "rank": n, "score": 99.5 - n}
+        for id_, hits in run.hits.items()
+        for n, (doc, _) in enumerate(hits)
+    ]
+    pd.DataFrame(rows)[columns.split()].to_csv("theirs.csv", index=False, header=bool(header))
+    assert figures(cli, "import", "theirs.csv", "--dataset", "c")["map"] == qb.evaluate(run)["map"]
+
+
+@pytest.mark.parametrize(
+    "hits", [np.array(["d2", "d1"]), pd.Series(["d2", "d1"]), pd.Series({"d1": 0.5, "d2": 2.0})]
+)
+def test_a_function_may_return_an_array_or_a_series(workspace, hits):
+    run = qb.retrieve(lambda _: hits, beir("c"))
+    assert [doc for doc, _ in run.hits["q1"]] == ["d2", "d1"]
+
+
+def test_gold_may_be_a_file_whose_name_ends_in_a_sign(workspace):
+    write("notes/C#.md", ["It is a language."])
+    write("notes/moon.md", ["It is a rock."])
+    exam = [{"stem": "language", "evidence": ["C#.md"]}]
+    assert qb.evaluate(qb.retrieve(dataset=exam, index=qb.index("notes")))["map"] == 1
