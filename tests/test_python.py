@@ -1,6 +1,7 @@
 """A whole study from Python, with what people have in hand."""
 
 import json
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -131,3 +132,44 @@ def test_an_options_text_may_look_like_a_label(workspace, field):
     exam = qb.load_exam(exam, reading=qb.ReadOptions(answer_as="label"))
     run = qb.run(lambda question: getattr(question.options[1], field), exam)
     assert qb.evaluate(run)["accuracy"] == 1
+
+
+QUIZ = [
+    {"question": f"Which {n}?", "A": "iron", "B": "tin", "C": "gold", "answer": "C"}
+    for n in "123456"
+]
+
+
+@pytest.mark.parametrize(
+    "scores", [pd.Series({"C": 2, "A": 1, "B": 0}), {"gold": -4.0}, pd.Series([0, 1, 2])]
+)
+def test_scores_by_label_or_text_go_to_their_options(workspace, scores):
+    assert qb.evaluate(qb.run(lambda _: scores, QUIZ))["accuracy"] == 1
+
+
+def test_a_function_may_name_a_set_of_options(workspace):
+    exam = [row | {"answer": key} for row, key in zip(QUIZ, ["B, C", "A, C", "C"], strict=False)]
+    found = qb.evaluate(qb.run(lambda q: "B, C" if q.id == "1" else "C", exam))
+    assert (found["metric"], found["exact"]) == ("exact", pytest.approx(2 / 3))
+
+
+def test_a_function_that_a_notebook_defines_anew_is_not_reused(workspace, monkeypatch):
+    def run(letter):
+        exec(f"def model(q): return '{letter}'", names := {"__name__": "__main__"})
+        monkeypatch.setattr(sys.modules["__main__"], "model", names["model"], raising=False)
+        made = qb.run(names["model"], QUIZ, reuse=True)
+        return made.cached, qb.evaluate(made)["accuracy"]
+
+    assert list(map(run, "ACC")) == [(False, 0), (False, 1), (True, 1)]
+
+
+def test_a_functions_runs_under_one_label_are_its_seeds(workspace):
+    for seed, letter in enumerate("AC"):
+        qb.run(lambda _, letter=letter: letter, QUIZ, label="mine", seed=seed)
+    assert qb.leaderboard()[["label", "accuracy"]].values.tolist() == [["mine", 0.5]]
+
+
+def test_a_short_sheets_old_key_is_no_system(workspace):
+    Path("wide.csv").write_text("id,answer,gpt\n1,B,A\n" + "".join(f"{n},C,A\n" for n in "23456"))
+    run = qb.import_run("wide.csv", QUIZ)
+    assert (run.manifest.system, run.companions) == ("gpt", ())

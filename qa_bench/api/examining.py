@@ -82,7 +82,7 @@ def items(
 
     With a sheet of corrections as `key`, that is under the corrected exam, which `clean` gets.
     """
-    from qa_bench.audit.keys import corrected, stored_exam, stored_items, under_key
+    from qa_bench.audit.keys import check_unedited, corrected, stored_exam, stored_items, under_key
     from qa_bench.evaluation.items import Items
     from qa_bench.exams.sheets import check_exam_name, write_exam
     from qa_bench.report.render import export_records
@@ -100,14 +100,10 @@ def items(
         check_exam_name(Path(clean), inputs)
         write_exam(exam, Path(clean), force=force)
     if output:
-        edited = (
-            Path(output).is_file() and not force and opening(Path(output)).find(b"difficulty") > 0
-        )
-        if edited and corrected(exam, Path(output)) != exam:
-            raise QABenchError(
-                f"{output} holds your corrections. Give it as --key, or name another file."
-            )
-        export_records(found.records(), Path(output), inputs)
+        records = found.records()
+        if not force:
+            check_unedited(Path(output), exam, records)
+        export_records(records, Path(output), inputs)
     return found
 
 

@@ -1,12 +1,14 @@
 """The commands that learn about an exam from its stored runs: `items` and `shorten`."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.board import Board, board_of
 from qa_bench.evaluation.grouping import judge
-from qa_bench.evaluation.items import FEWEST_ROWS, Items
+from qa_bench.evaluation.items import FEWEST_ROWS, Items, choices_cell
 from qa_bench.evaluation.selection import Runs, load_runs
 from qa_bench.exam import Exam
 from qa_bench.exams.catalogue import STARTER, public_exam
@@ -15,7 +17,9 @@ from qa_bench.exams.headers import word
 from qa_bench.exams.sheets import read_sheet, truth
 from qa_bench.files.hashing import exam_hash
 from qa_bench.files.run_folder import open_run
+from qa_bench.files.writing import opening
 from qa_bench.imports.answers import ById, named_by
+from qa_bench.passage import words
 from qa_bench.run import Run
 from qa_bench.runs.store import stored_manifests
 from qa_bench.runs.workspace import Workspace
@@ -49,11 +53,17 @@ def corrected(exam: Exam, sheet: Path) -> Exam:
     key, references, dropped = dict(exam.key or {}), dict(exam.references), set()
     ids = ById(exam, str)
     for line in read_sheet(sheet):
-        answer = next(
-            (text for name, text in line.cells.items() if word(name) in ("answer", "key")), ""
-        )
+        cells = {word(name): text for name, text in reversed(line.cells.items())}
+        answer = cells.get("answer", cells.get("key", ""))
         try:
-            question = ids.question(line.id)
+            question = ids.question(line.id, cells.get("question", ""))
+            shown = cells.get("question", "") + "\n" + cells.get("choices", "")
+            asked = f"{question.stem}\n{choices_cell(question)}"
+            if "difficulty" in cells and "choices" in cells and words(shown) != words(asked):
+                raise FlawError(
+                    "the question or its choices are not as in the exam. Only `answer` and `drop` "
+                    "are read here: change texts in the exam, and write the sheet anew."
+                )
             if truth(line, "drop", sheet) or answer.lower() == "drop":
                 dropped.add(question.id)
             elif question.id in references and answer != " | ".join(references[question.id]):
@@ -68,6 +78,21 @@ def corrected(exam: Exam, sheet: Path) -> Exam:
         raise QABenchError(f"{sheet} drops every question.")
     exam = replace(exam, key=key or None, references=references)
     return exam.subset(q.id for q in exam.questions if q.id not in dropped)
+
+
+def check_unedited(sheet: Path, exam: Exam, records: list[dict[str, Any]]) -> None:
+    """A sheet of items is written over only if nobody has put anything into it."""
+    if b"difficulty" not in opening(sheet):
+        return
+    ours = {name for record in records for name in record}
+    added = {name for name in read_sheet(sheet)[0].cells if not name.startswith("picked")} - ours
+    with suppress(QABenchError):
+        if not added and corrected(exam, sheet) == exam:
+            return
+    raise QABenchError(
+        f"{sheet} holds your corrections, or another exam. Give it as --key, name another file, or "
+        "replace it with --force."
+    )
 
 
 def under_key(board: Board, clean: Exam) -> Board:

@@ -106,7 +106,7 @@ class Items:
                 "difficulty": 1 - score,
                 "separation": None if isnan(separation) else separation,
                 "suspect": reasons.get(q.id),
-                "choices": "\n".join(f"{option.label}. {option.text}" for option in q.options),
+                "choices": choices_cell(q),
                 **{f"picked {label}": count / len(self.rows) for label, count in picked.items()},
             }
             for q, (score, separation), picked in zip(exam.questions, figures, votes, strict=False)
@@ -205,6 +205,10 @@ class Items:
             )
             metadata[id_] = {**exam.metadata.get(id_, {}), SHORTENED: note}
         return replace(exam.subset(metadata), metadata=metadata)
+
+
+def choices_cell(question: Question) -> str:
+    return "\n".join(f"{option.label}. {option.text}" for option in question.options)
 
 
 def _rival(exam: Exam, question: Question, votes: Mapping[str, float]) -> tuple[float, str]:

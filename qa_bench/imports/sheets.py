@@ -17,11 +17,11 @@ from qa_bench.exams.files import read_lines
 from qa_bench.exams.formats import holds_exam
 from qa_bench.exams.headers import find_column, word
 from qa_bench.exams.keys import read_key
-from qa_bench.exams.sheets import sheet_rows
+from qa_bench.exams.sheets import read_sheet, sheet_rows, truth
 from qa_bench.files.delimited import HEAD, Row
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
 from qa_bench.files.text import WORKBOOK, kind_of, storable
-from qa_bench.files.writing import unguard
+from qa_bench.files.writing import opening, unguard
 from qa_bench.imports.answers import Answers, ById, ByText, meanings, relabelling, taken_first
 from qa_bench.imports.written import read_written
 from qa_bench.progress import log
@@ -84,6 +84,12 @@ def read_answers(path: Path, exam: Exam, options: ReadOptions, take: str | None)
 
 def read_key_file(path: Path, exam: Exam, options: ReadOptions) -> Key:
     """The key for every question of `exam`. The file may cover more, as after `--limit`."""
+    if b"drop" in opening(path).partition(b"\n")[0].lower().replace(b";", b",").strip().split(b","):
+        for line in (line for line in read_sheet(path) if truth(line, "drop", path)):
+            raise QABenchError(
+                f"{path}, {line.place}: a key cannot drop a question. Give this sheet to "
+                "`qa-bench items --key`."
+            )
     if not path.is_file() or holds_exam(path, options):
         split = None if path.is_file() else exam.split or None
         key = _key_of_copy(load_exam(path, split, options), path, exam)
@@ -193,7 +199,8 @@ class _Column:
 
     def agrees(self, key: Key, share: float) -> bool:
         """Whether this share of its answers, read in some one way, are the key's."""
-        spare = [(1 - share) * len(self.filled) + 1e-9] * len(_READINGS)
+        one = share < 1 and len(self.filled) >= 5  # a short exam has a correction too
+        spare = [max((1 - share) * len(self.filled), one) + 1e-9] * len(_READINGS)
         for draft in map(self.draft, self.filled if key else ()):
             wrong = (labels != key[draft.id or ""] for labels in meanings(draft, _READINGS))
             if max(spare := [left - lost for left, lost in zip(spare, wrong, strict=True)]) < 0:

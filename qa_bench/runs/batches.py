@@ -129,7 +129,7 @@ def _checked(job: Job, question: Question, given: Answer, by_label: bool) -> Sco
         from qa_bench.models.answers import find_answer
 
         texts = [option.text for option in question.options]
-        found = find_answer(answer.text, question.labels, texts, sets=job.context.sets)
+        found = find_answer(answer.text, question.labels, texts, sets=job.exam.answering == "set")
         scores = found and [float(n in found.chosen) for n in range(len(texts))]
         if answer.text in texts and not (by_label and answer.text in question.labels):
             scores = [float(text == answer.text) for text in texts]
@@ -141,7 +141,7 @@ def _checked(job: Job, question: Question, given: Answer, by_label: bool) -> Sco
         return answer
     with suppress(TypeError, ValueError), np.errstate(over="ignore"):
         # Adding zero turns -0.0 into 0.0, so that equal scores are also equal as text.
-        row = (np.asarray(answer.scores, np.float32) + 0).tolist()
+        row = (np.asarray(_in_order(answer.scores, question), np.float32) + 0).tolist()
         if len(row) == len(question.options) > 0 and isfinite(sum(row)):
             return Scored(row, answer.evidence, answer.counts, answer.text, answer.ranking)
     wanted = (
@@ -151,6 +151,15 @@ def _checked(job: Job, question: Question, given: Answer, by_label: bool) -> Sco
         f'{job.system.name} must give question "{question.id}" {wanted}, but gave '
         f"{answer.scores!r:.100}."
     )
+
+
+def _in_order(scores: Any, question: Question) -> Any:
+    """From a dict or a Series, by label, text or position. Options that it lacks come last."""
+    if not hasattr(scores, "keys"):
+        return scores
+    given, texts = dict(scores), [option.text for option in question.options]
+    names = (own for own in (question.labels, texts, range(len(texts))) if given.keys() <= {*own})
+    return [given.get(name, min(given.values()) - 1) for name in next(names, ())]
 
 
 def as_stored(system: str, batch: Batch) -> tuple[bytes, Batch]:

@@ -13,6 +13,7 @@ from inspect import getsource
 from os.path import isfile
 from pathlib import Path
 from textwrap import dedent
+from types import CodeType, FunctionType
 from typing import Any
 from uuid import uuid4
 
@@ -82,10 +83,32 @@ def _attributes(instance: object) -> str | None:
     sink = _HashSink()
     own = {k: v for k, v in vars(instance).items() if k not in (_SEEN, "context")}
     try:
-        pickle.dump({k: v for k, v in own.items() if not isinstance(v, Settings)}, sink)
+        _Pickler(sink).dump({k: v for k, v in own.items() if not isinstance(v, Settings)})
     except Exception:
         return None
     return sink.hash.hexdigest()
+
+
+class _Pickler(pickle.Pickler):
+    """A function is pickled by its name, which stays when a notebook's cell defines it anew."""
+
+    def __init__(self, sink: "_HashSink") -> None:
+        super().__init__(sink)
+        self._sink = sink
+
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, FunctionType) and value.__module__ == "__main__":
+            self._sink.write(_spelt((value.__code__, value.__defaults__)).encode())
+        return NotImplemented
+
+
+def _spelt(value: object) -> str:
+    """The same in every process, and whichever line the code stands on."""
+    if isinstance(value, CodeType):
+        return _spelt((value.co_code, value.co_names, value.co_consts))
+    if isinstance(value, tuple | frozenset):
+        return repr((list if isinstance(value, tuple) else sorted)(map(_spelt, value)))
+    return repr(value)
 
 
 class _HashSink:

@@ -16,7 +16,7 @@ from qa_bench.runs.workspace import Workspace
 
 _FIGURES = (
     *("identity", "inputs", "counts", "caveats", "seconds", "cache", "gold", "rotation", "judge"),
-    *("approximate_recall", "latency"),
+    *("approximate_recall", "latency", "sets"),
 )
 """The fields of a manifest that came of the work, and so go with a copy."""
 

@@ -128,6 +128,7 @@ def _assemble(job: Job, batches: list[Batch]) -> Run:
     used = job.context.cache.used.union(
         *(b.cache for b in batches), *(m.cache for m in job.members)
     )
+    named = all("reply" in evidence[id_] and {*row} <= {0, 1} for id_, row in scores.items())
     inputs = job.inputs
     if job.provenance.opaque:
         inputs = inputs.model_copy(update={"scores": digest(list(map(_answered, batches)))})
@@ -136,6 +137,7 @@ def _assemble(job: Job, batches: list[Batch]) -> Run:
             "identity": digest(inputs.model_dump()),
             "inputs": inputs,
             "counts": dict(counts),
+            "sets": job.context.sets or (job.exam.answering == "set" and bool(scores) and named),
             "caveats": [*job.manifest.caveats, *caveats],
             "approximate_recall": recall,
             "seconds": seconds,

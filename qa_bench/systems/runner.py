@@ -70,7 +70,7 @@ class Function(Runner):
 
     @classmethod
     def needs(cls, settings: Any) -> Needs:
-        return Needs(context=True)
+        return Needs(context=True, seed=True)  # it is not given one, but may vary all the same
 
     def score(self, questions: Sequence[Question]) -> list[Answer]:
         answers = []

@@ -83,3 +83,23 @@ def test_items_of_queries_and_of_written_answers(workspace):
     for n in range(5):
         qb.run(lambda _, n=n: "Lima" + "." * n, exam, label=str(n))
     assert [suspect.id for suspect in qb.items(exam).suspects] == ["1"]
+
+
+@pytest.mark.parametrize(
+    "edit", [("A. w", "A. v"), ("Why 1?", "How?"), (",choices", ",choices,own")]
+)
+def test_an_edited_sheet_is_not_written_over_and_other_texts_are_no_key(cli, items, edit):
+    for _ in range(2):
+        items([0.7, 0.8, 0.9], "--output", "items.csv")
+    (sheet := Path("items.csv")).write_text(edited := sheet.read_text().replace(*edit))
+    assert "--force" in cli("items", "--dataset=exam.csv", "-o", sheet, status=2).stderr
+    assert sheet.read_text() == edited
+    if edit[0] != ",choices":
+        refused = cli("items", "--dataset=exam.csv", "--key", sheet, status=2)
+        assert "not as in the exam" in refused.stderr
+
+
+def test_a_key_that_drops_questions_is_for_items(cli, items):
+    items([0.7, 0.8, 0.9])
+    Path("key.csv").write_text("id,answer,drop\n" + "".join(f"q{n},B,x\n" for n in range(SIZE)))
+    assert "items --key" in cli("evaluate", "m0", "--key", "key.csv", status=2).stderr
