@@ -92,3 +92,13 @@ def test_a_table_declines_the_wins_that_such_questions_flatter(cli, generate):
     runs = [qb.retrieve(name, "a.jsonl") for name in ("lucene", lambda _: ["Not this."], "random")]
     assert [qb.compare(runs[0], other).attrs["declined"] for other in runs[1:]] == [True, False]
     assert qb.leaderboard().with_best.sum() == 2 and "flatter" in cli("leaderboard").stdout
+
+
+def test_the_gold_is_the_sentence_that_answers_and_not_one_with_the_same_letters(workspace, faulty):
+    answering = "The setting for retries is 5 in all releases."
+    text = f"This handbook was first published in 2015. It has 5 long chapters. {answering}"
+    asked = "Which setting do retries have in releases?"
+    faulty.script = [lambda r: says("5" if "Answer:" in r["messages"][-1]["content"] else asked)]
+    settings = {"endpoint": faulty.address, "model": "m"}
+    exam = qb.generate(1, index=[{"id": "a", "text": text}], settings=settings)
+    assert [gold.text for gold in exam.gold["g1"]] == [answering]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -162,6 +162,11 @@ def read_table(source: Source) -> Iterator[Record]:
     if (shape := sniff(text, path, _header_row)).start is None:
         separator, header = _headless(text, path)
         rows = read_rows(text, path, Shape(separator, [], 0, 1))
+        head = list(islice(rows, 10))
+        # Two names that we do not know, such as "sku,description", above rows of prose.
+        sizes = [len(cells[-1].split()) for _, cells in head]
+        named = header[1:] and sizes[1:] and sizes[0] == 1 and min(sizes[1:]) > 2
+        rows = chain(head[bool(named and not re.search(r"\d", head[0][1][0])) :], rows)
     else:
         header = next(rows := read_rows(text, path, shape))[1]
     columns = [name and header.index(name) for name in _fields(tuple(header))]
@@ -246,13 +251,13 @@ def read_trec(source: Source) -> Iterator[Record]:
 def read_exam(source: Source) -> Iterator[Record]:
     """Each stem with its right answer. A question with no right option gives an empty record."""
     exam = load_exam(source.path, None, source.options)
-    if exam.key is None:
+    if exam.key is None and not exam.references:
         raise QABenchError(
             f"{source.path} is an exam with no key, so it has no answers to index. Name one with "
             "a key."
         )
     for question in exam.questions:
-        answers = [option.text for option in exam.right(question)]
+        answers = exam.references.get(question.id) or [o.text for o in exam.right(question)]
         text = " ".join([question.stem, *answers]) if answers else ""
         yield Record(text, f"question {question.id}")
 

@@ -17,6 +17,7 @@ _BLOCKS = HEADINGS | {
 }
 _UNSEEN = {"script", "style", "noscript", "template", "nav", "svg", "select", "rp"}
 _UNSEEN |= {"annotation", "annotation-xml", "mphantom"}
+_STRUCK = ("del", "s", "strike")
 # Left open, each of these would take all that follows it.
 _SWALLOWING = _UNSEEN | {"title", "textarea", "plaintext", "xmp", "iframe", "math", "sup", "sub"}
 _OPENING = re.compile(r"<(?:([a-zA-Z][\w:-]*+)[^<>]*+>|(?!/[^<>]*+>|![-a-zA-Z\[]))")
@@ -86,7 +87,7 @@ class Walker:
         elif tag in _BLOCKS:
             self._pre += tag == "pre"
             self._finish("p")
-        elif tag in ("br", "img", "td", "th"):
+        elif tag in ("br", "img", "td", "th", *_STRUCK):
             self._parts[-1].append({"br": "\n", "img": f" {self._picture} "}.get(tag, " "))
 
     def end(self, tag: str) -> None:
@@ -106,6 +107,8 @@ class Walker:
         elif tag in _BLOCKS:
             self._pre -= tag == "pre"
             self._finish(tag)
+        elif tag in _STRUCK:  # or a price that went from 20 to 15 would be 2015
+            self._parts[-1].append(" ")
 
     def data(self, text: str) -> None:
         if self._hidden:

@@ -192,7 +192,7 @@ def _exam(name: str, model: str, found: Sequence[_Written], alike: Sequence[list
         "",
         tuple(Question(id_, each.stem) for id_, each in by_id.items()),
         metadata={id_: {"origin": f"{MODEL_WRITTEN} by {model}"} for id_ in by_id},
-        gold={id_: (e.source.gold(e.answer), *next(more, ())) for id_, e in by_id.items()},
+        gold={id_: (e.source.gold(e.stem, e.answer), *next(more, ())) for id_, e in by_id.items()},
         references={id_: (each.answer,) for id_, each in by_id.items()},
     )
 

@@ -60,7 +60,7 @@ def stem_fault(stem: str, text: str) -> str | None:
 
 def answer_fault(stem: str, answer: str, text: str) -> str | None:
     own = set(words(answer)) - _COMMON
-    if not own or not _holds(text, answer) or 2 * len(answer) > len(text):
+    if not own or not holds(text, answer) or 2 * len(answer) > len(text):
         return "that their evidence does not answer"
     return "that give their answer away" if 2 * len(own & set(words(stem))) > len(own) else None
 
@@ -68,7 +68,7 @@ def answer_fault(stem: str, answer: str, text: str) -> str | None:
 def can_distract(other: str, answer: str, text: str) -> bool:
     """A number stands beside numbers. What the evidence says too might be right."""
     alike = any(map(str.isdigit, other)) == any(map(str.isdigit, answer))
-    return alike and not _holds(text, other) and not _holds(other, answer)
+    return alike and not holds(text, other) and not holds(other, answer)
 
 
 def is_small(settings: ModelSettings) -> bool:
@@ -88,5 +88,5 @@ def check_english(model: str, language: str, texts: Sequence[str]) -> None:
         )
 
 
-def _holds(text: str, part: str) -> bool:
+def holds(text: str, part: str) -> bool:
     return f" {' '.join(words(part))} " in f" {' '.join(words(text))} "

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from qa_bench.corpus.splitting import count_words, sentences
 from qa_bench.exam import Gold
-from qa_bench.generation.filters import Repeats
+from qa_bench.generation.filters import Repeats, holds
 from qa_bench.models.encoder import Encoder
 from qa_bench.passage import Passage, locate, words
 from qa_bench.retrieval.bm25 import open_engine
@@ -36,11 +36,14 @@ class Source(NamedTuple):
     """The sentences of it that the model is shown."""
     draw: int
 
-    def gold(self, answer: str) -> Gold:
-        """The sentences that hold the answer, so that no way of cutting is favoured."""
-        passage, wanted = self.passage, "".join(words(answer))
-        own = (each.strip() for each in sentences(self.text) if wanted in "".join(words(each)))
-        quote = next(own, self.text.strip())
+    def gold(self, stem: str, answer: str) -> Gold:
+        """Of the sentences that hold the answer, the nearest to the question.
+
+        A sentence favours no way of cutting.
+        """
+        passage, asked = self.passage, set(words(stem))
+        own = (each.strip() for each in sentences(self.text) if holds(each, answer))
+        quote = max(own, key=lambda s: len(asked.intersection(words(s))), default=self.text.strip())
         title = f"{passage.source}\n" * (passage.span is None)
         body = passage.text.removeprefix(title).replace("\n", " ")
         start, end = passage.span or (0, max(len(body), 1))

@@ -18,7 +18,8 @@ from qa_bench.retrieval.retriever import ranking
 from qa_bench.retrieval.search import Search
 from qa_bench.run import CONTROLS, Manifest, Run
 from qa_bench.runs.batches import LocalScorer, Scorer
-from qa_bench.runs.gold import check_numbered, find_gold, with_gold
+from qa_bench.runs.gold import with_gold
+from qa_bench.runs.gold_places import check_numbered, find_gold
 from qa_bench.runs.job import Job
 from qa_bench.runs.members import gather_members, member_request
 from qa_bench.runs.request import Request, control_requests, is_possible, member_parts

@@ -17,7 +17,7 @@ from qa_bench.parts.declaration import Context
 from qa_bench.parts.part import Part
 from qa_bench.passage import locate
 from qa_bench.retrieval.index import Index
-from qa_bench.runs.gold import gold_passages
+from qa_bench.runs.gold_places import gold_passages
 from qa_bench.runs.indexes import resolve_index
 from qa_bench.runs.job import Job, uses_key
 from qa_bench.runs.request import Request, member_parts

@@ -16,6 +16,7 @@ HALF = "<math><mfrac><mn>1</mn><mrow><mn>2</mn><mi>a</mi></mrow></mfrac></math>"
     ("name", "typed", "read"),
     [
         ("a.html", HALF, "1/(2a)"),
+        ("a.html", "<del>20</del><ins>15</ins>", "20 15"),
         ("a.html", "log<sub>2</sub>8", "log_2 8"),
         ("a.rst", "10\\ :sup:`5` |p|\n\n.. |p| replace:: Pa", "10⁵ Pa"),
         ("a.md", "so.\n\n[^1]: Aristotle", "Aristotle"),

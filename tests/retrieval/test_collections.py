@@ -262,3 +262,50 @@ def test_gold_may_be_a_file_whose_name_ends_in_a_sign(workspace):
     write("notes/moon.md", ["It is a rock."])
     exam = [{"stem": "language", "evidence": ["C#.md"]}]
     assert qb.evaluate(qb.retrieve(dataset=exam, index=qb.index("notes")))["map"] == 1
+
+
+SAID = "The default timeout is 30 seconds."
+
+
+def text_recall(documents, stem, evidence, words=100):
+    for name, text in documents.items():
+        write(f"notes/{name}", [text])
+    index = qb.index("notes", settings={"words": words}, force=True)
+    run = qb.retrieve(dataset=[{"stem": stem, "evidence": [evidence]}], index=index)
+    found = qb.evaluate(run, measures="TextR@500")["retrieval"]
+    return found["TextR@500"], found["MAP"]
+
+
+@pytest.mark.parametrize("end", [len(SAID), 80])
+def test_a_quotation_counts_in_its_own_document_wherever_an_edit_moves_it(workspace, end):
+    gold = {"doc": "upload.txt", "start": 0, "end": end, "text": SAID}
+    documents = {"upload.txt": f"{SAID} Files go up.", "login.txt": f"{SAID} Passwords expire."}
+    assert text_recall(documents, "passwords", gold) == (0, 0)
+    assert text_recall(documents, "files", gold) == (1, 1)
+    shifted = {"upload.txt": f"Nothing of any interest is said in here.\n\n{SAID}"}
+    assert text_recall(shifted, "nothing", gold, words=8) == (0, 0)
+    assert text_recall({"upload.txt": "Gone, with all that it said."}, "passwords", gold) == (1, 1)
+
+
+@pytest.mark.parametrize("words", [8, 100])
+def test_a_quotation_that_the_corpus_lacks_is_a_miss_however_it_is_cut(workspace, words):
+    text = "Boats need a good deep harbour. Boats need {} in winter. Boats need a crew of ten men."
+    assert text_recall({"a.md": text.format("tar")}, "boats", text.format("oil"), words) == (0, 0)
+
+
+def test_a_quotation_may_be_copied_with_its_markdown(workspace):
+    text = "1. Open the [lid](parts.html) with care\n2. Press the knob"
+    assert text_recall({"a.md": text}, "knob", text) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "indexed"),
+    [
+        ("sku,description\na1,A red iron pot\nb2,A tall green jug", "A red iron pot"),
+        ("question,answer\nWho pays?,The buyer\nWhen?,On delivery", "Who pays? The buyer"),
+    ],
+)
+def test_two_columns_under_a_header(workspace, text, indexed):
+    write("a.csv", [text])
+    first, _ = qb.index("a.csv").passages()
+    assert first.text == indexed
