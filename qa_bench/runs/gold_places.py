@@ -167,7 +167,10 @@ def _find(exam: Exam, index: "Index", cache: Cache) -> Places:
 def _quotation(piece: Gold, own: list[Passage], others: list[Passage]) -> Place:
     """At its span, or else where an edit has moved it: in its document, or in any other."""
     spanned = holding_span(piece.span, own) if piece.span else Holders([])
-    moved = replace(piece, span=None)
+    moved, (start, end) = replace(piece, span=None), piece.span or (0, 0)
+    touched = " ".join(p.text for p in own if (at := p.span) and at[0] < end and start < at[1])
+    if fills_span(piece) and "".join(words(piece.text)) in "".join(words(touched)) != "":
+        return Place(piece, _parts(spanned))
     if len(own) > _WHOLLY_READ:
         own = [passage for passage in others if passage.doc == piece.doc]
     for text in dict.fromkeys([piece.text, _MARKDOWN.sub("", piece.text)]):
