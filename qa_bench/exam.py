@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from hashlib import sha256
+from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, cast
 
 from qa_bench.errors import QABenchError
@@ -116,6 +117,8 @@ class Exam:
     """Unless it is given, the whole exam decides it once, and every part of the exam keeps it."""
     answering: Answering = ""
     """For choices, and decided in the same way. It stays empty until there is a key."""
+    corpus: tuple[Path, ...] = field(default=(), compare=False)
+    """The documents that a test collection brings."""
 
     def __post_init__(self) -> None:
         if not self.task and self.questions:

@@ -43,7 +43,8 @@ class Collection:
 
     def load(self, word: str) -> Exam:
         split = word and split_named(word)
-        exam = replace(read_exam(self.queries, self.options), name=self.name, split=split)
+        exam = read_exam(self.queries, self.options)
+        exam = replace(exam, name=self.name, split=split, corpus=tuple(self.corpus))
         if qrels := self.qrels.get(split) or self.qrels.get(""):
             return _judged_only(with_evidence(exam, qrels))
         return exam
@@ -111,7 +112,8 @@ class NamedCollection:
         except Exception as error:  # its failures share no base class
             raise QABenchError(f"ir_datasets could not give {self.id}: {error!s:.200}.") from error
         judged = {id_: tuple(own) for id_, own in gold.items()}
-        return _judged_only(Exam(name.replace("/", "-"), word, tuple(questions), gold=judged))
+        exam = Exam(name.replace("/", "-"), word, tuple(questions), corpus=tuple(self.corpus))
+        return _judged_only(replace(exam, gold=judged))
 
 
 def is_known(name: str) -> bool:

@@ -13,7 +13,6 @@ from uuid import uuid4
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.exam import Exam
 from qa_bench.exams.catalogue import STARTER
-from qa_bench.exams.datasets import corpus_of
 from qa_bench.files.cache import STAMPS, Table
 from qa_bench.files.hashing import digest, files_in
 from qa_bench.files.manifests import MANIFEST, has_our_manifest
@@ -123,8 +122,8 @@ def default_index(
     own = [name for name in index_names(workspace) if name != STARTER]
     if exam is not None and exam.name == STARTER:
         return STARTER
-    if exam is not None and (paths := corpus_of(dataset)):
-        return IndexRequest(paths=paths, name=exam.name, for_a_run=True)
+    if exam is not None and exam.corpus:
+        return IndexRequest(paths=list(exam.corpus), name=exam.name, for_a_run=True)
     if len(own) == 1:
         return own[0]
     if dataset == "openbookqa" and not Path("openbookqa").exists():

@@ -309,3 +309,11 @@ def test_two_columns_under_a_header(workspace, text, indexed):
     write("a.csv", [text])
     first, _ = qb.index("a.csv").passages()
     assert first.text == indexed
+
+
+def test_a_loaded_collection_brings_its_corpus_whatever_index_there_is(cli):
+    qb.retrieve(dataset=beir("first"))
+    loaded = qb.load_exam(beir("second", seed=1))
+    some, whole = qb.retrieve(dataset=loaded.sample(5)), qb.retrieve(dataset=loaded)
+    assert some.manifest.index == whole.manifest.index == "second"
+    assert whole.hits == qb.retrieve(dataset="second").hits
