@@ -1,7 +1,9 @@
 """Networks from the Hugging Face Hub or a folder: finding them, and running them quickly."""
 
+import ctypes
 import json
 import logging
+import platform
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -18,6 +20,7 @@ Precision = Literal["float32", "bfloat16", "int8"]
 
 _ROOT_FILES = ("config.json", "modules.json")
 """A model has one of these. One of static vectors has only the second."""
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @dataclass(frozen=True)
@@ -153,6 +156,10 @@ def speed_up(network: Any, int8: Iterable[Any] = ()) -> None:
 
     rounded, x86 = set(int8), torch.backends.cpu.get_cpu_capability().startswith("AVX")
     x86 = x86 and torch.backends.mkldnn.is_available()
+    if rounded and platform.libc_ver()[0] == "glibc":
+        # Rounding frees large tensors at every layer, and would fault their pages in again.
+        for option, size in ((_M_TRIM_THRESHOLD, 256 << 20), (_M_MMAP_THRESHOLD, 32 << 20)):
+            ctypes.CDLL(None).mallopt(option, size)
     for layer in network.modules():
         if type(layer) is torch.nn.Linear and layer in rounded:
             _round_to_int8(layer)
