@@ -1,12 +1,12 @@
 """Timing whole processes, and printing figures with their spread."""
 
-import os
+import json
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from resource import RUSAGE_CHILDREN, getrusage
 from statistics import median
-from tempfile import TemporaryFile
 from time import perf_counter
 from typing import NamedTuple
 
@@ -19,22 +19,25 @@ class Cost(NamedTuple):
 
 
 def python(*words: object, status: int = 0) -> Cost:
-    """Run `python -m …` to its end."""
+    """Run `python -m …` to its end.
+
+    A process's peak memory starts from its parent's, so a small parent is put between.
+    """
     command = [sys.executable, "-m", *map(str, words)]
-    with TemporaryFile("w+") as output, TemporaryFile("w+") as notes:
-        start = perf_counter()
-        process = subprocess.Popen(
-            command, cwd=Path(__file__).parents[1], stdout=output, stderr=notes
-        )
-        _, ending, usage = os.wait4(process.pid, 0)
-        seconds = perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(ending)
-        output.seek(0)
-        notes.seek(0)
-        if process.returncode != status:
-            raise SystemExit(f"{' '.join(command)} failed:\n{notes.read()}")
-        unit = 1 if sys.platform == "darwin" else 1024
-        return Cost(seconds, usage.ru_maxrss * unit / 1e6, output.read())
+    watcher = [sys.executable, "-m", __name__, *command]
+    watched = subprocess.check_output(watcher, cwd=Path(__file__).parents[1])
+    ending, notes, *cost = json.loads(watched)
+    if ending != status:
+        raise SystemExit(f"{' '.join(command)} failed:\n{notes}")
+    return Cost(*cost)
+
+
+def _watch(command: Sequence[str]) -> list[object]:
+    start = perf_counter()
+    ended = subprocess.run(command, capture_output=True, text=True, check=False)
+    seconds = perf_counter() - start
+    peak = getrusage(RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return [ended.returncode, ended.stderr, *Cost(seconds, peak / 1e6, ended.stdout)]
 
 
 def in_turn(rounds: int, *sides: Callable[[], Cost]) -> list[Sequence[Cost]]:
@@ -64,3 +67,7 @@ def show_ratio(what: str, over: Iterable[float], under: Iterable[float]) -> None
 
 def times(costs: Iterable[Cost]) -> list[float]:
     return [cost.seconds for cost in costs]
+
+
+if __name__ == "__main__":
+    print(json.dumps(_watch(sys.argv[1:])))
