@@ -29,6 +29,7 @@ Stretch = tuple[float, float, float]
 
 UNANSWERED = "unanswered"
 """The count of questions that a system gave no answer to."""
+RESUMED = "replies from an earlier try"
 
 NO_PASSAGE, FAILED = "questions with no passage", "failed requests"
 CONTROLS = ("none", "random", "gold")

@@ -8,7 +8,7 @@ from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation.board import Board, board_of
 from qa_bench.evaluation.questions import question_records, run_records
 from qa_bench.evaluation.records import long_table, summarise
-from qa_bench.evaluation.selection import Names, Runs, load_leaderboard, load_pair
+from qa_bench.evaluation.selection import Names, Runs, load_leaderboard, load_pair, load_runs
 from qa_bench.files.writing import check_output, write_file
 from qa_bench.report.render import export_records, format_name, render
 from qa_bench.run import Run, listed
@@ -181,14 +181,22 @@ def check(
         raise QABenchError(
             "Give --against RUN|FILE, which --strict needs, or --min, or --save FILE."
         )
-    found, baseline = _newest(run, workspace), None
+    if measures and not (against or save):
+        raise QABenchError("--measure is for --against and --save. A floor names its own.")
+    home, baseline = Workspace(workspace), None
+    found = _newest(run, workspace)
     if isinstance(against, _Place) and (Path(against).is_file() or Path(against).suffix == ".json"):
         baseline = gate.read_baseline(Path(against))
-    elif against:
-        baseline = gate.baseline_of(_newest(against, workspace), listed(measures))
+        if measures and gate.baseline_of(found, listed(measures)).measure != baseline.measure:
+            raise QABenchError(f"{against} holds {baseline.measure}. Save it with that --measure.")
+    elif against:  # a name that fits the run itself too means the newest of the others
+        fitting = load_runs(home, against)
+        earlier = max(fitting, key=lambda own: (own.path != found.path, own.manifest.latest))
+        baseline = gate.baseline_of(earlier, listed(measures))
     manifest = found.manifest
-    name = found.name if manifest.named and run != manifest.system else None
-    stale = Workspace(workspace).begun(manifest.system, name).exists()
+    name = (found.name if manifest.named else manifest.label) if run != manifest.system else None
+    tries = home.begun(manifest.system, name).glob("*")
+    stale = any(each.stat().st_mtime > manifest.latest.timestamp() for each in tries)
     result = gate.gate(found, baseline, min or {}, strict=strict, stale=stale)
     tables = render(gate_tables(result), "markdown")
     for file, text, mark in (

@@ -28,13 +28,8 @@ def load_exam(
     """An exam from a file, a folder, a known name, a DataFrame or a list of dicts."""
     from qa_bench.exams.datasets import exam_of_rows, load_exam
 
-    if isinstance(dataset, _File):
-        return load_exam(dataset, split, reading)
-    return (
-        dataset
-        if isinstance(dataset, Exam)
-        else replace(exam_of_rows(dataset, reading), split=split or "")
-    )
+    given = dataset if isinstance(dataset, _File | Exam) else exam_of_rows(dataset, reading)
+    return load_exam(given, split, reading)
 
 
 def convert(dataset: Any, split: str | None = None, *, reading: ReadOptions = NO_OPTIONS) -> str:

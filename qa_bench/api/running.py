@@ -200,6 +200,7 @@ def check_system(system: Any, *, settings: Values = None) -> None:
 
 
 def _request(workspace: Place, system: Any, dataset: Any, **fields: Any) -> "Request":
+    from qa_bench.exams.datasets import load_exam
     from qa_bench.runs.request import Request
 
     if dataset is None:
@@ -214,6 +215,8 @@ def _request(workspace: Place, system: Any, dataset: Any, **fields: Any) -> "Req
         "index": _index_name(workspace, fields.get("index")),
     }
     exam = "starter" if dataset is None else _exam(dataset, reading)
+    if isinstance(exam, Exam):
+        exam = load_exam(exam, fields.get("split"))
     return Request(system=system, dataset=exam, runs=Workspace(workspace).runs, **fields)
 
 

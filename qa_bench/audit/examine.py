@@ -60,7 +60,7 @@ def audit_exam(
     given_flags = [("--dataset", dataset), ("--split", split), ("--index", index)]
     given_flags += [("--language", language), *(("--train", name) for name in train)]
     words = [str(word) for pair in given_flags if pair[1] for word in pair] + reading.flags()
-    exam = dataset if isinstance(dataset, Exam) else load_exam(dataset, split, reading)
+    exam = load_exam(dataset, split, reading)
     notes: list[str] = []
     opened, language = None, language and check_language(language)
     if index or default_index(workspace, exam, dataset):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from math import nan
+from math import isnan, nan
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -19,7 +19,7 @@ from qa_bench.evaluation.statistics import FEWEST_CLUSTERS, Paired, clusters, co
 from qa_bench.files.hashing import digest
 from qa_bench.files.manifests import read_versioned, versioned_json
 from qa_bench.files.writing import check_output, write_file
-from qa_bench.run import FAILED, Run
+from qa_bench.run import FAILED, RESUMED, Run
 
 FORMAT = 1
 MARK = '"qa-bench baseline"'
@@ -55,18 +55,23 @@ class Gate(NamedTuple):
     def passed(self) -> bool:
         return all(check.passed for check in self.checks)
 
+    def __bool__(self) -> bool:
+        return self.passed
+
 
 def baseline_of(run: Run, measures: Sequence[str] = ()) -> Baseline:
     board = board_of([run], measures=measures)
     if not board.scored:
         raise QABenchError(f"{run.name} has no key or gold evidence, so there is nothing to check.")
+    (row,), measure = board.rows, next(iter(board.measures), board.lead)
+    if measures[1:] or measure.summed or row.mean(measure) is None:
+        raise QABenchError(f"A baseline takes one measure, of which {run.name} has a mean.")
     exam, values = board.exam, {}
-    for question, value in zip(
-        exam.questions, board.rows[0].values(board.lead).tolist(), strict=True
-    ):
+    for question, value in zip(exam.questions, row.values(measure).tolist(), strict=True):
         key = exam.references.get(question.id) or [option.text for option in exam.right(question)]
-        values[question.id] = digest([question.stem.split(), sorted(key)])[:8], round(value, 6)
-    return Baseline(run=run.name, measure=board.lead.name, judge=run.manifest.judge, values=values)
+        if not isnan(value):
+            values[question.id] = digest([question.stem.split(), sorted(key)])[:8], round(value, 6)
+    return Baseline(run=run.name, measure=measure.name, judge=run.manifest.judge, values=values)
 
 
 def read_baseline(file: Path) -> Baseline:
@@ -91,7 +96,10 @@ def gate(
 ) -> Gate:
     """`stale` says that a later try at the same run did not finish."""
     row, failed = board_of([run]).rows[0], run.manifest.counts.get(FAILED, 0)
+    unjudged = run.manifest.judge and len(run.exam.references) - len(row.exam)
     gaps = {
+        "It went on from an interrupted try. Run it again.": run.manifest.counts.get(RESUMED),
+        f"The judge gave no verdict on {unjudged} of its answers.": unjudged,
         "A later try at this run did not finish.": stale,
         f"{failed:,} of its requests failed.": failed,
         f"It lacks {row.absent:,} of its exam's questions.": row.absent,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation.board import Board, Combined, combined, judged_exam, make_board
 from qa_bench.evaluation.measures import check_measures, lead
-from qa_bench.evaluation.rows import Row, gather, grouped, labelled, without_shared
+from qa_bench.evaluation.rows import Row, for_each_label, gather, grouped, labelled, without_shared
 from qa_bench.evaluation.slices import Tags, slice_by, slice_fields, tagged
 from qa_bench.exam import Exam, Question
 from qa_bench.files.hashing import digest, gold_hash
@@ -188,6 +188,7 @@ def _by_lead(sitting: _Sitting) -> Iterator[_Sitting]:
 def _boards(sittings: Sequence[_Sitting], measures: Sequence[str]) -> list[Board]:
     exams = [_with_all_metadata(*sitting) for sitting in sittings]
     groups = [gather(own.runs, exam) for own, (exam, _) in zip(sittings, exams, strict=True)]
+    groups = for_each_label(groups)
     named = labelled([row for rows in groups for row in rows])
     return [
         replace(make_board([named[row] for row in rows], measures), disputed=disputed)
@@ -229,8 +230,10 @@ def _baselines(names: Sequence[str], boards: Sequence[Board]) -> frozenset[str]:
     picked = set()
     for board in boards if names else ():
         rows = board.given
+        by_run = [row for row in rows if any(run.name in names for run in row.all_runs)]
         found = (
-            [row for row in rows if any(run.name in names for run in row.all_runs)]
+            [row for row in by_run if row.label in names]
+            or by_run
             or [row for row in rows if row.label in names]
             or [r for r in rows if any(is_called(run, n) for run in r.all_runs for n in names)]
         )
@@ -284,7 +287,8 @@ def _sliced(boards: Sequence[Board], fields: Sequence[str], tags: Tags) -> list[
 
 def _means(boards: Sequence[Board]) -> Iterator[Combined]:
     """One for each measure that leads on several exams."""
-    alike = grouped(boards, lambda board: (board.lead.name, kind(board.given[0].runs[0])))
+    kinds = grouped(boards, lambda board: (board.lead.name, kind(board.given[0].runs[0])))
+    alike = list(map(_once_each, kinds))
     if not any(own[1:] for own in alike):
         raise QABenchError("--mean needs runs on two or more exams that are ranked by one measure.")
     for own in (own for own in alike if own[1:]):
@@ -293,6 +297,27 @@ def _means(boards: Sequence[Board]) -> Iterator[Combined]:
         else:
             titles = ", ".join(board.title for board in own)
             log.warning("Warning: no system has a run on each of %s, so none has a mean.", titles)
+
+
+def _once_each(boards: Sequence[Board]) -> list[Board]:
+    """Of an exam's samples and versions, the largest and newest. Beside others, its last split."""
+    several = len({board.exam.name for board in boards}) > 1
+    asked = {board: {(q.id, q.stem) for q in board.exam.questions} for board in boards}
+
+    def merit(board: Board) -> tuple[object, ...]:
+        split = ("", *_SPLITS).index(board.exam.split) if board.exam.split in _SPLITS else 0
+        return split, len(board.exam), max(run.manifest.latest for run in board.runs)
+
+    def repeats(board: Board, other: Board) -> bool:
+        if board.exam.split != other.exam.split:
+            return several
+        return 2 * len(asked[board] & asked[other]) >= len(board.exam)
+
+    kept: list[Board] = []
+    for board in sorted(boards, key=merit, reverse=True):
+        if not any(k.exam.name == board.exam.name and repeats(board, k) for k in kept):
+            kept.append(board)
+    return [board for board in boards if board in kept]
 
 
 def _shared_sitting(sides: Sequence[Sequence[Run]], common: bool) -> _Sitting:
@@ -312,14 +337,17 @@ def _shared_sitting(sides: Sequence[Sequence[Run]], common: bool) -> _Sitting:
     ]
     if not shared:
         raise QABenchError(_why_apart(sides, common))
+    whole = {own.exam.title for own in shared if not own.runs[0].manifest.sample}
+    shared = [s for s in shared if not (s.runs[0].manifest.sample and s.exam.title in whole)]
     if not shared[1:]:
         return shared[0]
     dev = [sitting for sitting in shared if sitting.exam.split == "dev"]
     exams = ", ".join(_exam_text(sitting.runs[0]) for sitting in shared)
     if len(dev) != 1:
-        raise QABenchError(
-            f"Both have runs on {exams}. Choose with --dataset and --split, or name two runs."
-        )
+        how = "Choose with --dataset and --split, or name two runs"
+        if len({sitting.exam.title for sitting in shared}) == 1:
+            how = "Name two runs, from `qa-bench runs`"
+        raise QABenchError(f"Both have runs on {exams}. {how}.")
     log.info("Both have runs on %s. Comparing on dev; --split chooses another.", exams)
     return dev[0]
 

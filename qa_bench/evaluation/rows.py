@@ -190,6 +190,19 @@ def _by_seed(peers: list[Run]) -> list[list[Run]]:
     return [sorted(peers, key=lambda run: run.manifest.inputs.seed or 0)]
 
 
+def for_each_label(exams: Sequence[Sequence[Row]]) -> list[list[Row]]:
+    """A run that two systems share stands twice, if they part on another exam."""
+    labels = {row: _chosen_label([row]) for rows in exams for row in rows}
+    uses = Counter(part for label in set(labels.values()) for part in label.split(" / "))
+
+    def rows_of(row: Row) -> list[Row]:
+        parts = labels[row].split(" / ")
+        apart = parts[1:] and any(uses[part] > 1 for part in parts)
+        return [replace(row, label=part) for part in parts] if apart else [row]
+
+    return [[each for row in rows for each in rows_of(row)] for rows in exams]
+
+
 def labelled(rows: Sequence[Row]) -> dict[Row, Row]:
     """Name the rows of all exams together, so that a label means one thing in every table."""
     kinds = grouped(rows, lambda row: row.manifest.stage)
@@ -212,6 +225,13 @@ def _labelled(rows: Sequence[Row]) -> dict[Row, Row]:
     for alike in grouped(rows, lambda row: (setups[row], row.exam.name)):
         if alike[1:] and _varies(made(row, "gold") for row in alike):
             setups.update({row: digest([setups[row], made(row, "gold")]) for row in alike})
+    # A label is one system, though each exam has chosen its settings.
+    for alike in grouped(rows, lambda row: _chosen_label([row])):
+        by_exam = grouped(alike, lambda row: row.exam.name)
+        steady = not any(_varies(map(setups.get, own)) for own in by_exam)
+        parted = _varies(map(setups.get, alike)) or any(row.label for row in alike)
+        if (label := _chosen_label(alike)) and steady and parted:
+            setups.update(dict.fromkeys(alike, digest(label)))
     for twins in grouped(rows, lambda row: (setups[row], id(row.exam))):
         for number, row in enumerate(twins if twins[1:] else ()):
             traits[row] += _twin_traits(row, twins)
@@ -360,7 +380,8 @@ def _twin_traits(row: Row, twins: Sequence[Row]) -> list[str]:
 
 
 def _chosen_label(rows: Sequence[Row]) -> str:
-    return next(filter(None, (run.manifest.label for row in rows for run in row.all_runs)), "")
+    labels = (row.label or run.manifest.label for row in rows for run in row.all_runs)
+    return next(filter(None, labels), "")
 
 
 def _text(rows: Sequence[Row], traits: list[str]) -> str:

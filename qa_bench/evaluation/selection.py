@@ -113,15 +113,20 @@ def load_pair(
 ) -> Board:
     """Each side is runs, a selector, or the label that a leaderboard gives a row."""
 
-    def side(given: Runs) -> list[Run]:
+    def named(given: Runs) -> list[Run]:
         try:
-            runs = load_runs(workspace, given, **filters)
+            return load_runs(workspace, given, **filters)
         except QABenchError:
             if not (isinstance(given, str) and (runs := labelled_so(given))):
                 raise
-        # Of a system's several rows, its bare name means the one with its default settings.
-        several = len({recipe(run.manifest) for run in runs}) > 1 and isinstance(given, str)
-        return (labelled_so(str(given)) if several else []) or runs
+        return runs
+
+    def meant(given: Runs, runs: list[Run]) -> list[Run]:
+        """Of a system's several rows, its bare name means the one with its default settings."""
+        if len({recipe(run.manifest) for run in runs}) < 2 or not isinstance(given, str):
+            return runs
+        names = {run.name for run in labelled_so(given)}
+        return [run for run in runs if run.name in names] or runs
 
     def labelled_so(label: str) -> list[Run]:
         boards = judge(load_runs(workspace, (), **filters)).boards
@@ -135,10 +140,33 @@ def load_pair(
         fitting = [row for row in rows if wanted <= facts(row) and wanted - {called(row.manifest)}]
         return [run for row in exact or fitting for run in row.runs]
 
-    sides = [side(a), side(b)]
-    if sides[0][0].task != sides[1][0].task:  # "lucene" is a system, and a retriever too
-        sides = [own + labelled_so(str(name)) for own, name in zip(sides, (a, b), strict=True)]
-    return judge_pair(*sides, common=common, measures=listed(measures))
+    found = [(given, named(given)) for given in (a, b)]
+    if len({runs[0].task for _, runs in found}) > 1:  # "lucene" is a system, and a retriever too
+        found = [(name, own + _retrievals(workspace, name, filters)) for name, own in found]
+    first, second = (meant(*each) for each in found)
+    first = _on_index_of(second, first, found[0][1])
+    second = _on_index_of(first, second, found[1][1])
+    return judge_pair(first, second, common=common, measures=listed(measures))
+
+
+def _retrievals(workspace: Workspace, name: Runs, filters: dict[str, Any]) -> list[Run]:
+    runs = load_runs(workspace, (), **filters)
+    return [run for run in runs if run.task == "retrieval" and called(run.manifest) == name]
+
+
+def _on_index_of(others: list[Run], runs: list[Run], among: list[Run]) -> list[Run]:
+    """Where a name fits one system on several indexes, that of the other side is meant."""
+
+    def but_for_index(run: Run) -> str:
+        inputs = run.manifest.inputs.model_copy(update={"index": None})
+        return recipe(run.manifest.model_copy(update={"inputs": inputs}))
+
+    indexes, taken = {run.manifest.inputs.index for run in others}, {run.name for run in others}
+    if any(run.manifest.inputs.index in indexes for run in runs):
+        return runs
+    alike = set(map(but_for_index, runs))
+    there = (run for run in among if run.manifest.inputs.index in indexes and run.name not in taken)
+    return [run for run in there if but_for_index(run) in alike] or runs
 
 
 def read_tags(path: Path) -> dict[str, dict[str, list[str]]]:

@@ -74,6 +74,8 @@ _ABSTAINS = re.compile(
     r"(?:know|say|tell|answer|find|determine|contain|mention|provide|be "
     r"(?:answered|determined|found))"
     r"|\b(?:no|not enough|insufficient) (?:\w+ )?information|\bno idea\b|\bnot sure\b"
+    r"|\bno (?:relevant|matching|answers?)\b|\bno (?:result|document|context|passage|source|match)"
+    r"e?s?(?:\W*$| (?:\w+ )?(?:found|provided|retrieved))"
 )
 
 

@@ -51,9 +51,15 @@ _STARTER_FOLDER = Path(__file__).parents[1] / "starter" / "exam"
 
 @archive_paths()
 def load_exam(
-    dataset: str | Path, split: str | None = None, options: ReadOptions = NO_OPTIONS
+    dataset: str | Path | Exam, split: str | None = None, options: ReadOptions = NO_OPTIONS
 ) -> Exam:
     """One split of an exam: by default dev, or the only one that there is."""
+    if isinstance(dataset, Exam):
+        if not split or dataset.split == SPLITS.get(split.lower(), split):
+            return dataset
+        if dataset.split:
+            raise QABenchError(f"This Exam is {dataset.title}. Load its {split} split instead.")
+        return replace(dataset, split=split_named(split))
     found = _open(dataset, options)
     word = split.lower() if split else found.default_split()
     if isinstance(found, _Files) and found.ignored:

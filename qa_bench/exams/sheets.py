@@ -7,6 +7,7 @@ from contextlib import suppress
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from qa_bench.errors import QABenchError
@@ -115,11 +116,17 @@ def check_exam_name(file: Path, inputs: Iterable[str | Path | None] = ()) -> Non
 
 
 def _sheet(exam: Exam, file: Path) -> bytes:
+    lettered = all(q.labels == tuple(ascii_uppercase[: len(q.labels)]) for q in exam.questions)
+    widest = max(len(question.labels) for question in exam.questions)
+
     def cells(record: dict[str, Any]) -> dict[str, Any]:
         options, answers = record.get("options", ()), record.get("answers")
-        own = {"id": record["id"], "question": record["stem"]} | {
-            o["label"]: o["text"] for o in options
-        }
+        own = {"id": record["id"], "question": record["stem"]}
+        if lettered:
+            own |= dict.fromkeys(ascii_uppercase[:widest], "")
+            own |= {option["label"]: option["text"] for option in options}
+        else:  # other labels could not head columns
+            own["options"] = json.dumps(options, ensure_ascii=False)
         if answers is not None:
             bare = len(answers) == 1 and as_references(answers) == (*answers,)
             own["answer"] = (

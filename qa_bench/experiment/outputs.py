@@ -24,7 +24,7 @@ from qa_bench.progress import log
 from qa_bench.report.leaderboard import lead_sentence, leaderboard_tables, render_leaderboard
 from qa_bench.report.render import render
 from qa_bench.report.table import Table, make_table, notes_once, one_line, transposed
-from qa_bench.run import Run
+from qa_bench.run import Run, listed
 from qa_bench.runs.workspace import Workspace, folder_name
 
 _REPORT = "report.html"
@@ -119,7 +119,7 @@ def _leaderboard(experiment: Experiment, runs: Sequence[Run]) -> Leaderboard:
     # A label may stand for other settings on each exam, so it is given as its runs.
     chosen = experiment.chosen_runs() if values.baseline else ()
     named = [run.name for sweep, run in chosen if sweep.section.label == values.baseline]
-    asked: dict[str, Any] = {"baseline": named or values.baseline, "by": values.by}
+    asked: dict[str, Any] = {"baseline": [*listed(values.baseline), *named], "by": values.by}
     asked |= {"measures": values.measures, "mean": values.mean}
     with suppress(QABenchError):
         return load_leaderboard(experiment.workspace, runs, **asked)

@@ -151,8 +151,6 @@ def _read(
     take: str | None,
 ) -> tuple[Exam, list[Answers]]:
     logs = read_logs(file, reading.encoding, take)
-    if isinstance(dataset, Exam) and split:
-        raise QABenchError("An Exam is one split already. Leave out the split.")
     if logs and dataset is None:
         if unused := replace(reading, encoding=None).flags():
             raise QABenchError(f"{unused[0]} is for reading a --dataset, and none was given.")
@@ -160,7 +158,7 @@ def _read(
         return replace(exam, split=split_named(split) if split else ""), [answers]
     if dataset is None:
         log.info("No --dataset was given, so the answers are taken to be for the starter exam.")
-    exam = dataset if isinstance(dataset, Exam) else load_exam(dataset or STARTER, split, reading)
+    exam = load_exam(STARTER if dataset is None else dataset, split, reading)
     if logs:
         exam, answers = log_answers(logs, exam)
         return exam, [answers]

@@ -21,6 +21,7 @@ from urllib.parse import quote, unquote, urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
 from qa_bench.errors import QABenchError
+from qa_bench.progress import log
 from qa_bench.settings import Settings
 
 GO_ON = "The replies so far are kept, and the same command sends only the rest."
@@ -55,10 +56,14 @@ def hide_secrets(value: Any, named: bool = False) -> Any:
 
 
 def _hidden_word(word: str) -> str:
+    return word if word[0] == "$" or _is_plain(word) else _moved(word)
+
+
+def _is_plain(word: str) -> bool:
     """A long run of letters and digits that is no plain word may be a token."""
     runs = re.findall(r"[A-Za-z0-9]{8,}", word)
     plain = all(len(run) < 16 and run.isalpha() and run[1:].islower() for run in runs)
-    return word if word[0] == "$" or (plain and not _SECRET_WORD.search(word)) else _moved(word)
+    return plain and not _SECRET_WORD.search(word)
 
 
 def _moved(secret: str) -> str:
@@ -77,7 +82,8 @@ def _fingerprint(secret: str) -> str:
 def _address(address: str) -> str:
     try:
         parts = urlsplit(address)
-        whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        filled = urlsplit(_VARIABLE.sub(lambda name: "1" if name.start() else "http://a", address))
+        whole = filled.scheme in ("http", "https") and filled.hostname and filled.port != 0
     except ValueError:
         whole = False
     if address and not (whole and address.isprintable() and not re.search("[ #]", address)):
@@ -137,6 +143,9 @@ class Client:
 
         self.address, self._settings, self._meaning = address, settings, meaning
         self._secrets: set[str] = set()
+        self._words: set[str] = set()
+        """Variables' values that a good reply may well hold, such as a collection's name."""
+        self._has_warned = False
         self.url: str = self.reveal(address)
         self._session = requests.Session()
         self._session.headers.update(self.reveal(dict(headers)))
@@ -157,6 +166,9 @@ class Client:
                 raise QABenchError(f"Put the secret in the environment variable {name[1]}.")
             escaped = json.dumps(text)[1:-1]
             self._secrets |= {text, unquote(text), quote(text), escaped, text.replace("/", "\\/")}
+            field = re.findall(r'([\w-]+)(?:": "|=)', name.string[: name.start()])[-1:]
+            if _is_plain(text) and not any(map(_SECRET_NAME.search, [name[1], *field])):
+                self._words.add(text)
             return escaped
 
         return json.loads(_VARIABLE.sub(secret, json.dumps(value)))
@@ -254,8 +266,13 @@ class Client:
     def _scrubbed(self, text: str, status: int) -> str:
         """A key of a few characters is a placeholder, and may well be a word of a good reply."""
         for secret in sorted(self._secrets, key=len, reverse=True):
-            if len(secret) >= (8 if status == 200 else 5):
-                text = text.replace(secret, "[key]")
+            good = status == 200
+            if len(secret) < (8 if good else 5) or (good and secret in self._words):
+                continue
+            if good and secret in text and not self._has_warned:
+                self._has_warned = True
+                log.warning("Warning: replies repeat a secret. It is stored and judged as [key].")
+            text = text.replace(secret, "[key]")
         return text
 
 

@@ -46,6 +46,7 @@ from qa_bench.report.table import (
     time_cell,
 )
 from qa_bench.run import called
+from qa_bench.runs.recipes import is_on_own_corpus
 
 _MOST_SLICE_COLUMNS = 6
 _LOSSES = (
@@ -119,6 +120,11 @@ def overview_table(boards: Sequence[Board], layout: Layout = PLAIN) -> Table:
         notes.append(f"▲ ▼ Significantly above or below {base} (Holm ≤ {ALPHA:g}).")
     if len(exams) < len(boards):
         notes.append("Mean: each exam counts alike. A system that lacks one has no mean.")
+    means = [board for board in boards if isinstance(board, Combined)]
+    if sum(len(mean.parts) for mean in means) < len(exams):
+        notes += (f"{mean.title}." for mean in means)
+    searched = ((row.label, _indexes_text(row, exams)) for board in exams for row in board.rows)
+    notes += shared_notes(dict.fromkeys(pair for pair in searched if pair[1]), joint=" ")
     if max(Counter(board.title.partition(" #")[0] for board in boards).values()) > 1:
         notes.append(
             "Columns of one name differ in their questions or key. --common compares them on what "
@@ -132,6 +138,14 @@ def overview_table(boards: Sequence[Board], layout: Layout = PLAIN) -> Table:
         ([label, *(column.get(setup) for column in cells)] for setup, label in labels.items()),
         notes,
     )
+
+
+def _indexes_text(row: Row, boards: Sequence[Board]) -> str:
+    """Where a system searched another index for each exam, and not just the exam's own."""
+    own = (r.manifest for board in boards for r in board.rows if r.setup == row.setup)
+    used = {m.inputs.index: m for m in own if m.inputs.index and not is_on_own_corpus(m)}
+    each = ", ".join(f"{manifest.index} for {manifest.dataset}" for manifest in used.values())
+    return f"searched different indexes: {each}." * (len(used) > 1)
 
 
 def board_table(board: Board, layout: Layout = PLAIN, *, brief: bool = False) -> Table:

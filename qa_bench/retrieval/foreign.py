@@ -90,5 +90,5 @@ def _hit(item: Any, rank: int) -> Hit:
     )
     if not (id_ or text or source):
         raise QABenchError(f"A passage needs a text or an id, and this has neither: {item!r:.100}.")
-    id_ = id_ or (digest(text)[:12] if text else source)
+    id_ = id_ or (digest([source, text] if source else text)[:12] if text else source)
     return Hit(id_, text, float(fields.get("score", 1 / rank)), source)

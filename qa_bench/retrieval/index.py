@@ -7,7 +7,7 @@ Ours has `postings/`, which is all that we search, and may have the same as a pl
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from qa_bench.errors import QABenchError
 from qa_bench.files.cache import Cache, checksum
 from qa_bench.files.hashing import digest, digest_path
 from qa_bench.files.manifests import MANIFEST, read_manifest, reading, write_manifest
@@ -155,8 +156,21 @@ class IndexIdentity:
         return self._hash.hexdigest()
 
 
+def is_brought(folder: Path) -> bool:
+    """Whether a test collection had it built, of its own documents."""
+    with suppress(QABenchError), reading("index", folder):
+        return bool(read_manifest(folder, FORMAT).get("brought"))
+    return False
+
+
 def write_index(
-    folder: Path, passages: Iterable[Passage], language: str, command: str, *, lucene: bool = True
+    folder: Path,
+    passages: Iterable[Passage],
+    language: str,
+    command: str,
+    *,
+    lucene: bool = True,
+    brought: bool = False,
 ) -> int:
     """Fill an empty folder from a stream of passages, and return how many there were.
 
@@ -190,6 +204,7 @@ def write_index(
         "passages": count,
         "anserini": lucene_release(),
         "command": command,
+        "brought": brought,
         "files": {file.name: size for file, size in sizes.items() if file.parent.name == LUCENE},
         POSTINGS: {
             file.name: [size, checksum(file, size)]

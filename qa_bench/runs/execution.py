@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 from qa_bench.errors import QABenchError
 from qa_bench.files.hashing import exam_hash, gold_hash
@@ -46,9 +47,10 @@ def run_request(
     if request.name is not None:
         folder_name(request.name)
     scorer, system = scorer or LocalScorer().score, request.part
-    names = {None, request.name} if system.provenance.opaque else set()
-    for name in names:  # so that `check` does not pass an older run if this one fails
-        workspace.begun(system.name, name).mkdir(parents=True, exist_ok=True)
+    names = {None, request.name, request.label} if system.provenance.opaque else set()
+    tries = [workspace.begun(system.name, name) / uuid4().hex for name in names]
+    for mark in tries:  # so that `check` does not pass an older run if this one fails
+        mark.mkdir(parents=True)
     job = prepare(workspace, request, scorer, exam_cache)
     _check_gold(workspace, job)
     with workspace.cache.lock(unfinished_folder(job)):
@@ -58,10 +60,11 @@ def run_request(
             if request.name is not None:
                 check_name_early(workspace, job, request.name)
             run = _judged(job, score_job(workspace, job, scorer))
-            run = save_run(workspace, in_place_of_its_equal(workspace, run), force=request.force)
+            run = in_place_of_its_equal(workspace, job, run)
+            run = save_run(workspace, run, force=request.force)
         discard_batches(job)
-    for name in names:
-        remove_folder(workspace.begun(system.name, name))
+    for mark in tries:
+        remove_folder(mark)
     if request.rotate and not (run.cached and run.manifest.rotation):
         rotated = with_rotations(workspace, job, run, partial(run_aside, workspace, scorer=scorer))
         run = replace(save_run(workspace, rotated), cached=False)

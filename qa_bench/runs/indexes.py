@@ -26,6 +26,7 @@ from qa_bench.retrieval.index import (
     POSTINGS,
     Index,
     IndexIdentity,
+    is_brought,
     is_index,
     open_index,
     write_index,
@@ -49,6 +50,7 @@ class IndexRequest:
     force: bool = False
     for_a_run: bool = False
     """Whether a run or a config asked for it. Where its name is taken, it then gets another."""
+    brought: bool = False
 
     @property
     def index_name(self) -> str:
@@ -92,8 +94,8 @@ def build_index(workspace: Workspace, request: IndexRequest) -> Index:
         passages, stamp = _read(request), _stamp(request)
         lucenes = (f"{LUCENE}/{name}" for name in ("_*", "*segments*", "write.lock"))
         with atomic_folder(folder, [MANIFEST, *lucenes, f"{POSTINGS}/*"]) as staging:
-            lucene = not request.for_a_run
-            count = write_index(staging, passages, language, request.command(), lucene=lucene)
+            kind = {"lucene": not request.for_a_run, "brought": request.brought}
+            count = write_index(staging, passages, language, request.command(), **kind)
         log.info('Indexed %s passages as "%s".', f"{count:,}", name)
         index = open_index(folder)
         _stamps(workspace).put({stamp: f"{index.identity} {index.sources}".encode()})
@@ -119,16 +121,23 @@ def default_index(
     workspace: Workspace, exam: Exam | None, dataset: object
 ) -> str | IndexRequest | None:
     """The corpus that a dataset brings, or else the user's only index, or else the starter's."""
-    own = [name for name in index_names(workspace) if name != STARTER]
+    own = _fit_for(workspace, exam)
     if exam is not None and exam.name == STARTER:
         return STARTER
     if exam is not None and exam.corpus:
-        return IndexRequest(paths=list(exam.corpus), name=exam.name, for_a_run=True)
+        return IndexRequest(paths=list(exam.corpus), name=exam.name, for_a_run=True, brought=True)
     if len(own) == 1:
         return own[0]
     if dataset == "openbookqa" and not Path("openbookqa").exists():
         return "openbookqa"
     return STARTER if exam is None and not own else None
+
+
+def _fit_for(workspace: Workspace, exam: Exam | None) -> list[str]:
+    """A test collection's index is not for an exam that cites no document."""
+    cites = exam is None or any(piece.doc for own in exam.gold.values() for piece in own)
+    names = (name for name in index_names(workspace) if name != STARTER)
+    return [name for name in names if cites or not is_brought(workspace.index_folder(name))]
 
 
 def resolve_index(

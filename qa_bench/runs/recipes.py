@@ -28,7 +28,7 @@ def recipe(manifest: Manifest, known: Mapping[str, Manifest] = {}) -> str:
     ]
     varying = {"exam", "train", "seed", "members", "state", "scores"}
     # All imported runs have the same inputs but for their scores.
-    name = manifest.system if manifest.inputs.system == "import" else None
+    name = (manifest.label or manifest.system) if manifest.inputs.system == "import" else None
     return digest([manifest.inputs.model_dump(exclude=varying), members, name])
 
 

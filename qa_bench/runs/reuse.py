@@ -1,10 +1,13 @@
 """Finding the stored run that has a job's inputs, and what it takes over from the new request."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from qa_bench.files.hashing import digest, gold_hash
 from qa_bench.files.manifests import DamagedError
 from qa_bench.files.run_folder import loaded, open_run, repair_predictions
 from qa_bench.progress import log
@@ -28,7 +31,10 @@ def stored_run(workspace: Workspace, job: Job) -> Run | None:
     wanted = job.request.name and workspace.run_folder(job.request.name)
     names = job.system.name, job.exam.name
     matches = [
-        (folder == wanted, (manifest.system, manifest.dataset) == names, manifest.created, folder)
+        (
+            *(folder == wanted, (manifest.system, manifest.dataset) == names),
+            *(not _has_other_qrels(job, manifest), manifest.created, folder),
+        )
         for folder, manifest in _with_its_inputs(workspace, job)
     ]
     for *_, folder in sorted(matches, reverse=True):
@@ -41,10 +47,10 @@ def stored_run(workspace: Workspace, job: Job) -> Run | None:
 
 
 def reuse(workspace: Workspace, job: Job, stored: Run, judged: Callable[[Run], Run]) -> Run:
-    """The run itself, or a copy where the user's name for it, its system or its exam is new."""
+    """The run itself, or a copy where its name, its system's, its exam's or its qrels are new."""
     run, old, new = judged(_cited_anew(job, stored)), stored.manifest, job.manifest
     same = (run.exam.title, old.system) == (job.exam.title, new.system)
-    if same and job.request.name in (None, run.name):
+    if same and job.request.name in (None, run.name) and not _has_other_qrels(job, old):
         log.debug('Reusing the run "%s", which had the same inputs.', run.name)
         judged_anew = (run.manifest.gold, run.manifest.judge) != (old.gold, old.judge)
         updates = _updates(workspace, old, new) | (
@@ -56,20 +62,41 @@ def reuse(workspace: Workspace, job: Job, stored: Run, judged: Callable[[Run], R
         repair_predictions(run)
         return replace(run, cached=True)
     manifest = new.model_copy(update={name: getattr(run.manifest, name) for name in _FIGURES})
-    name = job.request.name or default_name(manifest)
+    name = _clear_of_other_qrels(workspace, job, job.request.name or default_name(manifest))
     copy = save_run(workspace, replace(run, name=name, manifest=manifest, exam=job.exam))
     log.info('Copied the run "%s", which had the same inputs, to "%s".', run.name, name)
     return replace(copy, cached=True)
 
 
-def in_place_of_its_equal(workspace: Workspace, run: Run) -> Run:
+def in_place_of_its_equal(workspace: Workspace, job: Job, run: Run) -> Run:
     """A run that was scored again keeps what the user and experiments had said of it."""
+    run = replace(run, name=_clear_of_other_qrels(workspace, job, run.name))
     folder, new = workspace.run_folder(run.name), run.manifest
     for stored, old in stored_manifests(workspace):
         if stored == folder and old.identity == new.identity:
             said = {"label": new.label or old.label, "origin": new.origin or old.origin}
             return replace(run, manifest=new.model_copy(update=said))
     return run
+
+
+def _has_other_qrels(job: Job, stored: Manifest) -> bool:
+    """Whether to judge it anew would lose a result. Qrels edited in place are the same."""
+    if job.request.name or not (job.retrieves and stored.gold):
+        return False
+    edited = any(files := _qrels_files(stored)) and files == _qrels_files(job.manifest)
+    return not edited and stored.gold.hash != gold_hash(job.exam.gold)
+
+
+def _qrels_files(manifest: Manifest) -> list[str | None]:
+    flags = dict(pairwise(shlex.split("".join(manifest.commands[-1:]))))
+    return [flags.get("--dataset"), flags.get("--evidence")]
+
+
+def _clear_of_other_qrels(workspace: Workspace, job: Job, name: str) -> str:
+    held = dict(stored_manifests(workspace)).get(workspace.run_folder(name))
+    if held and _has_other_qrels(job, held):
+        return f"{name}-{digest([_qrels_files(job.manifest), gold_hash(job.exam.gold)])[:6]}"
+    return name
 
 
 def check_name_early(workspace: Workspace, job: Job, name: str) -> None:

@@ -15,7 +15,7 @@ from qa_bench.files.hashing import digest
 from qa_bench.files.writing import remove_folder, write_file
 from qa_bench.progress import log, progress
 from qa_bench.retrieval.search import Search
-from qa_bench.run import FAILED, UNANSWERED, Run, Seconds, flat, shown_passages
+from qa_bench.run import FAILED, RESUMED, UNANSWERED, Run, Seconds, flat, shown_passages
 from qa_bench.runs.batches import Batch, Scorer, as_stored, batch_numbers
 from qa_bench.runs.identity import note_use
 from qa_bench.runs.indexes import check_unchanged
@@ -52,6 +52,8 @@ def _score(workspace: Workspace, job: Job, scorer: Scorer) -> Run:
             log.info("%s now scores otherwise than before, so it starts afresh.", job.system.name)
             discard_batches(job)
             batches, resumed = {number: _keep(job, again)}, False
+        elif RESUMED in again.counts:
+            batches[number] = again
     done = sum(len(batch.scores) for batch in batches.values())
     if resumed:
         log.info("Going on from an interrupted run, which scored %s questions.", f"{done:,}")
@@ -123,6 +125,8 @@ def _assemble(job: Job, batches: list[Batch]) -> Run:
     recall, caveats = _approximate_recall(job), _unanswered(job, counts[UNANSWERED], len(scores))
     if counts[FAILED]:
         caveats.append(f"{counts[FAILED]:,} of its requests failed.")
+    if counts[RESUMED]:
+        caveats.append("Some of its replies are from an earlier try, which was interrupted.")
     if recall is not None:
         caveats.append(f"Its search is approximate: recall@10 was {recall:.3f} on a sample.")
     used = job.context.cache.used.union(

@@ -43,7 +43,7 @@ class Workspace:
         return self.cache.root / UNFINISHED / identity[:32]
 
     def begun(self, system: str, name: str | None) -> Path:
-        """It exists from when a system with unseen inputs is asked for until a run is saved."""
+        """It holds an entry for each try at a system with unseen inputs, until its run is saved."""
         return self.cache.root / "begun" / digest([system, name])[:12]
 
     def run_folder(self, name: str) -> Path:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Annotated, Any
 
@@ -15,7 +16,7 @@ from qa_bench.models.kept_replies import KeptReplies, Record
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.progress import log
 from qa_bench.retrieval.foreign import as_hits, listed_passages
-from qa_bench.run import FAILED, UNANSWERED, Scored
+from qa_bench.run import FAILED, RESUMED, UNANSWERED, Scored
 from qa_bench.settings import Settings
 from qa_bench.systems.runner import Runner
 
@@ -31,6 +32,11 @@ def _expression(text: str) -> str:
         return text and str(jmespath.compile(text).expression)
     except (jmespath.exceptions.JMESPathError, RecursionError):
         raise ValueError("This is no JMESPath expression, such as choices[0].text") from None
+
+
+def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    """An answer that is null declines, while one that is not there at all is unreadable."""
+    return {name: "" if value is None else value for name, value in fields.items()}
 
 
 class ServiceSettings(HttpSettings):
@@ -84,21 +90,31 @@ class Service(Runner):
         return answers
 
     def _ask(self, question: Question) -> Scored:
+        body = self._body(question)
+        record = self._kept.fetch([question.id, body], partial(self._post, body))
+        answer, older = self._read(record), record["command"] not in (None, self.context.command)
+        return replace(answer, counts={**answer.counts, RESUMED: 1}) if older else answer
+
+    def _read(self, record: Record) -> Scored:
         from jmespath import search
 
-        body, settings = self._body(question), self.settings
-        record = self._kept.fetch([question.id, body], partial(self._post, body))
+        settings = self.settings
         said, evidence = " ".join(record["body"].split())[:300], {"seconds": record["seconds"]}
         try:
             reply = json.loads(record["body"])
+            blanked = json.loads(record["body"], object_hook=_without_nulls)
         except (ValueError, RecursionError):
-            reply = record["body"]  # answer=@ takes a reply of plain text
+            reply = blanked = record["body"]  # answer=@ takes a reply of plain text
         try:
             text, found = search(settings.answer, reply), search(settings.passages or "`[]`", reply)
             hits = as_hits([found] if isinstance(found, dict) else found)
+            text = search(settings.answer, blanked) if text is None else text
         except (ValueError, TypeError) as error:
             raise QABenchError(f'The reply "{said}" cannot be read: {error}') from None
-        if record["status"] != 200:
+        if isinstance(text, list) and all(isinstance(item, str | int | float) for item in text):
+            text = ", ".join(map(str, text))
+        complains = isinstance(reply, dict) and (reply.get("error") or reply.get("errors"))
+        if record["status"] != 200 or (complains and text in (None, "")):
             evidence[UNANSWERED] = f'it gave the status {record["status"]} ("{said}").'
             return Scored(None, evidence, {UNANSWERED: 1, FAILED: 1})
         if settings.passages:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import qa_bench as qb
+from qa_bench.exams.sheets import write_exam
 
 SIZE, WRONG_KEYS = 300, ["q3", "q7"]
 
@@ -103,3 +104,15 @@ def test_a_key_that_drops_questions_is_for_items(cli, items):
     items([0.7, 0.8, 0.9])
     Path("key.csv").write_text("id,answer,drop\n" + "".join(f"q{n},B,x\n" for n in range(SIZE)))
     assert "items --key" in cli("evaluate", "m0", "--key", "key.csv", status=2).stderr
+
+
+@pytest.mark.parametrize("file", ["clean.csv", "clean.xlsx"])
+@pytest.mark.parametrize("labels", [["AB", "ABC"], ["AB", "123"], ["12", "12"], ["BA", "xy"]])
+def test_a_clean_sheet_reads_back_whatever_its_labels(workspace, labels, file):
+    rows = [
+        {"id": f"q{n}", "stem": f"Why {n}?", "answers": [own[1]], "metadata": {"subject": "x"}}
+        | {"options": [{"label": label, "text": f"so {label}"} for label in own]}
+        for n, own in enumerate(labels)
+    ]
+    write_exam(exam := qb.load_exam(rows), Path(file))
+    assert list(qb.load_exam(file).records()) == list(exam.records())

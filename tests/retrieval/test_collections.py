@@ -317,3 +317,50 @@ def test_a_loaded_collection_brings_its_corpus_whatever_index_there_is(cli):
     some, whole = qb.retrieve(dataset=loaded.sample(5)), qb.retrieve(dataset=loaded)
     assert some.manifest.index == whole.manifest.index == "second"
     assert whole.hits == qb.retrieve(dataset="second").hits
+
+
+@pytest.mark.parametrize("retriever", ["lucene", "mine.py:Mine"])
+def test_other_qrels_make_another_run_and_edited_ones_do_not(cli, retriever):
+    search = "def search(self, queries, k): return [[qb.Hit('d1', '', 1)] for _ in queries]"
+    write("mine.py", ["import qa_bench as qb", "class Mine(qb.Retriever):", f"    {search}"])
+    first = qb.retrieve(retriever, beir("own"))
+    score = qb.evaluate(first.name)["retrieval"]
+    write("few.qrels", ["q1 0 d1 1"])
+    second = qb.retrieve(retriever, "own", evidence="few.qrels")
+    assert second.name != first.name and qb.evaluate(first.name)["retrieval"] == score
+    assert qb.retrieve(retriever, "own").name == first.name
+    if retriever == "lucene":  # which is reused
+        write("few.qrels", ["q1 0 d2 1"])
+        assert qb.retrieve(retriever, "own", evidence="few.qrels").name == second.name
+
+
+def test_a_collections_index_is_no_default_for_an_exam(cli):
+    cli("retrieve", "--dataset", beir("own"))
+    write("quiz.csv", ["question,A,B,answer", "Which?,baol,zz,A"])
+    assert "--index" in cli("run", "--system=lucene", "--dataset=quiz.csv", status=2).stderr
+    cli("index", "own/corpus.jsonl", "--name", "mine")
+    assert qb.run("lucene", "quiz.csv").manifest.index == "mine"
+
+
+def test_a_bare_name_is_compared_on_the_other_sides_corpus(cli):
+    whole = [qb.retrieve(name, beir("own")) for name in RETRIEVERS]
+    write("own/corpus.jsonl", Path("own/corpus.jsonl").read_text().splitlines()[:5])
+    qb.retrieve("lucene", "own")
+    assert qb.compare("rm3", "lucene").attrs["p"] == qb.compare(*whole).attrs["p"]
+
+
+def test_a_sample_counts_neither_in_the_mean_nor_in_a_comparison(cli):
+    for name, seed in (("first", 0), ("second", 1)):
+        for retriever in RETRIEVERS:
+            qb.retrieve(retriever, beir(name, seed))
+
+    def shown():
+        table = cli("leaderboard", "--mean").stdout
+        return table[table.rindex("Mean of") :], qb.compare(*RETRIEVERS, datasets="first").attrs[
+            "p"
+        ]
+
+    before = shown()
+    for retriever in RETRIEVERS:
+        qb.retrieve(retriever, "first", limit=15)
+    assert shown() == before

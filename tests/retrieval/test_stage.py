@@ -88,12 +88,12 @@ def test_new_evidence_measures_the_same_retrieval_again(cli, files):
     first = qb.retrieve("lucene", "exam")
     Path("other.qrels").write_text("q2 0 w 1\n")
     again = qb.retrieve("lucene", "exam", evidence="other.qrels")
-    assert (again.cached, again.name) == (True, first.name)
+    assert again.cached and qb.load_run(first.name).gold == first.gold
     assert (again.path / "qrels.trec").read_text() == "q2 0 w 1\n"
-    assert qb.load_run(first.name).gold == {
+    assert qb.load_run(again.name).gold == {
         "q2": (Passage("w", FACTS["w"], again.gold["q2"][0][2]),)
     }
-    command = qb.load_run(first.name).manifest.commands[-1]
+    command = qb.load_run(again.name).manifest.commands[-1]
     assert shlex.split(command)[-2:] == ["--evidence", "other.qrels"]
 
 

@@ -216,3 +216,47 @@ def test_the_mark_of_a_tuned_run_survives_force_and_copies(cli, files):
         assert qb.load_run(run.name).tuned
     assert qb.load_run(earlier.name).tuned
     assert not qb.run_system("lucene", settings={"top": 2}).tuned
+
+
+def test_a_grid_is_one_row_though_each_exam_chooses_another_point(cli):
+    Path("pick.py").write_text(
+        "import qa_bench as qb\n"
+        "class At(qb.Settings):\n    at: int = 0\n"
+        "class Pick(qb.Runner):\n    settings: At\n"
+        "    def score(self, questions):\n"
+        "        return [[n == self.settings.at for n in (0, 1)] for _ in questions]\n"
+    )
+    config = 'baseline = "Fixed"\nmean = true\n'
+    for key in "AB":
+        Path(f"{key}-dev.csv").write_text(f"question,A,B,answer\nWhich is {key}?,x,y,{key}\n")
+        config += f'[exams.{key}]\ndataset = "{key}-dev.csv"\n'
+    system = '[[systems]]\nsystem = "pick.py:Pick"\n'
+    config += f'{system}label = "Fixed"\n{system}label = "Tuned"\ngrid = {{ at = [0, 1] }}\n'
+    Path("both.toml").write_text(config)
+    cli("experiment", "both.toml")
+    table = Path("reports/both/leaderboard.md").read_text()
+    means = {
+        cells[1].strip("* "): cells[-2]
+        for line in table.splitlines()[::-1]
+        if len(cells := line.split("|")) == 6 and "(" in cells[-2]
+    }
+    assert "100.0" in means["Tuned"] and "50.0" in means["Fixed"]
+
+
+def test_one_label_joins_imports_and_a_row_names_the_indexes_that_differ(cli):
+    for name in ("easy", "hard"):
+        Path(f"{name}.csv").write_text(f"id,question,A,B,answer\n1,Is it {name}?,iron,tin,A\n")
+        Path(f"bert-{name}.csv").write_text("id,answer\n1,A\n")
+        qb.import_run(f"bert-{name}.csv", f"{name}.csv", label="BERT")
+        index = qb.index([{"id": "1", "text": f"Iron is {name}."}], name=f"for-{name}")
+        qb.run("lucene", f"{name}.csv", index=index)
+    table = cli("leaderboard", "--mean").stdout
+    assert "BERT" in table.rpartition("Mean of")[2]
+    assert "for-easy for easy, for-hard for hard" in table
+
+
+def test_a_loaded_exam_refuses_another_split(workspace):
+    dev = qb.load_exam("starter", "dev")
+    assert qb.run("longest", dev, "dev").exam.split == "dev"
+    with pytest.raises(qb.QABenchError, match="test split"):
+        qb.run("longest", dev, "test")

@@ -53,6 +53,10 @@ def judged(question, references, answer):
         ("どこ？", "東京", "京都です", False),
         ("Has it nuts?", "No", "No, it does not contain nuts.", True),
         ("Has it nuts?", "No", "I have no idea.", False),
+        ("Has it nuts?", "No", "No answer found.", False),
+        ("Has it nuts?", "No", "I found no relevant documents.", False),
+        ("Do I need documents?", "No", "No documents are needed.", True),
+        ("Who owns it?", None, "No results.", True),
         ("Mars or Venus?", "Venus", "Mars or Venus?", False),
         ("Sale items?", "Sale items cannot be returned", "Sale items can be returned.", False),
         ("Logging?", "Logging is disabled by default", "Logging is enabled by default", False),
@@ -213,6 +217,13 @@ def test_a_judge_that_gave_no_verdict_leaves_no_run_and_is_asked_again(workspace
     assert not qb.runs().rows
     faulty.script = [says("Yes")]
     assert qb.evaluate(qb.run(lambda _: "Rome", ROWS[:2], judge=judge))["accuracy"] == 1
+
+
+def test_an_answer_with_no_verdict_fails_the_gate(workspace, faulty):
+    faulty.script = [says("Hmm."), says("Yes")]
+    run = qb.run(lambda _: "Rome", ROWS[:3], judge=f"big endpoint={faulty.address}")
+    complete, floor = qb.check(run, min={"accuracy": 0.9}).checks
+    assert floor.passed and "no verdict on 1" in complete.detail and not complete.passed
 
 
 def test_a_verdict_follows_its_question_and_ends_with_its_key(workspace):

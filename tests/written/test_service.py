@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+import qa_bench as qb
 from qa_bench.evaluation.statistics import paired
 from tests.mock_server import RAG, TOWNS, rag
 
@@ -111,3 +112,80 @@ def test_an_unchanged_but_noisy_system_seldom_fails(size):
     draws = np.random.default_rng(0)
     runs = 1.0 * (draws.random((1000, 2, size)) < draws.random(size))
     assert np.mean([paired(now, before).sign < 0 for now, before in runs]) <= 0.05
+
+
+def test_a_run_that_went_on_says_so_and_does_not_pass(cli, run, faulty):
+    faulty.script = [*[rag] * 11, (404, {})]
+    run("--set=concurrency=1", status=2)
+    faulty.script = [broken(12)]
+    assert "earlier try" in run()["caveats"][0]
+    assert "interrupted" in cli("check", "service", "--min", "accuracy=0.8", status=1).stdout
+    faulty.script = [rag]
+    assert not run()["caveats"]
+    cli("check", "service", "--min", "accuracy=0.8")
+
+
+def test_a_failed_try_stands_until_its_own_label_finishes(cli, run, faulty):
+    run("--label", "faq")
+    faulty.script = [(503, {})]
+    run("--label", "faq", status=2)
+    faulty.script = [broken(1)]
+    run("--label", "other")
+    cli("check", "faq", "--min", "accuracy=0.5", status=1)
+    cli("check", "other", "--min", "accuracy=0.5")
+    faulty.script = [rag]
+    run("--label", "faq")
+    cli("check", "faq", "--min", "accuracy=0.5")
+
+
+def test_the_gate_takes_the_measure_asked_for(cli, run, faulty):
+    run()
+    cli("check", "service", "--save", "usual.json")
+    cli("check", "service", "--save", "recall.json", "--measure", "recall")
+    faulty.script = [lambda body: (200, rag(body)[1] | {"sources": ["Some other text."]})]
+    run()
+    cli("check", "service", "--against", "usual.json", "--strict")
+    cli("check", "service", "--against", "recall.json", status=1)
+    for name in ("recall", "nonsense"):
+        cli("check", "service", "--against", "usual.json", "--measure", name, status=2)
+
+
+def test_a_name_as_its_own_baseline_means_the_run_before(run, faulty):
+    run()
+    faulty.script = [broken(8)]
+    run()
+    assert not qb.check("service", against="service")
+
+
+def test_an_error_under_status_200_is_a_failed_request(cli, run, faulty):
+    faulty.script = [(200, {"error": "upstream timeout"}), rag]
+    run()
+    assert "1 of its requests" in cli("check", "service", "--min", "accuracy=0.5", status=1).stdout
+
+
+def test_null_declines_and_a_list_is_read(run, faulty):
+    Path("sheet.csv").write_text("question,answer\nWhich river?,Abmere\nWhich sea?,[]\n")
+    said = {"Which river?": ["Abmere"], "Which sea?": None}
+    faulty.script = [lambda body: (200, {"result": {"text": said[body["question"]]}})]
+    assert run()["accuracy"] == 1
+
+
+@pytest.mark.parametrize(("files", "recall"), [(["eu.md", "us.md"], 1), (["us.md", "eu.md"], 0)])
+def test_one_paragraph_in_two_files_is_two_passages(run, faulty, files, recall):
+    Path("sheet.csv").write_text("question,answer,evidence\nEU?,May,eu.md\nUS?,May,us.md\n")
+    replies = [
+        {"result": {"text": "May"}, "sources": [{"text": "In May.", "source": file}]}
+        for file in files
+    ]
+    faulty.script = [lambda body: (200, replies[body["question"] == "US?"])]
+    assert run()["retrieval"]["recall"] == recall
+
+
+@pytest.mark.parametrize(("field", "accuracy"), [("collection", 1), ("password", 0)])
+def test_only_a_secret_is_hidden_in_an_answer(run, faulty, monkeypatch, field, accuracy):
+    monkeypatch.setenv("WORD", "handbook")
+    monkeypatch.setenv("BASE", faulty.address)
+    Path("sheet.csv").write_text("question,answer\nWhere is it?,the handbook\n")
+    faulty.script = [(200, {"result": {"text": "the handbook"}})]
+    body = json.dumps({"question": "{stem}", field: "${WORD}"})
+    assert run(f"--set=body={body}", "--set=url=${BASE}")["accuracy"] == accuracy
