@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
-from qa_bench.files.writing import opening
 from qa_bench.progress import log
 from qa_bench.run import listed
 from qa_bench.runs.workspace import Workspace
@@ -98,7 +97,7 @@ def items(
         records = found.records()
         if not force:
             check_unedited(Path(output), exam, records)
-        export_records(records, Path(output), inputs)
+        export_records(records, Path(output), inputs, force=True)
     return found
 
 
@@ -114,7 +113,7 @@ def shorten(
     workspace: _File = ".",
 ) -> Exam:
     """`count` of an exam's questions, from whose score that on the whole can be estimated."""
-    from qa_bench.audit.keys import stored_exam, stored_items
+    from qa_bench.audit.keys import is_shortened_from, stored_exam, stored_items
     from qa_bench.exams.sheets import check_exam_name, write_exam
 
     stored = stored_exam(Workspace(workspace), dataset, split)
@@ -122,7 +121,9 @@ def shorten(
     short = stored_items(Workspace(workspace), exam, runs).shortened(count, seed)
     if output:
         check_exam_name(file := Path(output), [dataset] * isinstance(dataset, _File))
-        write_exam(short, file, force=b"weight=" in opening(file))
+        if file.exists() and not is_shortened_from(file, exam):
+            raise QABenchError(f"{file} was edited, or holds another exam. Name another file.")
+        write_exam(short, file, force=True)
     return replace(short, name=f"{short.name}-{count}")
 
 

@@ -10,12 +10,13 @@ from qa_bench.evaluation.board import Board, board_of
 from qa_bench.evaluation.grouping import judge
 from qa_bench.evaluation.items import FEWEST_ROWS, Items, choices_cell
 from qa_bench.evaluation.selection import Runs, load_runs
-from qa_bench.exam import Exam
+from qa_bench.exam import SHORTENED, Exam
 from qa_bench.exams.catalogue import STARTER, public_exam
+from qa_bench.exams.datasets import load_exam
 from qa_bench.exams.draft import FlawError, as_references, quoted
 from qa_bench.exams.headers import word
 from qa_bench.exams.sheets import read_sheet, truth
-from qa_bench.files.hashing import exam_hash
+from qa_bench.files.hashing import exam_contents, exam_hash
 from qa_bench.files.run_folder import open_run
 from qa_bench.files.writing import opening
 from qa_bench.imports.answers import ById, named_by
@@ -93,6 +94,17 @@ def check_unedited(sheet: Path, exam: Exam, records: list[dict[str, Any]]) -> No
         f"{sheet} holds your corrections, or another exam. Give it as --key, name another file, or "
         "replace it with --force."
     )
+
+
+def is_shortened_from(file: Path, exam: Exam) -> bool:
+    """Whether it holds some of the exam's questions, and nothing that anyone has added."""
+    with suppress(QABenchError):
+        short = load_exam(file)
+        ids = [question.id for question in short.questions]
+        metadata = {i: {k: v for k, v in short.metadata[i].items() if k != SHORTENED} for i in ids}
+        same = exam_contents(replace(short, metadata=metadata, text=exam.text))
+        return short.is_shortened and same == exam_contents(exam.subset(ids))
+    return False
 
 
 def under_key(board: Board, clean: Exam) -> Board:

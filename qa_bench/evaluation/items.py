@@ -19,6 +19,7 @@ from qa_bench.evaluation.rows import Row, grouped
 from qa_bench.evaluation.statistics import Values, Z
 from qa_bench.evaluation.written import is_right
 from qa_bench.exam import SHORTENED, Exam, Question
+from qa_bench.files.hashing import digest
 from qa_bench.passage import words
 from qa_bench.run import flat
 from qa_bench.special import special_kind
@@ -233,7 +234,8 @@ def whole_estimate(row: Row, measure: Measure) -> dict[str, float] | None:
     if not all(own and int(own[4]) == len(notes) for own in figures):
         return None
     weights, expected, whole, _ = np.array([own.groups() for own in figures if own], float).T
-    gaps = (weights * (row.values(measure) - expected))[np.argsort(expected, kind="stable")]
+    order = np.lexsort(([digest(question.id) for question in row.exam.questions], expected))
+    gaps = (weights * (row.values(measure) - expected))[order]
     # Questions were drawn in order of their means, so neighbours' differences give the variance.
     variance = (np.diff(gaps) ** 2).sum() / 2 * len(gaps) / (
         len(gaps) - 1

@@ -42,7 +42,12 @@ def sheet_rows(
     if not path.is_file():
         raise QABenchError(f"There is no file {path}. Check the path.")
     if kind_of(path) == WORKBOOK:
-        return next(iter(read_sheets(path).values()), [])
+        sheets = {name: rows for name, rows in read_sheets(path).items() if rows}
+        if left := list(sheets)[1:]:
+            log.warning(
+                "Warning: only the first sheet of %s is read, not %s.", path, ", ".join(left)
+            )
+        return next(iter(sheets.values()), [])
     if not is_json(text := read_lines(path, encoding), path):
         return list(read_rows(text, path, sniff(text, path, start)))
     records = list(read_records("".join(text), path))
@@ -128,6 +133,9 @@ def _sheet(exam: Exam, file: Path) -> bytes:
         else:  # other labels could not head columns
             own["options"] = json.dumps(options, ensure_ascii=False)
         if answers is not None:
+            texts = {option["label"]: option["text"] for option in options}
+            if len(answers) == 1 and answers[0] in texts.values():  # "2" could mean either
+                answers = [f"{answers[0]}) {texts[answers[0]]}"]
             bare = len(answers) == 1 and as_references(answers) == (*answers,)
             own["answer"] = (
                 ";".join(answers) if options or bare else json.dumps(answers, ensure_ascii=False)

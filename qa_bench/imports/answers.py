@@ -103,8 +103,9 @@ def meanings(draft: Draft, readings: Sequence[ReadOptions]) -> list[frozenset[st
 
 
 def are_sets(exam: Exam, epochs: Sequence[Listed]) -> bool:
-    """Whether bare answers are sets rather than one pick: they or the key name several options."""
-    return any(len(picks) > 1 for listed in (*epochs, exam.key or {}) for picks in listed.values())
+    """Whether bare answers are sets rather than one pick. A stray double key does not make them."""
+    key = (exam.key or {}) if exam.answering != "one" else {}
+    return any(len(picks) > 1 for listed in (*epochs, key) for picks in listed.values())
 
 
 class ById:
@@ -137,7 +138,8 @@ class ById:
             return question
         raise FlawError(
             f"{self._exam.title} has no question {quoted(id_)}; its ids are such as "
-            f"{quoted(self._exam.questions[0].id)}. Check --dataset and --split."
+            f"{quoted(self._exam.questions[0].id)}. Check --dataset and --split, or delete the "
+            "rows of questions that were dropped."
         )
 
     def label(self, question: Question, written: str) -> str | None:

@@ -27,8 +27,9 @@ _IS = r"(?:is|are|(?:would|should|must|will|has to|seems to|appears to) be)\b"
 _SURELY = r"(?:[ ,]+(?:\w+ly|therefore|thus|then|still|indeed|most)\b,?){0,2}"
 _DECLARES = _any(
     rf"(?:\banswers?(?:\(s\))?|\b(?:{_BEST}|my) (?:\w+ )?(?:option|choice|one|letter|statement"
-    rf"|response|pick)s?|^ ?(?:choice|conclusion|solution))(?: (?:to|for|here|among|from)\b"
-    rf"[^.:\n]{{0,80}}?)?{_SURELY} ?(?:{_IS}{_SURELY}|[:=]|-+>?|[–—→]|$)"
+    rf"|response|pick)s?|^ ?(?:choice|conclusion|solution|correct(?=:)))"
+    r"(?: (?:to|for|here|among|from)\b[^.:\n]{0,80}?)?"
+    rf"{_SURELY} ?(?:{_IS}{_SURELY}|[:=]|-+>?|[–—→]|$)"
     r"|\\boxed|<(?:final)?answer>|\bfinalanswer ?:"
     r"|\b(?:I|we)(?:'d|'ll|'m| am| would| will)? (?:choose|pick|select|say|go(?:ing)? with)\b"
     r"|(?:答案|(?:正确|最佳|合适|恰当|符合题意)的?(?:选项|选择|一项|说法)?)"
@@ -36,7 +37,7 @@ _DECLARES = _any(
 )
 _CONCLUDES = _any(
     r"\b(?:it is|it's|it must be|so|therefore|thus|hence|that leaves|I meant?|scratch that"
-    r"|correction)\b[,:]?|\.\.\. ?no,|所以是?|应该?是|[而,]是|认为是|更正:?"
+    r"|correction)\b[,:]?|(?:\.\.\. ?|(?<=actually),? )no,|所以是?|应该?是|[而,]是|认为是|更正:?"
 )
 _DISOWNS = _any(
     r"(?:\b(?:wrong|incorrect|tempting|common|popular|not the|previous|first|(?:an)?other|second"
@@ -78,7 +79,7 @@ _LEAD = _any(r"[\s:(]*(?:(?:options?|choices?|letters?|answer)\b|选项)?[ :(]*"
 _LETTERS = re.compile(rf"(?:[A-Z]+|[a-z])(?![{_WORD}'+]|-(?![A-Z]\b)[{_WORD}]|\.[A-Za-z]\.)")
 _AFTER_LETTER = _any(r" ?(?:选项|项)?[ .):,–—-]*\(?")
 _JOINS = _any(
-    r"[ ).]*(?:(?:[,;&+|\n]\s*(?:and\b)?|and\b)(?: also\b)?|as well as\b|plus\b"
+    r"[ ).]*(?:(?:, )?(?:as well as|plus)\b|(?:[,;&+|\n]\s*(?:and\b)?|and\b)(?: also\b)?"
     r"|以及|还有|[和与及跟]| )(?: ?\\boxed)?|</answer>\s*<answer>"
 )
 _HEDGES = _any(
@@ -89,6 +90,7 @@ _ENDS = _any(
     r"[ )]*(?:$|[.,;!(<&]|[和与及都均]|以及|(?:and|or|because|since|as|are|only)\b"
     r"|(?-i:[A-Z] [A-Z]\b|[A-Z]$))"
 )
+_GOES_ON = re.compile(r"[ ),]*(?:\([^()\n]*\) ?)?(?!because|since|as\b|only)(?=[a-z])")
 _ENDS_TEXT = _any(r"[ )]*(?:$|[.,;:!?(<–—]|- |[或和]|(?:is|are|and|or|because|since|as)\b)")
 _NO_ARTICLE = _any(
     r" (?:because|since|as|is|and|or|for|which|but|given|due|based|seems|with"
@@ -221,7 +223,10 @@ class _Reading:
     def _declared(self) -> _Mention | None:
         """As in "the answer is B", "B is the answer", or a last line of just the answer."""
         found: list[_Mention] = []
+        opens = self._opening()
         for cue in _DECLARES.finditer(self.text):
+            if opens and _IF.search(self.text[max(0, cue.start() - 200) : cue.start()]):
+                continue
             if mention := self._after(cue):
                 found += self._beside(found[-1], cue, mention) if found else [mention]
         last = self.text.rfind("\n") + 1
@@ -260,8 +265,18 @@ class _Reading:
         if _DISMISSED.match(self.text, found.end):
             return None
         if "\n" in self.text[cue.end() : self._start(cue.end())]:
-            return self._unless_listed(found)
+            return self._unless_listed(found) or self._all_listed(found)
         return found
+
+    def _all_listed(self, first: _Mention) -> _Mention | None:
+        """A set that is given as a list of some of the options, each with a word on why."""
+        lines = re.compile(r".*(?:\n+\(?[A-Z][.):].*)*").match(self.text, first.end)
+        end = lines.end() if lines else first.end
+        chosen = first.chosen | {self.letters.index(x) for _, x in self._items(first.end, end)}
+        doubted = len(chosen) == len(self.letters) or _WRONG.search(self.text, first.end, end)
+        return (
+            _Mention(chosen, end) if self.sets and chosen > first.chosen and not doubted else None
+        )
 
     def _opening(self) -> _Mention | None:
         found = self._mention(0)
@@ -348,7 +363,7 @@ class _Reading:
         first = self._one(place)
         if first is None:
             return None
-        chosen, end = first.chosen, first.end
+        chosen, end, sentence = first.chosen, first.end, None
         for _ in self.letters:
             if (hedge := _HEDGES.match(self.text, end)) and (
                 hedge[0].endswith("?") or self._one(hedge.end())
@@ -365,7 +380,13 @@ class _Reading:
             # What follows one answer in a paragraph of its own explains it.
             if not self.sets and join[0].count("\n") > 1:
                 break
+            if "\n" in join[0] or join[0].rstrip().endswith("."):
+                sentence = _Mention(chosen, end, first.place)
             chosen, end = chosen | more.chosen, more.end
+        # In "A and C. B and D are gases", the last two begin a sentence of their own.
+        rest = _GOES_ON.match(self.text, end)
+        if sentence and rest and not _RIGHT.match(self.text, rest.end()):
+            return sentence
         return _Mention(chosen, end, first.place)
 
     def _one(self, place: int) -> _Mention | None:

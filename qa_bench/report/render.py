@@ -1,12 +1,13 @@
 """The table formats, by name, and the three that are a few lines each."""
 
+import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from qa_bench.errors import QABenchError, printable, unknown
-from qa_bench.files.writing import check_output, csv_text, write_file
+from qa_bench.files.writing import check_output, csv_text, opening, write_file
 from qa_bench.progress import log
 from qa_bench.report.latex import render_latex
 from qa_bench.report.table import Cell, Table, Value, one_line, record_table
@@ -29,23 +30,32 @@ def export_records(
     file: Path,
     inputs: Iterable[str | Path | None] = (),
     headers: Sequence[str] = (),
+    *,
+    force: bool = False,
 ) -> None:
     """Write CSV or JSON Lines, by the file's extension. `headers` serve if there is no record.
 
-    Only a file that begins with the same fields is replaced.
+    Only a file that begins with the same fields is replaced and, but by `force`, loses none.
     """
     table = record_table(records, headers)
     names = [column.name for column in table.columns][:5]
     if file.suffix.lower() == ".csv":
         check_output(file, inputs, ",".join(names))
         # Without a byte-order mark, Excel reads the file in the machine's own code page.
-        write_file(file, render_csv([table]).encode("utf-8-sig"))
+        content = render_csv([table]).encode("utf-8-sig")
+        if not force and (lost := sorted(_header(opening(file)) - _header(content))):
+            raise QABenchError(f'{file} would lose its column "{lost[0]}". Name another file.')
+        write_file(file, content)
     elif file.suffix.lower() == ".jsonl":
         check_output(file, inputs, f', "{names[-1]}": ')
         write_file(file, "".join(json_text(record, None) for record in records))
     else:
         raise QABenchError(f"{file}: name a file that ends in .csv or .jsonl.")
     log.info("Wrote %s.", file)
+
+
+def _header(content: bytes) -> set[str]:
+    return set(next(csv.reader(content.decode("utf-8-sig", "replace").splitlines()), ()))
 
 
 def _terminal(tables: Sequence[Table]) -> str:

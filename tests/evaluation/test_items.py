@@ -1,6 +1,7 @@
 """Faulty questions, a corrected key, and a shortened exam."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -116,3 +117,43 @@ def test_a_clean_sheet_reads_back_whatever_its_labels(workspace, labels, file):
     ]
     write_exam(exam := qb.load_exam(rows), Path(file))
     assert list(qb.load_exam(file).records()) == list(exam.records())
+
+
+def test_a_written_sheet_reads_back_where_options_look_like_labels(workspace):
+    options = [{"label": label, "text": text} for label, text in zip("123", "312", strict=True)]
+    exam = qb.load_exam([{"id": "q", "stem": "How many?", "options": options, "answers": ["2"]}])
+    write_exam(exam, Path("clean.csv"))
+    assert qb.load_exam("clean.csv").key == {"q": {"2"}}
+
+
+def test_an_estimate_does_not_hang_on_the_order_of_rows(cli, items):
+    cli("import", answer("m", np.linspace(0.5, 0.9, 8)), "--dataset", "exam.csv")
+    short = qb.shorten("exam.csv", count=40)
+    found = [
+        qb.evaluate(qb.run("random", replace(short, questions=short.questions[::step])))["estimate"]
+        for step in (1, -1)
+    ]
+    assert found[0] == pytest.approx(found[1])
+
+
+@pytest.mark.parametrize("command", ["shorten", "audit", "compare"])
+def test_an_output_with_a_column_of_ones_own_is_kept(cli, items, command):
+    cli("import", answer("m", np.linspace(0.5, 0.9, 8)), "--dataset", "exam.csv")
+    given = {"shorten": ["--count", 20], "audit": [], "compare": ["m0", "m1"]}
+    words = (command, *given[command], "--dataset", "exam.csv", "-o", "out.csv")
+    cli(*words)
+    cli(*words)
+    lines = Path("out.csv").read_text().splitlines()
+    Path("out.csv").write_text(edited := "\n".join([lines[0] + ",notes", lines[1] + ",mine"]))
+    cli(*words, status=2)
+    assert Path("out.csv").read_text() == edited
+
+
+def test_one_double_key_leaves_single_answers_ranked_by_accuracy(workspace):
+    rows = [f"q{n},Why {n}?,x,y,{'A;B' if n == 0 else 'A'}" for n in range(20)]
+    Path("exam.csv").write_text("\n".join(["id,question,A,B,answer", *rows]))
+    Path("mine.csv").write_text(
+        "\n".join(["id,answer", *(f"q{n},{'AB'[n > 9]}" for n in range(20))])
+    )
+    found = qb.evaluate(qb.import_run("mine.csv", "exam.csv"))
+    assert (found["metric"], found["accuracy"]) == ("accuracy", 0.5)

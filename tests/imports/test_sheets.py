@@ -368,7 +368,7 @@ def test_scores_keep_their_order_in_32_bits(imported, written):
 
 
 def test_bare_answers_are_sets_where_they_or_the_key_name_several(workspace, exam, file):
-    several = replace(exam, key={**exam.key, "q1": frozenset("AC")})
+    several = replace(exam, answering="", key={**exam.key, "q1": frozenset("AC")})
 
     def run(content, exam):
         return qb.import_run(file(content), exam)
