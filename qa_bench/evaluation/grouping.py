@@ -306,12 +306,12 @@ def _once_each(boards: Sequence[Board]) -> list[Board]:
 
     def merit(board: Board) -> tuple[object, ...]:
         split = ("", *_SPLITS).index(board.exam.split) if board.exam.split in _SPLITS else 0
-        return split, len(board.exam), max(run.manifest.latest for run in board.runs)
+        return split, *max((len(judged_exam([run])), run.manifest.latest) for run in board.runs)
 
     def repeats(board: Board, other: Board) -> bool:
         if board.exam.split != other.exam.split:
             return several
-        return 2 * len(asked[board] & asked[other]) >= len(board.exam)
+        return 2 * len(asked[board] & asked[other]) >= min(len(board.exam), len(other.exam))
 
     kept: list[Board] = []
     for board in sorted(boards, key=merit, reverse=True):

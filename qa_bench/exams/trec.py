@@ -259,6 +259,7 @@ def _table(text: Sequence[str], path: Path, wanted: str, ids: Container[str]) ->
 
     # Under a header that we do not know, the numbers may be several systems' answers.
     bare = len(header) != width and (usual[0] > 1 or len(alike) == len(head))
+    bare = bare and not "".join(lines[:1]).lstrip().startswith('{"')
     return _Table(columns, rows(), bare or "Q0" in alike[0] or bool(_named(header, width)))
 
 

@@ -87,7 +87,7 @@ class Browser:
         ]
         return {
             "measure": self.board.lead.title,
-            "verdicts": self.board.lead.share,
+            "verdicts": self.board.lead.share and self.board.lead.name != "F1",
             "answering": exam.answering,
             "explained": self.explained,
             "questions": list(records.values()),
@@ -112,9 +112,12 @@ class Browser:
         if header == "Question" and row[place].text in self._places:
             return {"exam": self.title, "q": row[place].text}
         kind = next((step for step, title in STEPS.items() if title == header), header.lower())
-        named = (f"{self.board.short(r)}: {kind}" for r in self.board.rows if r.label == name)
-        values = {failure["value"] for failure in self.failures}.intersection(named)
-        return {"exam": self.title, "failure": values.pop()} if values else {}
+        shorts = (self.board.short(row) for row in self.board.rows if row.label == name)
+        named = (f"{short}: {key}" for short in shorts for key in (f"{kind} read", kind))
+        value = next(
+            filter({failure["value"] for failure in self.failures}.__contains__, named), ""
+        )
+        return {"exam": self.title, "failure": value} if value else {}
 
     def _system(self, row: Row) -> dict[str, Any]:
         lead, count = self.board.lead, len(self.questions)
@@ -155,6 +158,13 @@ class Browser:
             ids = {id_ for own in seeds for id_, each in own.items() if each == kind}
             if places := sorted(map(self._places.__getitem__, self._places.keys() & ids)):
                 yield self._list(short, kind, f"Wrong: {name}", places, "")
+        # The table by evidence read also counts the misses whose evidence the corpus lacks.
+        wrong = {self._places.get(id_) for own in seeds for id_ in own}
+        lacks = any("lacking" in own.values() for own in seeds)
+        for amount, share in self.board.reading(row).items() if lacks else ():
+            if places := [place for place in share.places.tolist() if place in wrong]:
+                name = f"Wrong: {amount} of the evidence read, for any cause"
+                yield self._list(short, f"{amount} read", name, places, "")
 
     def _flag(self, flag: Flag) -> dict[str, object]:
         is_question = flag.finding in ("duplicate", "near-duplicate") and flag.where in self._places

@@ -120,9 +120,9 @@ def overview_table(boards: Sequence[Board], layout: Layout = PLAIN) -> Table:
         notes.append(f"▲ ▼ Significantly above or below {base} (Holm ≤ {ALPHA:g}).")
     if len(exams) < len(boards):
         notes.append("Mean: each exam counts alike. A system that lacks one has no mean.")
-    means = [board for board in boards if isinstance(board, Combined)]
-    if sum(len(mean.parts) for mean in means) < len(exams):
-        notes += (f"{mean.title}." for mean in means)
+    counting = {part for board in boards if isinstance(board, Combined) for part in board.parts}
+    if counting and (left := [header(board) for board in exams if board not in counting]):
+        notes.append(f"Each exam counts once, so the mean leaves out {', '.join(left)}.")
     searched = ((row.label, _indexes_text(row, exams)) for board in exams for row in board.rows)
     notes += shared_notes(dict.fromkeys(pair for pair in searched if pair[1]), joint=" ")
     if max(Counter(board.title.partition(" #")[0] for board in boards).values()) > 1:

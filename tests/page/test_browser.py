@@ -534,3 +534,24 @@ def test_gold_passages_failures_replies_and_costs(show, faulty):
     page.locator("#exam").select_option("starter dev retrieval")
     expect(shown.locator(".scores")).to_contain_text("Ranks of the gold passages")
     expect(shown.locator("[data-section=leaderboard]")).to_contain_text("nDCG@10")
+
+
+def test_a_cell_of_evidence_read_links_to_misses_that_the_corpus_lacks_too(show):
+    asked = {"A": "iron", "B": "tin", "answer": "B"}
+    rows = [
+        {"question": "Magnets attract?", **asked, "evidence": "Tin is a soft metal."},
+        {"question": "What do magnets attract?", **asked, "evidence": "No corpus says this."},
+    ]
+    texts = ["Magnets attract iron.", "Tin is a soft metal."]
+    index = [{"id": f"p{n}", "text": text} for n, text in enumerate(texts)]
+    page = show([qb.run("lucene", rows, index=index, settings={"top": 1})])
+    page.locator("a[href*='none+read']").dispatch_event("click")
+    expect(page.locator(".count")).to_contain_text("2")
+    assert page.locator("[name=failure]").input_value().endswith("none read")
+
+
+def test_part_of_an_f1_is_no_tie(workspace, browser):
+    qb.run(lambda _: "in October 1973", [{"question": "When?", "answer": "October 1973"}])
+    page = browser.new_page(offline=True)
+    page.goto(qb.report(measures="F1")[0].absolute().as_uri())
+    expect(page.locator(".question")).to_contain_text("F1 0.80")

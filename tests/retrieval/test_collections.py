@@ -364,3 +364,14 @@ def test_a_sample_counts_neither_in_the_mean_nor_in_a_comparison(cli):
     for retriever in RETRIEVERS:
         qb.retrieve(retriever, "first", limit=15)
     assert shown() == before
+
+
+@pytest.mark.parametrize("flags", [[], ["--common"]])
+def test_the_mean_names_the_qrels_that_it_leaves_out(cli, flags):
+    for name, seed in (("first", 0), ("second", 1)):
+        qb.retrieve(dataset=beir(name, seed))
+    write("few.qrels", [f"q{n} 0 d{n + 1} 1" for n in range(1, 13)])
+    qb.retrieve(dataset="first", evidence="few.qrels")
+    qb.retrieve(dataset="first", limit=4)
+    table = " ".join(cli("leaderboard", "--mean", *flags).stdout.split())
+    assert "the mean leaves out first test (n=12)" in table

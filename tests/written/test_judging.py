@@ -289,3 +289,12 @@ def test_ragas_answers_import_with_the_passages_that_they_read(cli, name):
     found = json.loads(cli("import", name, "--dataset", name, "--json").stdout)
     assert (found["accuracy"], found["retrieval"]["recall"]) == (0.5, 0.5)
     assert found["retrieval"]["misses"] == {"none": 1} and "systems" not in found
+
+
+def test_predictions_on_one_line_are_no_table_of_scores(workspace):
+    rows = [
+        {"id": f"q{n}", "question": f"How many {n}?", "answer": "5,500,000", "evidence": "So many."}
+        for n in range(2)
+    ]
+    Path("said.json").write_text(json.dumps({"q0": "Amazonia", "q1": "5,500,000"}))
+    assert qb.evaluate(qb.import_run("said.json", rows))["EM"] == 0.5
