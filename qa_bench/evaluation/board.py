@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qa_bench.evaluation import statistics
+from qa_bench.evaluation.labels import without_shared
 from qa_bench.evaluation.measures import RECALL, Measure, check_measures, lead, named
-from qa_bench.evaluation.rows import Row, without_shared
+from qa_bench.evaluation.rows import Row
 from qa_bench.evaluation.slices import Slice
 from qa_bench.evaluation.statistics import Clusters, Interval, Paired, Places, Score, Values, among
 from qa_bench.exam import Exam

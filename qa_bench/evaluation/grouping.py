@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation.board import Board, Combined, combined, judged_exam, make_board
+from qa_bench.evaluation.labels import for_each_label, labelled, without_shared
 from qa_bench.evaluation.measures import check_measures, lead
-from qa_bench.evaluation.rows import Row, for_each_label, gather, grouped, labelled, without_shared
+from qa_bench.evaluation.rows import Row, gather, grouped
 from qa_bench.evaluation.slices import Tags, slice_by, slice_fields, tagged
 from qa_bench.exam import Exam, Question
 from qa_bench.files.hashing import digest, gold_hash

@@ -13,7 +13,7 @@ from qa_bench.evaluation.grouping import Leaderboard, is_called, judge, judge_pa
 from qa_bench.evaluation.rows import Row
 from qa_bench.exam import SPLITS
 from qa_bench.run import Run, called, listed
-from qa_bench.runs.recipes import recipe
+from qa_bench.runs.recipes import recipe, recipe_but_for
 from qa_bench.runs.store import find_runs
 from qa_bench.runs.workspace import Workspace
 from qa_bench.settings import setting_text
@@ -142,31 +142,22 @@ def load_pair(
 
     found = [(given, named(given)) for given in (a, b)]
     if len({runs[0].task for _, runs in found}) > 1:  # "lucene" is a system, and a retriever too
-        found = [(name, own + _retrievals(workspace, name, filters)) for name, own in found]
+        ranked = [run for run in load_runs(workspace, (), **filters) if run.task == "retrieval"]
+        found = [(n, own + [r for r in ranked if called(r.manifest) == n]) for n, own in found]
     first, second = (meant(*each) for each in found)
     first = _on_index_of(second, first, found[0][1])
     second = _on_index_of(first, second, found[1][1])
     return judge_pair(first, second, common=common, measures=listed(measures))
 
 
-def _retrievals(workspace: Workspace, name: Runs, filters: dict[str, Any]) -> list[Run]:
-    runs = load_runs(workspace, (), **filters)
-    return [run for run in runs if run.task == "retrieval" and called(run.manifest) == name]
-
-
 def _on_index_of(others: list[Run], runs: list[Run], among: list[Run]) -> list[Run]:
     """Where a name fits one system on several indexes, that of the other side is meant."""
-
-    def but_for_index(run: Run) -> str:
-        inputs = run.manifest.inputs.model_copy(update={"index": None})
-        return recipe(run.manifest.model_copy(update={"inputs": inputs}))
-
     indexes, taken = {run.manifest.inputs.index for run in others}, {run.name for run in others}
     if any(run.manifest.inputs.index in indexes for run in runs):
         return runs
-    alike = set(map(but_for_index, runs))
+    alike = {recipe_but_for(run.manifest, ["index"]) for run in runs}
     there = (run for run in among if run.manifest.inputs.index in indexes and run.name not in taken)
-    return [run for run in there if but_for_index(run) in alike] or runs
+    return [run for run in there if recipe_but_for(run.manifest, ["index"]) in alike] or runs
 
 
 def read_tags(path: Path) -> dict[str, dict[str, list[str]]]:

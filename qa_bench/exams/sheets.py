@@ -127,13 +127,12 @@ def _sheet(exam: Exam, file: Path) -> bytes:
     def cells(record: dict[str, Any]) -> dict[str, Any]:
         options, answers = record.get("options", ()), record.get("answers")
         own = {"id": record["id"], "question": record["stem"]}
+        texts = {option["label"]: option["text"] for option in options}
         if lettered:
-            own |= dict.fromkeys(ascii_uppercase[:widest], "")
-            own |= {option["label"]: option["text"] for option in options}
+            own |= dict.fromkeys(ascii_uppercase[:widest], "") | texts
         else:  # other labels could not head columns
             own["options"] = json.dumps(options, ensure_ascii=False)
         if answers is not None:
-            texts = {option["label"]: option["text"] for option in options}
             if len(answers) == 1 and answers[0] in texts.values():  # "2" could mean either
                 answers = [f"{answers[0]}) {texts[answers[0]]}"]
             bare = len(answers) == 1 and as_references(answers) == (*answers,)

@@ -206,7 +206,8 @@ class _Reading:
 
     def final(self) -> _Mention | None:
         """What it declares last or else opens with, unless it then thinks better of that."""
-        found = self._declared() or self._opening()
+        opens = self._opening()
+        found = self._declared(has_opened=bool(opens)) or opens
         if found is None:
             return self._concluded(0) or self._judged_right(0) or self._only_one_named()
         more = {m[1] for m in _ALSO.finditer(self.text, found.end)}.intersection(self.letters)
@@ -220,12 +221,11 @@ class _Reading:
             return later or (None if own else found)
         return found
 
-    def _declared(self) -> _Mention | None:
+    def _declared(self, *, has_opened: bool) -> _Mention | None:
         """As in "the answer is B", "B is the answer", or a last line of just the answer."""
         found: list[_Mention] = []
-        opens = self._opening()
         for cue in _DECLARES.finditer(self.text):
-            if opens and _IF.search(self.text[max(0, cue.start() - 200) : cue.start()]):
+            if has_opened and _IF.search(self.text[max(0, cue.start() - 200) : cue.start()]):
                 continue
             if mention := self._after(cue):
                 found += self._beside(found[-1], cue, mention) if found else [mention]

@@ -265,9 +265,10 @@ class Client:
 
     def _scrubbed(self, text: str, status: int) -> str:
         """A key of a few characters is a placeholder, and may well be a word of a good reply."""
-        for secret in sorted(self._secrets, key=len, reverse=True):
-            good = status == 200
-            if len(secret) < (8 if good else 5) or (good and secret in self._words):
+        good = status == 200
+        secrets = self._secrets - self._words if good else self._secrets
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) < (8 if good else 5):
                 continue
             if good and secret in text and not self._has_warned:
                 self._has_warned = True

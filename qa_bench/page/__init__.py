@@ -20,7 +20,7 @@ from qa_bench.page import plots as drawing
 from qa_bench.page.packing import LAYOUT
 from qa_bench.page.questions import Browser, packed_blocks
 from qa_bench.progress import log
-from qa_bench.report import columns
+from qa_bench.report import columns, explaining
 from qa_bench.report import leaderboard as tables
 from qa_bench.report import table as figures
 from qa_bench.report.columns import PLAIN, Layout
@@ -121,6 +121,7 @@ def _environment() -> Environment:
         "figures": figures,
         "plots": drawing,
         "tables": tables,
+        "explaining": explaining,
         "audit_tables": tables_beside,
         "item_tables": lambda b: (
             item_tables(Items(b)) if len(b.rows) - len(b.ceilings) >= FEWEST_ROWS else []

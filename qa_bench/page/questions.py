@@ -114,9 +114,8 @@ class Browser:
         kind = next((step for step, title in STEPS.items() if title == header), header.lower())
         shorts = (self.board.short(row) for row in self.board.rows if row.label == name)
         named = (f"{short}: {key}" for short in shorts for key in (f"{kind} read", kind))
-        value = next(
-            filter({failure["value"] for failure in self.failures}.__contains__, named), ""
-        )
+        known = {failure["value"] for failure in self.failures}
+        value = next((each for each in named if each in known), "")
         return {"exam": self.title, "failure": value} if value else {}
 
     def _system(self, row: Row) -> dict[str, Any]:

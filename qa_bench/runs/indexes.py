@@ -51,6 +51,7 @@ class IndexRequest:
     for_a_run: bool = False
     """Whether a run or a config asked for it. Where its name is taken, it then gets another."""
     brought: bool = False
+    """Whether these are a test collection's own documents."""
 
     @property
     def index_name(self) -> str:
@@ -94,8 +95,10 @@ def build_index(workspace: Workspace, request: IndexRequest) -> Index:
         passages, stamp = _read(request), _stamp(request)
         lucenes = (f"{LUCENE}/{name}" for name in ("_*", "*segments*", "write.lock"))
         with atomic_folder(folder, [MANIFEST, *lucenes, f"{POSTINGS}/*"]) as staging:
-            kind = {"lucene": not request.for_a_run, "brought": request.brought}
-            count = write_index(staging, passages, language, request.command(), **kind)
+            command, lucene = request.command(), not request.for_a_run
+            count = write_index(
+                staging, passages, language, command, lucene=lucene, brought=request.brought
+            )
         log.info('Indexed %s passages as "%s".', f"{count:,}", name)
         index = open_index(folder)
         _stamps(workspace).put({stamp: f"{index.identity} {index.sources}".encode()})
@@ -121,12 +124,11 @@ def default_index(
     workspace: Workspace, exam: Exam | None, dataset: object
 ) -> str | IndexRequest | None:
     """The corpus that a dataset brings, or else the user's only index, or else the starter's."""
-    own = _fit_for(workspace, exam)
     if exam is not None and exam.name == STARTER:
         return STARTER
     if exam is not None and exam.corpus:
         return IndexRequest(paths=list(exam.corpus), name=exam.name, for_a_run=True, brought=True)
-    if len(own) == 1:
+    if len(own := _fit_for(workspace, exam)) == 1:
         return own[0]
     if dataset == "openbookqa" and not Path("openbookqa").exists():
         return "openbookqa"

@@ -32,6 +32,14 @@ def recipe(manifest: Manifest, known: Mapping[str, Manifest] = {}) -> str:
     return digest([manifest.inputs.model_dump(exclude=varying), members, name])
 
 
+def recipe_but_for(
+    manifest: Manifest, inputs: Iterable[str], known: Mapping[str, Manifest] = {}
+) -> str:
+    """Equal for runs that differ in no other inputs than these."""
+    rest = manifest.inputs.model_copy(update=dict.fromkeys(inputs))
+    return recipe(manifest.model_copy(update={"inputs": rest}), known)
+
+
 def stored_recipe(member: Manifest) -> str:
     """For a member that was made apart from its system, and so maybe from another training exam."""
     return digest([recipe(member), member.inputs.train, group_key(member)])

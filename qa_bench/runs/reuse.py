@@ -93,7 +93,7 @@ def _qrels_files(manifest: Manifest) -> list[str | None]:
 
 
 def _clear_of_other_qrels(workspace: Workspace, job: Job, name: str) -> str:
-    held = dict(stored_manifests(workspace)).get(workspace.run_folder(name))
+    held = job.retrieves and dict(stored_manifests(workspace)).get(workspace.run_folder(name))
     if held and _has_other_qrels(job, held):
         return f"{name}-{digest([_qrels_files(job.manifest), gold_hash(job.exam.gold)])[:6]}"
     return name

@@ -102,13 +102,15 @@ class Service(Runner):
         said, evidence = " ".join(record["body"].split())[:300], {"seconds": record["seconds"]}
         try:
             reply = json.loads(record["body"])
-            blanked = json.loads(record["body"], object_hook=_without_nulls)
         except (ValueError, RecursionError):
-            reply = blanked = record["body"]  # answer=@ takes a reply of plain text
+            reply = record["body"]  # answer=@ takes a reply of plain text
         try:
             text, found = search(settings.answer, reply), search(settings.passages or "`[]`", reply)
             hits = as_hits([found] if isinstance(found, dict) else found)
-            text = search(settings.answer, blanked) if text is None else text
+            if text is None and isinstance(reply, dict | list):
+                text = search(
+                    settings.answer, json.loads(record["body"], object_hook=_without_nulls)
+                )
         except (ValueError, TypeError) as error:
             raise QABenchError(f'The reply "{said}" cannot be read: {error}') from None
         if isinstance(text, list) and all(isinstance(item, str | int | float) for item in text):
