@@ -16,7 +16,7 @@ from qa_bench.exams.datasets import load_exam
 from qa_bench.exams.draft import FlawError, as_references, quoted
 from qa_bench.exams.headers import word
 from qa_bench.exams.sheets import read_sheet, truth
-from qa_bench.files.hashing import exam_contents, exam_hash
+from qa_bench.files.hashing import exam_hash
 from qa_bench.files.run_folder import open_run
 from qa_bench.files.writing import opening
 from qa_bench.imports.answers import ById, named_by
@@ -98,12 +98,17 @@ def check_unedited(sheet: Path, exam: Exam, records: list[dict[str, Any]]) -> No
 
 def is_shortened_from(file: Path, exam: Exam) -> bool:
     """Whether it holds some of the exam's questions, and nothing that anyone has added."""
+
+    def bare(record: dict[str, Any]) -> dict[str, Any]:
+        """A sheet's column of evidence is read both as gold and as metadata."""
+        fields = record["metadata"].items()
+        return record | {"metadata": {k: v for k, v in fields if k not in (SHORTENED, "evidence")}}
+
     with suppress(QABenchError):
         short = load_exam(file)
-        ids = [question.id for question in short.questions]
-        metadata = {i: {k: v for k, v in short.metadata[i].items() if k != SHORTENED} for i in ids}
-        same = exam_contents(replace(short, metadata=metadata, text=exam.text))
-        return short.is_shortened and same == exam_contents(exam.subset(ids))
+        source = exam.subset(question.id for question in short.questions)
+        same = list(map(bare, short.records())) == list(map(bare, source.records()))
+        return short.is_shortened and same
     return False
 
 

@@ -167,7 +167,8 @@ class Client:
             escaped = json.dumps(text)[1:-1]
             self._secrets |= {text, unquote(text), quote(text), escaped, text.replace("/", "\\/")}
             field = re.findall(r'([\w-]+)(?:": "|=)', name.string[: name.start()])[-1:]
-            if _is_plain(text) and not any(map(_SECRET_NAME.search, [name[1], *field])):
+            wordy = text.startswith(("http://", "https://")) or not re.search(r"\d", text)
+            if wordy and _is_plain(text) and not any(map(_SECRET_NAME.search, [name[1], *field])):
                 self._words.add(text)
             return escaped
 

@@ -157,3 +157,14 @@ def test_one_double_key_leaves_single_answers_ranked_by_accuracy(workspace):
     )
     found = qb.evaluate(qb.import_run("mine.csv", "exam.csv"))
     assert (found["metric"], found["accuracy"]) == ("accuracy", 0.5)
+
+
+@pytest.mark.parametrize("file", ["short.csv", "short.xlsx", "short.jsonl"])
+def test_shorten_replaces_its_own_sheet_with_evidence_and_no_other_exam(cli, file):
+    for system in ("first", "longest", "random"):
+        qb.run(system)
+    for count in (10, 12):
+        cli("shorten", "--count", count, "-o", file)
+    assert len(qb.load_exam(file)) == 12
+    Path("mine.csv").write_text("id,question,A,B,answer\n1,Why?,x,y,A\n")
+    assert "another exam" in cli("shorten", "--count", 10, "-o", "mine.csv", status=2).stderr

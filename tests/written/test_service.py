@@ -189,3 +189,10 @@ def test_only_a_secret_is_hidden_in_an_answer(run, faulty, monkeypatch, field, a
     faulty.script = [(200, {"result": {"text": "the handbook"}})]
     body = json.dumps({"question": "{stem}", field: "${WORD}"})
     assert run(f"--set=body={body}", "--set=url=${BASE}")["accuracy"] == accuracy
+
+
+def test_a_value_with_a_digit_is_a_secret_under_any_name(run, faulty, monkeypatch):
+    monkeypatch.setenv("WHO", "a1b2-c3d4-e5f6")
+    faulty.script = [(200, {"result": {"text": "Hello a1b2-c3d4-e5f6"}})]
+    run('--set=headers={"X-Who": "${WHO}"}')
+    assert not any(b"a1b2-c3d4" in file.read_bytes() for file in Path("runs").rglob("*.*"))
