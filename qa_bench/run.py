@@ -196,6 +196,8 @@ class Manifest(BaseModel, frozen=True):
     solver: Solver | None = None
     """Where it reads passages, or could."""
     gold: GoldCounts | None = None
+    gold_files: list[str] = []
+    """The dataset and any qrels that a retrieval was given, as the user named them."""
     approximate_recall: float | None = None
     """The share of exact search's ten best passages that an approximate one found, on a sample."""
     rotation: Rotation | None = None

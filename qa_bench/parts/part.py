@@ -44,6 +44,11 @@ class Part:
     def written(self) -> str:
         return self.source or self.name
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether no user's code is at work in it, leaving aside the parts that it holds."""
+        return self.instance is None and self.kind.__module__.startswith("qa_bench.")
+
     @cached_property
     def held(self) -> dict[str, "Part"]:
         """The parts that work inside this one, by setting."""

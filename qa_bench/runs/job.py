@@ -154,6 +154,7 @@ class Job:
             sample=len(self.exam) == self.request.limit,
             ceiling=self.provenance.ceiling or any(member.ceiling for member in self.members),
             solver=self._solver,
+            gold_files=self.request.gold_files if self.retrieves else [],
             used_key=uses_key(self.system),
             repeatable=self.provenance.repeatable and all(m.repeatable for m in self.members),
             caveats=list(dict.fromkeys([*caveats, *self._warnings()])),
@@ -178,7 +179,7 @@ class Job:
             text for part in parts for text in part.kind.check_exam(part.settings, questions)
         ]
         # Members carry their own caveats, and what a user's class reads is not known.
-        ours = all(part.kind.__module__.startswith("qa_bench.") for part in self.system.walk())
+        ours = all(part.is_ours for part in self.system.walk())
         if ours and not (self.members or self.needs.context) and any(q.context for q in questions):
             warnings.append("It does not read the questions' reading passages.")
         if self.needs.language or self.needs.index:

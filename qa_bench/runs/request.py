@@ -64,6 +64,12 @@ class Request:
         name, own = (self.system, {}) if isinstance(self.system, str) else SYSTEMS.read(self.system)
         return SYSTEMS.part(Spec(name, {**own, **self.settings}), Where(self.runs))
 
+    @property
+    def gold_files(self) -> list[str]:
+        if isinstance(self.dataset, Exam):
+            return []
+        return [str(place) for place in (self.dataset, self.evidence) if place]
+
     def command(self, flags: Sequence[tuple[str, object]]) -> str | None:
         """The command that repeats it, with these flags; None if text cannot say what was asked."""
         settings = [f"{k}={setting_text(v)}" for k, v in self.part.changed(neutral=True).items()]

@@ -1,9 +1,7 @@
 """Finding the stored run that has a job's inputs, and what it takes over from the new request."""
 
-import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -53,16 +51,16 @@ def reuse(workspace: Workspace, job: Job, stored: Run, judged: Callable[[Run], R
     if same and job.request.name in (None, run.name) and not _has_other_qrels(job, old):
         log.debug('Reusing the run "%s", which had the same inputs.', run.name)
         judged_anew = (run.manifest.gold, run.manifest.judge) != (old.gold, old.judge)
-        updates = _updates(workspace, old, new) | (
-            {"commands": new.commands} if judged_anew else {}
-        )
+        updates = _updates(workspace, old, new)
+        if judged_anew:
+            updates |= {"commands": new.commands, "gold_files": new.gold_files}
         manifest = run.manifest.model_copy(update=updates)
         if manifest != old:
             run = save_run(workspace, replace(run, manifest=manifest))
         repair_predictions(run)
         return replace(run, cached=True)
     manifest = new.model_copy(update={name: getattr(run.manifest, name) for name in _FIGURES})
-    name = _clear_of_other_qrels(workspace, job, job.request.name or default_name(manifest))
+    name = _clear_of_others(workspace, job, job.request.name or default_name(manifest))
     copy = save_run(workspace, replace(run, name=name, manifest=manifest, exam=job.exam))
     log.info('Copied the run "%s", which had the same inputs, to "%s".', run.name, name)
     return replace(copy, cached=True)
@@ -70,7 +68,7 @@ def reuse(workspace: Workspace, job: Job, stored: Run, judged: Callable[[Run], R
 
 def in_place_of_its_equal(workspace: Workspace, job: Job, run: Run) -> Run:
     """A run that was scored again keeps what the user and experiments had said of it."""
-    run = replace(run, name=_clear_of_other_qrels(workspace, job, run.name))
+    run = replace(run, name=_clear_of_others(workspace, job, run.name))
     folder, new = workspace.run_folder(run.name), run.manifest
     for stored, old in stored_manifests(workspace):
         if stored == folder and old.identity == new.identity:
@@ -83,20 +81,22 @@ def _has_other_qrels(job: Job, stored: Manifest) -> bool:
     """Whether to judge it anew would lose a result. Qrels edited in place are the same."""
     if job.request.name or not (job.retrieves and stored.gold):
         return False
-    edited = any(files := _qrels_files(stored)) and files == _qrels_files(job.manifest)
+    edited = stored.gold_files == job.manifest.gold_files != []
     return not edited and stored.gold.hash != gold_hash(job.exam.gold)
 
 
-def _qrels_files(manifest: Manifest) -> list[str | None]:
-    flags = dict(pairwise(shlex.split("".join(manifest.commands[-1:]))))
-    return [flags.get("--dataset"), flags.get("--evidence")]
-
-
-def _clear_of_other_qrels(workspace: Workspace, job: Job, name: str) -> str:
-    held = job.retrieves and dict(stored_manifests(workspace)).get(workspace.run_folder(name))
-    if held and _has_other_qrels(job, held):
-        return f"{name}-{digest([_qrels_files(job.manifest), gold_hash(job.exam.gold)])[:6]}"
-    return name
+def _clear_of_others(workspace: Workspace, job: Job, name: str) -> str:
+    """The same answers are another result under other qrels, or from another system's label."""
+    held, new = dict(stored_manifests(workspace)).get(workspace.run_folder(name)), job.manifest
+    if held is None or job.request.name:
+        return name
+    if _has_other_qrels(job, held):
+        mark = digest([new.gold_files, gold_hash(job.exam.gold)])
+    elif job.provenance.opaque and held.label and new.label not in (None, held.label):
+        mark = digest(new.label)
+    else:
+        return name
+    return _clear_of_others(workspace, job, f"{name}-{mark[:6]}")
 
 
 def check_name_early(workspace: Workspace, job: Job, name: str) -> None:

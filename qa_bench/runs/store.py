@@ -72,19 +72,28 @@ def save_run(workspace: Workspace, run: Run, *, force: bool = False) -> Run:
     with workspace.cache.lock(folder):
         restore(folder)
         check_name(workspace, run.name, run.manifest.identity, force)
-        run = _with_earlier_corrections(run, folder)
+        if run.texts and not run.corrections:
+            run = _with_earlier_corrections(workspace, run)
         with atomic_folder(folder, our_files(folder) or ()) as staging:
             write_run(staging, run)
     return replace(run, path=folder)
 
 
-def _with_earlier_corrections(run: Run, folder: Path) -> Run:
-    """The user's verdicts outlive the run that is replaced, where it said the same."""
-    with suppress(DamagedError):  # or absent
-        old = open_run(folder) if run.texts and not run.corrections else None
-        if old and old.manifest.exam_hash == run.manifest.exam_hash:
-            same = (id_ for id_ in old.corrections if old.texts[id_] == run.texts.get(id_))
-            return replace(run, corrections={id_: old.corrections[id_] for id_ in same})
+def _with_earlier_corrections(workspace: Workspace, run: Run) -> Run:
+    """The user's verdicts on the system's last corrected run hold where it says the same again.
+
+    Otherwise a system that had not changed would seem worse, or better, than it was.
+    """
+    earlier = sorted(
+        (folder == workspace.run_folder(run.name), other.created, folder)
+        for folder, other in stored_manifests(workspace)
+        if (other.system, other.exam_hash) == (run.manifest.system, run.manifest.exam_hash)
+    )
+    for *_, folder in reversed(earlier):
+        with suppress(DamagedError):
+            if (old := open_run(folder)).corrections:
+                same = (id_ for id_ in old.corrections if old.texts[id_] == run.texts.get(id_))
+                return replace(run, corrections={id_: old.corrections[id_] for id_ in same})
     return run
 
 

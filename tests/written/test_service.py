@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import qa_bench as qb
@@ -196,3 +197,20 @@ def test_a_value_with_a_digit_is_a_secret_under_any_name(run, faulty, monkeypatc
     faulty.script = [(200, {"result": {"text": "Hello a1b2-c3d4-e5f6"}})]
     run('--set=headers={"X-Who": "${WHO}"}')
     assert not any(b"a1b2-c3d4" in file.read_bytes() for file in Path("runs").rglob("*.*"))
+
+
+def test_two_labels_on_the_same_answers_stay_two_runs(cli, run):
+    first, second, again = (run("--label", label)["name"] for label in ("v1", "v2", "v2"))
+    assert first != second == again
+    cli("check", "v2", "--against", "v1", "--strict")
+
+
+def test_your_verdict_holds_when_the_same_answer_is_given_again(cli, run, faulty):
+    faulty.script = [broken(1)]
+    assert run()["accuracy"] == 11 / 12
+    cli("evaluate", "service", "--verdicts", "verdicts.csv")
+    sheet = pd.read_csv("verdicts.csv")
+    sheet.assign(right=1).to_csv("verdicts.csv", index=False)
+    cli("evaluate", "service", "--verdicts", "verdicts.csv")
+    faulty.script = [broken(2)]
+    assert run()["accuracy"] == 11 / 12
