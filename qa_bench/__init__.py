@@ -9,7 +9,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from qa_bench.api import *  # noqa: F403
+    from qa_bench.api.comparing import *  # noqa: F403
+    from qa_bench.api.examining import *  # noqa: F403
+    from qa_bench.api.running import *  # noqa: F403
     from qa_bench.errors import QABenchError as QABenchError
     from qa_bench.exam import Exam as Exam
     from qa_bench.exam import Option as Option
@@ -25,10 +27,16 @@ if TYPE_CHECKING:
     from qa_bench.systems.runner import Runner as Runner
 
 _NAMES = {
-    "qa_bench.api": """
-        ask audit build_index check check_system clean compare compare_text convert datasets doctor
-        dry_run evaluate experiment generate import_run index items leaderboard leaderboard_text
-        load_exam load_run report results retrieve run run_system runs search shorten show systems
+    "qa_bench.api.comparing": """
+        check compare compare_text evaluate leaderboard leaderboard_text load_run report results
+        show
+    """,
+    "qa_bench.api.examining": """
+        audit clean convert datasets doctor items load_exam runs shorten systems
+    """,
+    "qa_bench.api.running": """
+        ask build_index check_system dry_run experiment generate import_run index retrieve run
+        run_system search
     """,
     "qa_bench.errors": "QABenchError",
     "qa_bench.exam": "Exam Option Question",

@@ -2,7 +2,3 @@
 
 Each imports what only it needs, since a command's time includes its imports.
 """
-
-from qa_bench.api.comparing import *  # noqa: F403
-from qa_bench.api.examining import *  # noqa: F403
-from qa_bench.api.running import *  # noqa: F403

@@ -193,6 +193,6 @@ def main() -> None:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         setattr(sys, name, stream)
     _enforce_ctrl_c()
-    gc.set_threshold(100_000)  # hits and evidence are millions of small objects with no cycle
+    gc.set_threshold(1_000_000)  # hits and evidence are millions of small objects with no cycle
     atexit.register(gc.freeze)  # or Python goes through them all once more as it ends
     app(prog_name="qa-bench")

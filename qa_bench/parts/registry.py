@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from inspect import get_annotations
@@ -49,6 +49,8 @@ class Registry:
     base: type[Declared]
     built_in: Mapping[str, str]
     """`module:Class` by name. Each is imported when it is asked for."""
+    unlisted: Mapping[str, str] = field(default_factory=dict)
+    """Likewise, for those that no list of this role shows."""
     entry_points: str = ""
     otherwise: Callable[[str, Path], tuple[str, str] | None] = lambda name, runs: None
     """For text that names no class: a `module:Class`, and the value of its `named_by` setting."""
@@ -115,8 +117,8 @@ class Registry:
         if not isinstance(target, str | Path):
             return self._own(target, None)
         text = str(target)
-        if text.lower() in self.built_in:
-            return Named(text.lower(), _imported(self.built_in[text.lower()]), text.lower())
+        if home := self.built_in.get(text.lower()) or self.unlisted.get(text.lower()):
+            return Named(text.lower(), _imported(home), text.lower())
         if (found := load_class(text, self.entry_points)) is not None:
             return self._own(found, text)._replace(name=text.rpartition(".py:")[2])
         if other := self.otherwise(text, where.runs):

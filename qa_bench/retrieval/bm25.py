@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from qa_bench.corpus.splitting import sentences, unwrap
@@ -140,7 +141,8 @@ class RM3(_Lexical):
             ]
         )
         terms = np.searchsorted(postings.starts, places, "right") - 1
-        usable = np.isin(terms, self._lendable(np.unique(terms)))
+        distinct, repeats = np.unique_counts(terms)
+        usable = self._lendable(distinct).repeat(repeats)
         places, terms = places[usable], terms[usable]
         owners, counts = postings.passages[places], postings.frequencies[postings.shape_of[places]]
         order = np.lexsort((-counts, owners))
@@ -150,13 +152,13 @@ class RM3(_Lexical):
             commonest = islice(own, self.settings.fb_terms)
             self._lent[passage] = _shares({term: count for _, term, count in commonest})
 
-    def _lendable(self, terms: Numbers) -> list[int]:
+    def _lendable(self, terms: Numbers) -> NDArray[np.bool_]:
         """Anserini's filters. In other languages its a-z would leave nothing."""
         postings = self._postings
         spelling = re.compile("[a-z0-9]{2,20}" if self.index.language == "en" else "(?s).{2,20}")
         spread = (postings.starts[terms + 1] - postings.starts[terms]).astype(np.float32)
-        rare = terms[spread / np.float32(postings.live.sum()) <= 0.1]
-        return [term for term in rare.tolist() if spelling.fullmatch(postings.term(term))]
+        spelt = np.array([bool(spelling.fullmatch(postings.term(t))) for t in terms.tolist()], bool)
+        return np.asarray(spelt & (spread / np.float32(postings.live.sum()) <= 0.1))
 
 
 def _shares(weights: Boosts) -> dict[int, np.float32]:

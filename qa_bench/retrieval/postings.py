@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -249,7 +249,9 @@ def _write_lists(
     tokens: int,
 ) -> None:
     """All but the texts. In `steps`, a shape is `frequency << 8 | norm`."""
-    shapes = reduce(np.union1d, (found for *_, found in steps()), np.zeros(1, np.int64))
+    shapes = np.zeros(1, np.int64)
+    for *_, found in steps():
+        shapes = np.unique_counts(np.append(shapes, found)).values  # a plain `unique` is slower
     all_passages = _new_array(folder / "passages", "<u4", starts[-1])
     shape_of = _new_array(folder / "shape_of", _shape_type(shapes), starts[-1])
     for places, passages, found in steps():

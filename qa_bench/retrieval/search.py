@@ -36,7 +36,6 @@ class Search:
     def __init__(self, part: Part, context: Context) -> None:
         self._part, self._context, self._kind = part, context, cast(type[Retriever], part.kind)
         self._settings = cast(RetrieverSettings, part.settings)
-        self._is_ours = self._kind.__module__.startswith("qa_bench.") and part.instance is None
         worth_keeping = self._settings.reranks or context.repeated or not self._kind.quick
         self._keep = bool(context.retrieval) and worth_keeping
 
@@ -49,7 +48,7 @@ class Search:
 
     def best(self, questions: Sequence[Question], k: int) -> list[list[PassageEvidence]]:
         """Each question's best `k` passages, for a reader."""
-        exact = not self._is_ours or self._kind.named_by is not None
+        exact = not self._part.is_ours or self._kind.named_by is not None
         found = zip(questions, self.search_options(questions, k), strict=True)
         return [best_passages(question, hits, k, exact) for question, hits in found]
 
@@ -121,7 +120,7 @@ class Search:
 
     def _first(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
         retriever = self._retriever
-        if self._is_ours:
+        if self._part.is_ours:
             return retriever.search_options(questions, k)
         enter_folder(self._kind)
         if self._kind.ranks_questions():

@@ -113,14 +113,14 @@ _PLAIN = bytes.maketrans(_BREAKS, b" " * len(_BREAKS)).lower()
 
 def english_words(text: str) -> list[bytes]:
     """Pieces of UTF-8 whose terms are the text's. With no capitals and few signs, most repeat."""
-    plain = text.encode(errors="replace").translate(_PLAIN)
-    return plain.replace(b". ", b" ").replace(b", ", b" ").split()
+    return text.encode(errors="replace").translate(_PLAIN).split()
 
 
 def english_terms(word: str) -> list[str] | None:
     """The terms of some text with no space in it, or None if only Lucene can tell."""
-    if word.isascii() and word.isalnum() and len(word) < 256:  # most words, and quickly
-        return [term] if (term := _term(word.lower())) else []
+    bare = word.rstrip(".,;:?")
+    if bare.isascii() and bare.isalnum() and len(bare) < 256:  # most words, and quickly
+        return [term] if (term := _term(bare.lower())) else []
     if not _ORDINARY.fullmatch(word):
         return None
     # Java lowers each letter by itself, and Python these two by their neighbours, or into two.
@@ -132,7 +132,8 @@ def english_terms(word: str) -> list[str] | None:
 def _term(token: str) -> str:
     if token.endswith(("'s", "’s")):
         token = token[:-2]
-    return "" if token in _STOP_WORDS or _BLANK.fullmatch(token) else _stem(token)
+    blank = not token.isalnum() and _BLANK.fullmatch(token)
+    return "" if blank or token in _STOP_WORDS else _stem(token)
 
 
 class _Step:

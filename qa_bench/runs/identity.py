@@ -147,15 +147,17 @@ def code_hash(classes: Iterable[type]) -> str:
             # A class typed into an interpreter may have no source to read.
             with suppress(OSError, TypeError, KeyError, SyntaxError):
                 trees[cls] = _parsed(dedent(getsource(cls)).encode())[0]
-    return digest(sorted(trees.values()))
+    return digest(sorted(filter(None, trees.values())))
 
 
 def _follow(module: str, folder: Path, trees: dict[object, str]) -> None:
     names = module.split(".")
     folder = _ROOT if names[0] == "qa_bench" else folder
     path = "/".join([str(folder), *names])  # `Path` is slow, and most names are of no module
-    for file in filter(isfile, (f"{path}.py", f"{path}/__init__.py")):
-        _gather(Path(file), module, folder, trees)
+    if path not in trees:
+        trees[path] = ""
+        for file in filter(isfile, (f"{path}.py", f"{path}/__init__.py")):
+            _gather(Path(file), module, folder, trees)
 
 
 def _gather(file: Path, module: str, folder: Path, trees: dict[object, str]) -> None:

@@ -91,7 +91,7 @@ def _finds_passages(system: Part) -> bool:
 
 def _check_fairness(request: Request, exam: Exam) -> None:
     kind: Any = request.part.kind
-    if exam.task != "choice" and kind.__module__.startswith("qa_bench.") and not kind.open_ended:
+    if exam.task != "choice" and request.part.is_ours and not kind.open_ended:
         fit = "`qa-bench retrieve`" if exam.task == "retrieval" else "reader, extractive or service"
         raise QABenchError(
             f"{request.part.name} chooses among options, and {exam.title} has none. Use {fit}. If "

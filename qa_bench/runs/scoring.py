@@ -24,6 +24,8 @@ from qa_bench.runs.store import default_name
 from qa_bench.runs.workspace import Workspace
 
 FORMAT = 2
+_WORTH_KEEPING = 2
+"""Seconds of work. To write down a plain search takes nearly as long as to repeat it."""
 
 
 def unfinished_folder(job: Job) -> Path:
@@ -57,12 +59,20 @@ def _score(workspace: Workspace, job: Job, scorer: Scorer) -> Run:
     done = sum(len(batch.scores) for batch in batches.values())
     if resumed:
         log.info("Going on from an interrupted run, which scored %s questions.", f"{done:,}")
+    plain = job.runner.plain_evidence and all(part.is_ours for part in job.system.walk())
+    unkept: list[Batch] = []
     if remaining := [number for number in batch_numbers(job) if number not in batches]:
         with progress(job.system.name, len(job.exam) - done, "questions") as advance:
             for batch in scorer(job, remaining):
                 if job.context.opened_index:
                     check_unchanged(workspace, job.context.opened_index)
-                batches[batch.number] = _keep(job, batch)
+                for entry in batch.cache:
+                    job.context.cache.use(entry)
+                batches[batch.number] = batch
+                unkept.append(batch)
+                if not plain or sum(each.score_seconds for each in unkept) > _WORTH_KEEPING:
+                    batches |= {each.number: _keep(job, each) for each in unkept}
+                    unkept.clear()
                 advance(len(batch.scores))
     return _assemble(job, [batches[number] for number in batch_numbers(job)])
 
@@ -79,8 +89,6 @@ def discard_batches(job: Job) -> None:
 
 def _keep(job: Job, batch: Batch) -> Batch:
     """Write the batch, and return it as it would be read."""
-    for entry in batch.cache:
-        job.context.cache.use(entry)
     body, batch = as_stored(job.system.name, batch)
     write_file(_batch_file(job, batch.number), _heading(job, batch.number, body) + b"\n" + body)
     return batch

@@ -32,6 +32,7 @@ class Lucene(Runner):
     """The paper's baseline: the sum of the three best BM25 scores for stem + option."""
 
     settings: LuceneSettings
+    plain_evidence = True
 
     @classmethod
     def needs(cls, settings: LuceneSettings) -> Needs:

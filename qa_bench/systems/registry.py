@@ -36,9 +36,8 @@ SYSTEMS = Registry(
     role="system",
     base=Runner,
     built_in=BUILT_IN,
+    unlisted={RETRIEVE: "systems.retrieve:Retrieve"},  # run as a system is, but it answers nothing
     entry_points="qa_bench.systems",
-    # It is run as a system is, but it answers nothing, so it is not listed among them.
-    otherwise=lambda name, runs: ("systems.retrieve:Retrieve", name) if name == RETRIEVE else None,
     adapt=lambda value: Function(value) if callable(value) else None,
 )
 

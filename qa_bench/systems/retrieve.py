@@ -36,6 +36,7 @@ class Retrieve(Runner):
     settings: RetrieveSettings
     batch_size = 100
     open_ended = True
+    plain_evidence = True
 
     @classmethod
     def needs(cls, settings: RetrieveSettings) -> Needs:

@@ -27,6 +27,8 @@ class Runner(Declared):
     """Questions per call of `score`, and so the most work that an interruption can cost."""
     open_ended: ClassVar[bool] = False
     """For our own systems: whether it takes questions that have no options."""
+    plain_evidence: ClassVar[bool] = False
+    """For our own systems: whether its evidence is just as JSON would give it back."""
 
     def __init__(self, settings: Settings | None = None) -> None:
         if settings is not None:

@@ -2,11 +2,14 @@ import json
 import shlex
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import qa_bench as qb
+from qa_bench.runs import scoring
+from qa_bench.runs.batches import LocalScorer
 
 EXAM = """id,question,answerA,answerB,correctAnswer
 q 1,What do magnets attract?,iron,wood,A
@@ -171,3 +174,18 @@ def test_an_exam_built_in_python_is_checked(workspace, make_exam):
 def test_training_on_the_scored_questions_is_a_caveat(workspace):
     [caveat] = qb.run_system("options-only", split="train").manifest.caveats
     assert "trained on 240 of the questions" in caveat
+
+
+@pytest.mark.parametrize("call", [partial(qb.run, "lucene"), qb.retrieve])
+def test_a_search_is_the_same_whether_or_not_its_batches_were_saved(workspace, monkeypatch, call):
+    at_once = call()
+    monkeypatch.setattr(scoring, "_WORTH_KEEPING", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(scoring, "_assemble", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            call(name="resumed", force=True)
+    monkeypatch.setattr(LocalScorer, "score", None)
+    resumed = call(name="resumed", force=True)
+    assert (resumed.evidence, resumed.hits) == (at_once.evidence, at_once.hits)
+    for name in ("run.trec", "answers.jsonl"):
+        assert (resumed.path / name).read_bytes() == (at_once.path / name).read_bytes()
