@@ -12,11 +12,19 @@ from pathlib import Path
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Option, Question
 from qa_bench.exams.choices import check_count, shuffled
-from qa_bench.exams.draft import LONG, Draft, FlawError, letter, quoted, unused_note, word_count
+from qa_bench.exams.draft import (
+    LONG,
+    Draft,
+    FlawError,
+    LayoutError,
+    letter,
+    quoted,
+    unused_note,
+    word_count,
+)
 from qa_bench.exams.headers import names_evidence
 from qa_bench.exams.keys import has_digit, read_key
 from qa_bench.exams.merging import with_answering
-from qa_bench.exams.written import written_exam
 from qa_bench.files.options import ReadOptions
 from qa_bench.progress import log
 
@@ -27,6 +35,8 @@ _ABOUT_MARKUP = re.compile(r"\b(x?html|xml|entit(y|ies)|escap\w+)", re.IGNORECAS
 _MARKED = re.compile(r"[(（\[]?([A-Za-z]) ?[.:)）\]．、。：]\s*(\S.*)", re.DOTALL)
 _SPACED = re.compile(r"([A-Za-z])\s+(\S.*)", re.DOTALL)
 _BRACKETED = re.compile(r"[(（][A-Z][)）]")
+_LABEL = re.compile(r"\W*[A-Ha-hА-Д]\W*")
+_DROPPED = 'Dropping the letters that options begin with, as in "A." or "(A)".'
 _REORDERED = "Some options stand out of order. The key is taken to mean the letters that they bear."
 TOO_MANY_FOR_CHANCE = 10
 """Questions whose right option is always the first."""
@@ -34,50 +44,58 @@ TOO_MANY_FOR_CHANCE = 10
 
 def assemble(drafts: Iterable[Draft], path: Path | str, options: ReadOptions) -> Exam:
     """An exam with no name yet. Without an id column, questions are numbered from 1."""
-    drafts = list(drafts)
-    if 2 * sum(bool(draft.options) for draft in drafts) < len(drafts):  # a stray "(a) … (b) …"
-        drafts = [draft.whole() if draft.whole else draft for draft in drafts]
-    drafts = _with_own_ids(_with_passages(drafts, options))
-    by_id: dict[str, Draft] = {}
-    choices = any(draft.options for draft in drafts)
-    for number, draft in enumerate(drafts, 1):
-        id_ = draft.id or str(number)
-        first = next(iter(by_id.values()), draft)
-        if bool(draft.id) != bool(first.id):
-            raise QABenchError(
-                f"{path}, {(first if draft.id else draft).place}: the question has no id, though "
-                "others have. Give it one."
-            )
-        try:
-            _check(draft, id_, by_id.get(id_), choices)
-        except FlawError as flaw:
-            raise flaw.at(path, draft.place) from None
-        by_id[id_] = draft
-    if not drafts:
+    if not (drafts := list(drafts)):
         raise QABenchError(f"{path} holds no questions. Check that it is the right file.")
+    if 2 * sum(bool(draft.options) for draft in drafts) < len(drafts):  # a stray "(a) … (b) …"
+        for draft in drafts:
+            if draft.as_written:
+                draft.as_written()
+    choices = any(draft.options for draft in drafts)
+    _settle_passages(drafts, options)
+    _drop_repeated_ids(drafts)
+    by_id = _by_id(drafts, path, choices)
     _note_long_text(drafts, options)
-    drafts = _in_fair_order(_without_marks(_unescaped(drafts))) if choices else drafts
+    if choices:
+        _decode_entities(drafts)
+        _drop_marks(drafts)
+        _put_in_fair_order(drafts)
     for note in dict.fromkeys(note for draft in drafts for note in draft.notes):
         log.info("%s", note)
-    if not choices:
-        return written_exam(by_id, path)
-    keyed = _is_keyed(drafts, path)
+    keyed = choices and _is_keyed(drafts, path)
     exam = Exam(
         "",
         "",
-        tuple(
-            Question(id_, d.stem, d.options, d.context)
-            for id_, d in zip(by_id, drafts, strict=True)
-        ),
+        tuple(Question(id_, d.stem, d.options, d.context) for id_, d in by_id.items()),
         dict(zip(by_id, read_key(drafts, path, options), strict=True)) if keyed else None,
         {id_: draft.metadata for id_, draft in by_id.items() if draft.metadata},
         gold={id_: draft.evidence for id_, draft in by_id.items() if draft.evidence},
+        references={} if choices else _references(by_id, path),
     )
     _note_first_always_right(exam)
     return with_answering(exam)
 
 
-def _check(draft: Draft, id_: str, earlier: Draft | None, choices: bool) -> None:
+def _by_id(drafts: Sequence[Draft], path: Path | str, choices: bool) -> dict[str, Draft]:
+    by_id: dict[str, Draft] = {}
+    for number, draft in enumerate(drafts, 1):
+        if bool(draft.id) != bool(drafts[0].id):
+            raise QABenchError(
+                f"{path}, {(drafts[0] if draft.id else draft).place}: the question has no id, "
+                "though others have. Give it one."
+            )
+        try:
+            _check(draft, choices)
+        except FlawError as flaw:
+            raise flaw.at(path, draft.place) from None
+        if (earlier := by_id.setdefault(id_ := draft.id or str(number), draft)) is not draft:
+            raise QABenchError(
+                f"{path}, {draft.place}: the id {quoted(id_)} is also on {earlier.place}. Give "
+                "each question its own."
+            )
+    return by_id
+
+
+def _check(draft: Draft, choices: bool) -> None:
     labels = [option.label for option in draft.options]
     if not draft.stem.strip():
         raise FlawError("the question has no text. Add it, or delete the question.")
@@ -92,10 +110,6 @@ def _check(draft: Draft, id_: str, earlier: Draft | None, choices: bool) -> None
     if len(set(labels)) < len(labels):
         twice = next(label for label in labels if labels.count(label) > 1)
         raise FlawError(f"two options have the label {quoted(twice)}. Give each its own.")
-    if earlier:
-        raise FlawError(
-            f"the id {quoted(id_)} is also on {earlier.place}. Give each question its own."
-        )
 
 
 def _is_keyed(drafts: Sequence[Draft], path: Path | str) -> bool:
@@ -107,50 +121,68 @@ def _is_keyed(drafts: Sequence[Draft], path: Path | str) -> bool:
                 ", ".join(quoted(name) for name in sorted(others)[:8]),
             )
         return False
-    for draft in drafts:
-        if draft.answer is None:
-            raise QABenchError(
-                f"{path}, {draft.place}: the question has no answer, though others have. Add it, "
-                "or delete the question."
-            )
+    _check_answered(drafts, path, "delete the question")
     return True
 
 
-def _with_passages(drafts: Sequence[Draft], options: ReadOptions) -> list[Draft]:
+def _references(drafts: dict[str, Draft], path: Path | str) -> dict[str, tuple[str, ...]]:
+    """The written answers. Refuses what is more likely an exam whose options were not found."""
+    if answers := {id_: tuple(d.answer) for id_, d in drafts.items() if d.answer is not None}:
+        _check_answered(drafts.values(), path, "write [] if it has none")
+    given = [(own[0], drafts[id_]) for id_, own in answers.items() if own and not drafts[id_].known]
+    named = sum(
+        bool(_LABEL.fullmatch(text))
+        or (len(d.metadata) > 1 and text in {*d.metadata, *d.metadata.values()})
+        for text, d in given
+    )
+    if 2 * named > len(given):
+        raise LayoutError(
+            f"{path}: its answers name options, but no column holds any. Name them, as in "
+            "--columns 'options=W|X|Y|Z'."
+        )
+    if not any(answers.values()) and not any(draft.known for draft in drafts.values()):
+        return {}
+    if none := sum(not own for own in answers.values()):
+        log.info("%s of the questions have no answer, and are taken as unanswerable.", f"{none:,}")
+    return answers
+
+
+def _check_answered(drafts: Iterable[Draft], path: Path | str, remedy: str) -> None:
+    if place := next((draft.place for draft in drafts if draft.answer is None), None):
+        raise QABenchError(
+            f"{path}, {place}: the question has no answer, though others have. Add it, or {remedy}."
+        )
+
+
+def _settle_passages(drafts: Sequence[Draft], options: ReadOptions) -> None:
     """A column that is named like a passage may hold only titles or numbers, which are metadata."""
-    named = "context" in options.headers()
-    used = {d.context_header for d in drafts if named or (d.context and word_count(d.context) > 2)}
     for header in sorted({draft.context_header for draft in drafts} - {""}):
-        if header not in used:
+        own = [draft for draft in drafts if draft.context_header == header]
+        if "context" in options.headers() or any(word_count(draft.context) > 2 for draft in own):
+            some = f", where {len(own)} of {len(drafts)} questions have one"
             log.info(
-                "%s is too short for reading passages, so no system sees it. If it holds them, "
-                "name it with --columns context=HEADER.",
-                quoted(header),
+                "Taking the reading passage from %s. If it is not one, add --columns context=none.",
+                quoted(header) + some * (len(own) < len(drafts)),
             )
             continue
-        count = sum(draft.context_header == header for draft in drafts)
         log.info(
-            "Taking the reading passage from %s%s. If it is not one, add --columns context=none.",
+            "%s is too short for reading passages, so no system sees it. If it holds them, name "
+            "it with --columns context=HEADER.",
             quoted(header),
-            f", where {count} of {len(drafts)} questions have one" * (count < len(drafts)),
         )
-    return [
-        replace(d, context="", metadata={**d.metadata, d.context_header: d.context})
-        if d.context_header and d.context_header not in used
-        else d
-        for d in drafts
-    ]
+        for draft in own:
+            draft.context, draft.metadata = "", {**draft.metadata, header: draft.context}
 
 
-def _with_own_ids(drafts: Sequence[Draft]) -> Sequence[Draft]:
+def _drop_repeated_ids(drafts: Sequence[Draft]) -> None:
     """An id that repeats among questions on passages is the passage's, or a number within it."""
-    ids = [draft.id for draft in drafts]
-    if not all(draft.id and draft.context for draft in drafts) or len(set(ids)) == len(ids):
-        return drafts
-    if len({(d.id, d.context, d.stem, d.options) for d in drafts}) < len(drafts):
-        return drafts
-    log.info("The ids repeat from question to question, so the questions are numbered from 1.")
-    return [replace(d, id=None, metadata={"id": d.id or "", **d.metadata}) for d in drafts]
+    if not all(draft.id and draft.context for draft in drafts):
+        return
+    questions = {(d.id, d.context, d.stem, d.options) for d in drafts}
+    if len({draft.id for draft in drafts}) < len(questions) == len(drafts):
+        log.info("The ids repeat from question to question, so the questions are numbered from 1.")
+        for draft in drafts:
+            draft.id, draft.metadata = None, {"id": draft.id or "", **draft.metadata}
 
 
 def _note_long_text(drafts: Sequence[Draft], options: ReadOptions) -> None:
@@ -168,52 +200,43 @@ def _note_long_text(drafts: Sequence[Draft], options: ReadOptions) -> None:
         log.info("%s", unused_note(names))
 
 
-def _unescaped(drafts: Sequence[Draft]) -> Sequence[Draft]:
+def _decode_entities(drafts: Sequence[Draft]) -> None:
     """Only if the file plainly is escaped: a question about HTML may well list "&lt;"."""
-    texts = ["\n".join(_texts(draft)) for draft in drafts if draft.escaped]
+    texts = ["\n".join(draft.texts) for draft in drafts if draft.escaped]
     marked = [text for text in texts if "&" in text and _unescape(text) != text]
     if all(_ABOUT_MARKUP.search(text) for text in marked):
-        return drafts
+        return
     escaped = {_unescape(match[0]) for text in marked for match in _ENTITY.finditer(text)}
     never_bare = escaped & set('<>"') | {"&"}
     if any(not never_bare.isdisjoint(_ENTITY.sub("", text)) for text in texts):
-        return drafts
+        return
     log.info('Decoding the HTML entities in the questions, such as "&quot;".')
-    return [
-        replace(
-            d,
-            stem=_unescape(d.stem),
-            options=tuple(Option(o.label, _unescape(o.text)) for o in d.options),
-            answer=_unescape(d.answer)
-            if isinstance(d.answer, str)
-            else d.answer and tuple(map(_unescape, d.answer)),
-            metadata={name: _unescape(text) for name, text in d.metadata.items()},
-            context=_unescape(d.context),
-            evidence=tuple(replace(gold, text=_unescape(gold.text)) for gold in d.evidence),
-        )
-        for d in drafts
-    ]
+    for draft in drafts:
+        draft.stem, draft.context = _unescape(draft.stem), _unescape(draft.context)
+        draft.options = tuple(Option(o.label, _unescape(o.text)) for o in draft.options)
+        draft.metadata = {name: _unescape(text) for name, text in draft.metadata.items()}
+        draft.evidence = tuple(replace(gold, text=_unescape(gold.text)) for gold in draft.evidence)
+        if isinstance(draft.answer, str):
+            draft.answer = _unescape(draft.answer)
+        elif draft.answer:
+            draft.answer = tuple(map(_unescape, draft.answer))
 
 
-def _without_marks(drafts: Sequence[Draft]) -> Sequence[Draft]:
-    """Options without the "A." or "(A)" that they begin with.
+def _drop_marks(drafts: Sequence[Draft]) -> None:
+    """Drops the "A." or "(A)" that options begin with.
 
     "A." goes only if most of the file has it: one question may list A. thaliana and B. subtilis.
     """
     marks = [[] if draft.labelled else _marks(draft, _MARKED) for draft in drafts]
     found = [mark[1] for row in marks for mark in row if mark]
     if len(set(found)) < 2:
-        return drafts
+        return
     # A question that has "A lung" and "B heart" is marked if the others are.
     others = (d for d, row in zip(drafts, marks, strict=True) if row or not _is_spaced(d))
     usual = len(drafts) > 1 and 2 * len(found) > sum(len(draft.options) for draft in others)
-    bare = [
-        _unmarked(draft, row, usual) if row or (usual and _is_spaced(draft)) else draft
-        for draft, row in zip(drafts, marks, strict=True)
-    ]
-    if bare != list(drafts):
-        log.info('Dropping the letters that options begin with, as in "A." or "(A)".')
-    return bare
+    for draft, row in zip(drafts, marks, strict=True):
+        if row or (usual and _is_spaced(draft)):
+            _unmark(draft, row, usual)
 
 
 def _note_first_always_right(exam: Exam) -> None:
@@ -224,25 +247,19 @@ def _note_first_always_right(exam: Exam) -> None:
         log.warning("Warning: the right option is always the first. Check scores with --rotate.")
 
 
-def _in_fair_order(drafts: Sequence[Draft]) -> Sequence[Draft]:
+def _put_in_fair_order(drafts: Sequence[Draft]) -> None:
     """Options that say for themselves which is right often have that one first."""
-    rights = [draft.answer or () for draft in drafts]
-    if not all(
-        draft.flagged and right == tuple(map(letter, range(len(right))))
-        for draft, right in zip(drafts, rights, strict=True)
-    ):
-        return drafts
+    if not all(map(_has_right_first, drafts)):
+        return
     log.info("The right option always comes first, so the options are shuffled by their text.")
-    fair = []
-    for draft, right in zip(drafts, rights, strict=True):
-        texts = [option.text for option in draft.options]
-        options, answer = shuffled(draft.stem, texts[: len(right)], texts[len(right) :])
-        fair.append(replace(draft, options=options, answer=answer))
-    return fair
+    for draft in drafts:
+        texts, count = [option.text for option in draft.options], len(draft.answer or ())
+        draft.options, draft.answer = shuffled(draft.stem, texts[:count], texts[count:])
 
 
-def _texts(draft: Draft) -> list[str]:
-    return [draft.stem, draft.context, *[option.text for option in draft.options]]
+def _has_right_first(draft: Draft) -> bool:
+    right = draft.answer or ()
+    return draft.flagged and right == tuple(map(letter, range(len(right))))
 
 
 def _unescape(text: str) -> str:
@@ -275,12 +292,12 @@ def _is_spaced(draft: Draft) -> bool:
     return not draft.labelled and all(_marks(draft, _SPACED) or [None])
 
 
-def _unmarked(draft: Draft, marks: list[re.Match[str] | None], usual: bool) -> Draft:
+def _unmark(draft: Draft, marks: list[re.Match[str] | None], usual: bool) -> None:
     if usual or (all(marks) and len({m[0][0] in "(（" for m in marks if m}) > 1):
         loose = [a or b for a, b in zip_longest(marks, _marks(draft, _SPACED))]
         marks = loose if all(loose) else marks
     elif _BRACKETED.search(draft.stem):
-        return draft
+        return
     else:
         # "(A) and (B)" speaks of other options, and "(D)-glucose" is a name.
         marks = [
@@ -288,9 +305,10 @@ def _unmarked(draft: Draft, marks: list[re.Match[str] | None], usual: bool) -> D
             for m in marks
         ]
     texts = [m[2] if m else option.text for m, option in zip(marks, draft.options, strict=True)]
-    notes = draft.notes
+    if any(marks):
+        draft.notes += (_DROPPED,)
     if all(marks) and not has_digit(draft) and not draft.known:
         in_order = [m[2] for m in sorted(filter(None, marks), key=lambda m: m[1].upper())]
-        texts, notes = in_order, notes + (_REORDERED,) * (in_order != texts)
-    options = (Option(o.label, text) for o, text in zip(draft.options, texts, strict=True))
-    return replace(draft, options=tuple(options), notes=notes)
+        draft.notes += (_REORDERED,) * (in_order != texts)
+        texts = in_order
+    draft.options = tuple(Option(o.label, x) for o, x in zip(draft.options, texts, strict=True))

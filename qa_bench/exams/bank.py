@@ -1,9 +1,7 @@
-"""The words of a text that Moodle holds as HTML."""
+"""What the formats of question banks share: kinds to skip, subjects, options with credit."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Option
@@ -12,12 +10,9 @@ from qa_bench.exams.draft import ANY_ONE, Draft, LayoutError, letter, quoted
 from qa_bench.exams.files import ExamFile
 from qa_bench.exams.keys import MARKED_TEXT
 from qa_bench.files.limits import MAX_CELL
-from qa_bench.files.markup import html_text
 from qa_bench.progress import log
 
 PICTURE = "[picture]"
-
-_TAG = re.compile(r"</[a-z]\w*>|<(br|img)\b", re.IGNORECASE)
 
 
 class Bank:
@@ -42,8 +37,7 @@ class Bank:
         self.subject = "/".join(p for p in parts if p and p != "top" and p[0] + p[-1] != "$$")
 
     def add(self, draft: Draft) -> None:
-        texts = [draft.stem, draft.context, *(option.text for option in draft.options)]
-        if max(map(len, texts)) > MAX_CELL:
+        if max(map(len, draft.texts)) > MAX_CELL:
             raise QABenchError(
                 f"{self.path}, {draft.place}: a text of the question is over the limit of "
                 f"{MAX_CELL:,} characters. Shorten it."
@@ -54,7 +48,8 @@ class Bank:
             if self.subject:
                 draft.metadata = {"subject": self.subject, **draft.metadata}
             draft.context *= not self._without_passages
-            self._drafts.append(replace(draft, labelled=True, known=True))
+            draft.labelled = draft.known = True
+            self._drafts.append(draft)
 
     def add_weighted(
         self, place: str, name: str, stem: str, choices: Sequence[tuple[str, float]], single: bool
@@ -95,32 +90,19 @@ class Bank:
         if count:
             total = count + len(self._drafts)
             log.warning("Skipped %d of the %d questions in %s: %s.", count, total, self.path, kinds)
-        if pictured := [
-            draft.place
-            for draft in self._drafts
-            if PICTURE in draft.stem or any(PICTURE in option.text for option in draft.options)
-        ]:
+        if pictured := [d.place for d in self._drafts if any(PICTURE in text for text in d.texts)]:
             log.warning(
                 "%d question(s) in %s have a picture, which no system sees (%s).",
                 len(pictured),
                 self.path,
                 _some(pictured),
             )
-        if len(self._drafts) < TOO_MANY_FOR_CHANCE:
-            self._drafts = [replace(draft, flagged=False) for draft in self._drafts]
         names = {draft.id for draft in self._drafts if draft.id and len(draft.id.split()) == 1}
-        if len(names) == len(self._drafts):
-            return self._drafts
-        return [replace(draft, id=None) for draft in self._drafts]
+        for draft in self._drafts:
+            draft.flagged &= len(self._drafts) >= TOO_MANY_FOR_CHANCE
+            draft.id = draft.id if len(names) == len(self._drafts) else None
+        return self._drafts
 
 
 def _some(places: list[str]) -> str:
     return ", ".join(places[:3]) + ", …" * (len(places) > 3)
-
-
-def shown_text(text: str, format_: str) -> str:
-    """Moodle's default format may hold HTML too, but there a lone <p> is likelier to be meant."""
-    text = text.strip()
-    if format_ != "html" and (format_.startswith("plain") or not _TAG.search(text)):
-        return text
-    return html_text(text, PICTURE) or text * (not re.search(r"</\w+>", text))

@@ -2,15 +2,17 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from textwrap import fill
 from typing import Any
 
 from qa_bench.errors import QABenchError, unknown
-from qa_bench.exam import Exam
+from qa_bench.exam import SPLITS, Exam
 from qa_bench.exams.assembly import assemble
+from qa_bench.exams.draft import Draft
+from qa_bench.exams.folders import Dataset, splits_among
 from qa_bench.exams.formats.arrow import table_records
-from qa_bench.exams.merging import merge_exams, prefixed, with_ids
 from qa_bench.exams.records import draft_records
 from qa_bench.files.downloads import Download
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
@@ -45,8 +47,8 @@ class PublicExam:
 
     repository: str
     config: str | None
-    licence: str
-    citation: str
+    licence: str = ""
+    citation: str = ""
     splits: tuple[str, ...] = ("train", "dev", "test")
     default_split: str = "dev"
     dev: str = "validation"
@@ -205,26 +207,50 @@ def load_hub(name: str, repository: str, config: str | None, split: str | None =
         ) from error
 
 
+def open_public(name: str, public: PublicExam, options: ReadOptions) -> Dataset:
+    def load(word: str) -> Exam:
+        split = SPLITS[word]
+        on_hub = "validation" if word.startswith("val") else public.dev if split == "dev" else split
+        exam = load_public(name, public, on_hub, public.reading.with_optional_roles(options))
+        return replace(exam, name=name, split=split)
+
+    examples = "dev" in public.splits and public.default_split == "test"
+    return Dataset(list(public.splits), public.default_split, load, lambda: examples)
+
+
+def open_hub(name: str, options: ReadOptions) -> Dataset:
+    """Any dataset, as `hf:owner/name`. Only loading it shows which splits it has."""
+    words = list(load_hub(name, *hub_name(name)))
+    # Beside a validation split, one called dev holds a prompt's examples.
+    usual = {SPLITS[word]: word for word in sorted(words) if word in SPLITS}
+    if not usual and len(words) > 1:
+        raise QABenchError(
+            f"{name} has no train, dev or test split, only {', '.join(words)}. Save one as a "
+            "file, and name that."
+        )
+
+    def load(word: str) -> Exam:
+        split = SPLITS.get(word, "")
+        exam = load_public(name, PublicExam(*hub_name(name)), usual.get(split, words[0]), options)
+        return replace(exam, name=name.rpartition("/")[2].replace(":", "-").lower(), split=split)
+
+    default = next((split for split in ("dev", "test", "train") if split in usual), "")
+    return Dataset(splits_among(usual), default, load)
+
+
 def load_public(name: str, public: PublicExam, split: str, options: ReadOptions) -> Exam:
     """One split, by the Hub's name for it."""
     dataset = load_hub(name, public.repository, public.config, split)
-    records = table_records([dataset.with_format("arrow")[:]])
-    exam = assemble(draft_records(records, name, options), name, options)
-    return _by_subject(exam) if public.by_subject else exam
+    drafts = draft_records(table_records([dataset.with_format("arrow")[:]]), name, options)
+    return assemble(_by_subject(drafts) if public.by_subject else drafts, name, options)
 
 
-def _by_subject(exam: Exam) -> Exam:
+def _by_subject(drafts: Iterable[Draft]) -> Iterator[Draft]:
     """Numbered within each subject, as when that subject is loaded alone."""
     subjects = defaultdict(list)
-    for question in exam.questions:
-        subjects[exam.metadata.get(question.id, {}).get("subject", "")].append(question.id)
-    numbered = all(q.id == str(number) for number, q in enumerate(exam.questions, 1))
-    parts = []
-    for subject, ids in subjects.items():
-        part = exam.subset(ids)
-        parts.append(prefixed(_renumbered(part) if numbered else part, subject))
-    return merge_exams(parts)
-
-
-def _renumbered(exam: Exam) -> Exam:
-    return with_ids(exam, {q.id: str(number) for number, q in enumerate(exam.questions, 1)})
+    for draft in drafts:
+        subjects[draft.metadata.get("subject", "")].append(draft)
+    for subject, own in subjects.items():
+        for number, draft in enumerate(own, 1):
+            draft.id = f"{subject}/{draft.id or number}"
+            yield draft

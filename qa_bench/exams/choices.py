@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -36,19 +36,12 @@ def check_count(options: int) -> None:
         raise FlawError(f"the question has {options:,} options; the limit is {MAX_OPTIONS:,}.")
 
 
-def lettered(texts: Sequence[Any]) -> tuple[Options, tuple[str, ...]]:
-    """Options labelled A, B, …, and the labels by position."""
+def lettered(texts: Sequence[Any]) -> Options:
     check_count(len(texts))
-    return filled({letter(position): text for position, text in enumerate(texts)})
+    return tuple([Option(letter(position), trimmed(text)) for position, text in enumerate(texts)])
 
 
-def filled(cells: Mapping[str, Any]) -> tuple[Options, tuple[str, ...]]:
-    """The options that are not blank and, if any is, all the labels by position."""
-    options = tuple([Option(k, text) for k, cell in cells.items() if (text := trimmed(cell))])
-    return options, () if len(options) == len(cells) else tuple(cells)
-
-
-def listed(value: dict[Any, Any] | list[Any]) -> Options | list[Any]:
+def listed(value: dict[Any, Any] | list[Any] | Options) -> Options | list[Any]:
     """Options with their own labels, or a list of bare texts."""
     if isinstance(value, dict):
         if not isinstance(texts := _text_in(value), list):
@@ -58,7 +51,7 @@ def listed(value: dict[Any, Any] | list[Any]) -> Options | list[Any]:
         if not isinstance(labels, list) or len(labels) != len(texts):
             raise FlawError("the options have more labels than texts, or fewer. Give one of each.")
         return tuple(Option(trimmed(a), trimmed(b)) for a, b in zip(labels, texts, strict=True))
-    if not any(isinstance(item, dict) for item in value):
+    if isinstance(value, tuple) or not any(isinstance(item, dict) for item in value):
         return value
     if not all(isinstance(item, dict) and _text_in(item) is not None for item in value):
         raise FlawError('an option has no "text". Write each as {"label": "A", "text": "…"}.')
@@ -93,8 +86,7 @@ def flagged(value: Any, scored: bool) -> tuple[Options, tuple[str, ...]] | None:
     if not all(math.isfinite(score) if scored else score in (0, 1) for score in scores):
         return None
     if isinstance(own, list):
-        check_count(len(own))
-        own = tuple(Option(letter(position), trimmed(text)) for position, text in enumerate(own))
+        own = lettered(own)
     best = max(scores)
     return own, tuple(o.label for o, score in zip(own, scores, strict=True) if 0 < score == best)
 
@@ -132,7 +124,7 @@ def _score(flag: Any) -> float:
         return math.nan
 
 
-def split_stem(text: str) -> tuple[str, tuple[Option, ...]]:
+def split_stem(text: str) -> tuple[str, Options]:
     """A question's own words, and the marked options that follow them; none if there are none."""
     chains = []
     for found in _chains(text, _STYLES):
@@ -142,14 +134,14 @@ def split_stem(text: str) -> tuple[str, tuple[Option, ...]]:
             break
         chains.append(found)
     chains = chains or list(_chains(text, _RARE_STYLES[:1]))
-    lettered = [chain for chain in chains if len(chain) > 2 and chain[0][1].isalpha()]
-    chain = max(lettered or chains, key=lambda c: (len(c), c[0].start()), default=None)
+    by_letter = [chain for chain in chains if len(chain) > 2 and chain[0][1].isalpha()]
+    chain = max(by_letter or chains, key=lambda c: (len(c), c[0].start()), default=None)
     if not chain:
         return text, ()
     return _HEADING.sub("", text[: chain[0].start()].strip()).strip(), _options(text, chain)
 
 
-def split_cell(text: str, separators: str) -> tuple[Option, ...] | list[Any] | dict[Any, Any]:
+def split_cell(text: str, separators: str) -> Options | list[Any] | dict[Any, Any]:
     """A cell of nothing but options: marked, written as Python or JSON, or between separators."""
     for chain in _chains(text, _STYLES + _RARE_STYLES, from_start=True):
         return _options(text, chain)
@@ -183,7 +175,7 @@ def _chains(
             yield best
 
 
-def _options(text: str, chain: list[re.Match[str]]) -> tuple[Option, ...]:
+def _options(text: str, chain: list[re.Match[str]]) -> Options:
     ends = [match.start() for match in chain[1:]] + [len(text)]
     return tuple(
         Option(match[1].upper(), text[match.end() : end].strip())

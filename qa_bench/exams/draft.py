@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, Self
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Gold, Option
@@ -40,12 +40,14 @@ _NUMPY = re.compile(
     r"""((?P<quote>['"])(?:(?!(?P=quote))[^\\]|\\.)*+(?P=quote)?|\})(?P<gap>\s+(?=['"{]))?"""
     r"|array(?=\()|,\s*+dtype=[^()]*"
 )
+# Not the bar of "P(A|B)".
+_BAR = re.compile(r"(?<=\S) ?\| ?(?=\S)(?![^()|]*\))")
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[\u0e00-\u0e7f]{1,5}|\S+")
 
 
 @dataclass(slots=True)
 class Draft:
-    """Only `draft_row` changes one, as it makes it: a copy would cost a large file seconds."""
+    """Each step revises it in place: copies would cost a large file seconds."""
 
     place: str
     """Where it stands in its file, such as "line 14"."""
@@ -74,8 +76,18 @@ class Draft:
     """Whether its text may still hold HTML entities."""
     notes: tuple[str, ...] = ()
     """What was assumed in reading it. Each is said once for the file."""
-    whole: "Callable[[], Draft] | None" = None
-    """Where its options were found in its stem: what it is if they are just a part of that."""
+    as_written: Callable[[], None] | None = None
+    """Where its options were found in its stem: reads it again, with them as a part of that."""
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.stem, self.context, *[option.text for option in self.options]]
+
+    def without_blanks(self) -> Self:
+        if not all(option.text for option in self.options):
+            self.slots = tuple(option.label for option in self.options)
+            self.options = tuple(option for option in self.options if option.text)
+        return self
 
 
 class FlawError(Exception):
@@ -174,7 +186,7 @@ def as_references(cells: Iterable[Any]) -> tuple[str, ...]:
     found: list[Any] = []
     for cell in map(literal, cells):
         cell = cell.get("text", cell) if isinstance(cell, dict) else cell
-        found += cell if isinstance(cell, list) else re.split(r"(?<=\S) ?\| ?(?=\S)", trimmed(cell))
+        found += cell if isinstance(cell, list) else _BAR.split(trimmed(cell))
     texts = (trimmed(each.get("text") if isinstance(each, dict) else each) for each in found)
     return tuple(dict.fromkeys(filter(None, texts)))
 

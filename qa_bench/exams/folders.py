@@ -1,20 +1,18 @@
-"""What the names of an exam's files say: their splits, their subjects, the exam's own name."""
+"""An exam's splits, and what the names of its files say: split, subject, the exam's own name."""
 
 import re
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from qa_bench.errors import QABenchError, unknown
-from qa_bench.exam import SPLITS
+from qa_bench.exam import SPLITS, Exam
 from qa_bench.exams.files import SAVED_DATASET
-from qa_bench.exams.formats import FORMATS, holds_exam
+from qa_bench.exams.formats import EXTENSIONS, holds_exam
 from qa_bench.files.archives import in_archive, unpacked
 from qa_bench.files.options import ReadOptions
 from qa_bench.files.text import extension, storable
 
-# Of files that differ only in extension, the earliest here is read.
-_PREFERRED = [".jsonl", ".ndjson", ".json", ".parquet", ".arrow", ".xml", ".csv", ".tsv", ".tab"]
-_EXTENSIONS = _PREFERRED + [extension for format_ in FORMATS for extension in format_.EXTENSIONS]
 _SPLIT_WORD = re.compile(
     rf"(?:(?<![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z])))({'|'.join(SPLITS)})(?:[ _-]?set)?(?![^\W\d_])",
     re.IGNORECASE,
@@ -24,6 +22,23 @@ _ARCHIVE_FOLDERS = ("data", "dataset", "additional")
 """An archive's own name says more than these do."""
 _PART = re.compile(r"[\W_]*(\d+-of-\d+|part[\W_]?\d+|input)", re.IGNORECASE)
 _COMPANION = re.compile(r"(^|[\W_])(keys?|answers|predictions|submission|qrels)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What `--dataset` names, before any of its questions are read."""
+
+    splits: list[str]
+    default: str
+    """Empty if it has no splits, or if the user must choose."""
+    load: Callable[[str], Exam]
+    """One split, by any word for it."""
+    dev_is_examples: Callable[[], bool] = lambda: False
+    """Whether dev is MMLU's kind: five examples a subject, for prompts and not for scoring."""
+    corpus: tuple[Path, ...] = ()
+    lone: bool = False
+    """Whether it is one file, which brings no training split."""
+    ignored: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -48,6 +63,10 @@ def split_named(word: str) -> str:
     return SPLITS[word.lower()]
 
 
+def splits_among(names: Container[str]) -> list[str]:
+    return [split for split in ("train", "dev", "test") if split in names]
+
+
 def describe(path: Path) -> Source:
     stem = _stem(path)
     if not (words := list(_SPLIT_WORD.finditer(stem))):
@@ -67,8 +86,8 @@ def exam_name(path: Path) -> str:
     if not source.subject:
         return folder
     if source.word and _letters(folder) and _letters(source.subject).startswith(_letters(folder)):
-        siblings = [describe(file) for file in _entries(path.parent) if _rank(file) is not None]
-        if {sibling.subject for sibling in siblings if sibling.word} == {source.subject}:
+        subjects = {sibling.subject for sibling in _readable(path.parent) if sibling.word}
+        if subjects == {source.subject}:
             return folder
     return source.subject.lower()
 
@@ -109,12 +128,8 @@ def find_sources(folder: Path, options: ReadOptions) -> list[Source]:
 def passed_over(folder: Path, sources: list[Source]) -> list[Path]:
     """The tables and JSON files of a folder that are no part of its exam."""
     used = {_stem(source.path).lower() for source in sources} | {"dataset_dict", "dataset_infos"}
-    return [
-        path
-        for path in _entries(folder)
-        if _rank(path) is not None and extension(path) != ".txt"
-        if _stem(path).lower() not in used
-    ]
+    unused = (other.path for other in _readable(folder) if _stem(other.path).lower() not in used)
+    return [path for path in unused if extension(path) != ".txt"]
 
 
 def beside(path: Path, *endings: str) -> Path | None:
@@ -138,8 +153,7 @@ def _sources_in(folder: Path, options: ReadOptions) -> list[Source]:
     found = [describe(path) for path in entries if _rank(path) is not None]
     for sub in (describe(path) for path in entries if _rank(path) is None):
         if sub.word and not sub.subject and sub.path.is_dir():
-            files = (describe(path) for path in _entries(sub.path) if _rank(path) is not None)
-            found += (replace(source, word=sub.word) for source in files)
+            found += (replace(source, word=sub.word) for source in _readable(sub.path))
     exams = [source for source in found if _is_exam(source, options)]
     return [source for source in exams if source.word] or exams
 
@@ -148,6 +162,10 @@ def _is_exam(source: Source, options: ReadOptions) -> bool:
     """A table named by split is taken on trust, so that a damaged one is reported, not skipped."""
     doubtful = extension(source.path) in (".txt", ".docx") or _COMPANION.search(source.subject)
     return bool(source.word and not doubtful) or holds_exam(source.path, options)
+
+
+def _readable(folder: Path) -> list[Source]:
+    return [describe(path) for path in _entries(folder) if _rank(path) is not None]
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -163,7 +181,7 @@ def _stem(path: Path) -> str:
 def _rank(path: Path) -> int | None:
     if path.is_dir():
         return 0 if (path / SAVED_DATASET).is_file() else None
-    return _EXTENSIONS.index(extension(path)) if extension(path) in _EXTENSIONS else None
+    return EXTENSIONS.index(extension(path)) if extension(path) in EXTENSIONS else None
 
 
 def _letters(name: str) -> str:

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import count, product, takewhile
 
 from qa_bench.exams.draft import ALPHABETS, FlawError, letter, quoted
@@ -61,52 +60,99 @@ _OPTION = re.compile(
 )
 _DISTRACTOR = re.compile(r"(distractor|(wrong|incorrect)(answer|option|choice)?)(s|\d+)?")
 _CLASS_INDEX = re.compile(r"\w*(label|target|gold|index|idx)s?|cop")
-_EVIDENCE = re.compile(r"fact\d+|support|(gold)?evidence")
+_ONLY_GOLD = re.compile(r"(gold)?evidence")
+# A published exam's own fields are metadata too, so that `--columns evidence=…` changes no hash.
+_EVIDENCE = re.compile(rf"fact\d+|support|{_ONLY_GOLD.pattern}")
 _REMARK = re.compile(r"\s[-–—]\s|[(\[（:：\n]|\s(?:max|optional|required)\b", re.IGNORECASE)
 _REPEATS_THE_QUESTION = {"completequestion", "formattedquestion"}
 _HUB_MMLU = {"question", "subject", "choices", "answer"}
 
 
-@dataclass(frozen=True)
 class Layout:
-    """Positions among the headers. With no option column at all, the stem holds the options."""
+    """Positions among the headers. With no option column at all, the stem holds the options.
 
-    headers: tuple[str, ...]
-    stem: int
-    id: int | None
-    answers: tuple[int, ...]
-    """The key's column, then those that may stand in for it where it is blank."""
-    options: dict[str, int]
-    """A column for each option, by label."""
-    shared: int | None
-    """The one column that holds all the options."""
-    distractors: tuple[int, ...]
-    contexts: tuple[int, ...]
-    """Where the reading passage may be, likeliest first."""
-    evidence: tuple[int, ...]
-    metadata: dict[str, int]
-    """The other columns, those of contexts and evidence included."""
-    known: bool
-    base: int | None
-    lists: frozenset[int]
-    """Columns of right or of wrong answers, several to a cell."""
-    scored: bool
-    """Whether the shared column maps each option's text to its score."""
-    indexes: frozenset[int]
-    """Columns named as in machine learning, where "1" may well be the option headed "choice2"."""
-    notes: tuple[str, ...]
-    key_is_named: bool
-    """Whether `--columns` chose the key's column."""
-    separators: str = "\n|;"
-    """What may stand between the options of one cell, likeliest first."""
+    Raises `FlawError` if the headers are not an exam's.
+    """
 
-    @property
-    def answer(self) -> int | None:
-        return next(iter(self.answers), None)
+    def __init__(self, headers: Sequence[str], options: ReadOptions) -> None:
+        self.headers = tuple(headers)
+        self.words = words = [word(header) for header in headers]
+        self.notes: tuple[str, ...] = ()
+        self.separators = "\n|;"
+        """What may stand between the options of one cell, likeliest first."""
+        self.named = named = named_columns(headers, options)
+        taken = {column for role in named.keys() - OPTIONAL_ROLES for column in named[role]}
+        rest = {i: name for i, name in enumerate(words) if i not in taken}
+        self._free = {i: name for i, name in rest.items() if i not in named.get("context", ())}
+        self._short = _without_remarks(self._free, headers)
 
-    @property
-    def has_options(self) -> bool:
-        return bool(self.options or self.distractors) or self.shared is not None
+        self.options, self.distractors = self._take_options()
+        """A column for each option, by label, or else the columns of wrong answers."""
+        self.shared = None if self.options or self.distractors else self._take("options")
+        """The one column that holds all the options."""
+        self.has_options = bool(self.options or self.distractors) or self.shared is not None
+        self.id, stem, self.answer, subject = map(self._take, ("id", "stem", "answer", "subject"))
+        self.stem = self._take_bare_stem() if stem is None else stem
+
+        usual = [i for i, name in self._free.items() if _EVIDENCE.fullmatch(name)]
+        self.evidence = named.get("evidence", usual)
+        spare = {i: name for i, name in self._free.items() if i not in self.evidence}
+        self.contexts = named.get("context", _contexts(spare, self._short))
+        """Where the reading passage may be, likeliest first."""
+        self.other_answers = [] if "answer" in named else _ranked("answer", spare)
+        """Columns that may stand in for the key's, where that is blank."""
+        self.metadata = self._metadata(subject)
+
+        own = set(rest.values())
+        self.base = 0 if own == _HUB_MMLU else None
+        self.known = "answerkey" in own or own >= {"correctanswer", "answera"} or own == _HUB_MMLU
+        self.scored = self.shared is not None and words[self.shared] in _SCORED.split()
+        """Whether the shared column maps each option's text to its score."""
+        self.indexes = {i for i, name in enumerate(words) if _CLASS_INDEX.fullmatch(name)}
+        """Columns named as in machine learning, where "1" may be the option headed "choice2"."""
+        plural = {i for i, name in enumerate(words) if name.endswith("s")}
+        self.lists = {i for i in self.distractors if i in plural or named.get("distractors") == [i]}
+        """Columns of right or of wrong answers, several to a cell."""
+        if self.lists:
+            self.lists |= plural & {self.answer}
+
+    def _take_options(self) -> tuple[dict[str, int], list[int]]:
+        columns, wrong = self.named.get("options", []), self.named.get("distractors", [])
+        if columns or wrong:
+            return _labelled(columns, self.headers) if len(columns) > 1 else {}, wrong
+        names = self._free | self._short
+        if not (by_label := _option_columns(names, self.headers)):
+            wrong = [i for i, name in names.items() if _DISTRACTOR.fullmatch(name)]
+        for column in (*by_label.values(), *wrong):
+            del self._free[column]
+        return by_label, wrong
+
+    def _take(self, role: str) -> int | None:
+        column = _find(role, self._free, self.named)
+        if column is None and role not in ("id", "subject"):
+            column = _find(role, {i: x for i, x in self._short.items() if i in self._free}, {})
+            if column is not None and role == "answer":
+                self.notes += (f"Taking the key from {quoted(self.headers[column])}.",)
+        if column is not None:
+            self._free.pop(column, None)
+        return column
+
+    def _take_bare_stem(self) -> int:
+        of_queries = self.id is not None and self.words[self.id].startswith(("q", "topic"))
+        if not (self.has_options or of_queries) or (column := self._take("bare stem")) is None:
+            raise FlawError("no column holds the question")
+        self.notes += (f"Taking the question from {quoted(self.headers[column])}.",)
+        return column
+
+    def _metadata(self, subject: int | None) -> dict[str, int]:
+        """The other columns, with those that may hold a passage, and evidence by other names."""
+        found = {} if subject is None else {"subject": subject}
+        gold = {column for column in self.evidence if _ONLY_GOLD.fullmatch(self.words[column])}
+        for column in sorted({*self._free, *self.named.get("context", ())} - {self.stem, *gold}):
+            if self.words[column] not in _REPEATS_THE_QUESTION:
+                header = self.headers[column].strip() or f"column {column + 1}"
+                found[f"{header} {column + 1}" if header in found else header] = column
+        return found
 
 
 def word(header: str) -> str:
@@ -134,79 +180,6 @@ def find_column(headers: Sequence[str], role: str, options: ReadOptions) -> int 
     """The one column for a role: that which `--columns` names, or else one with a usual name."""
     named = named_columns(headers, options, role)
     return _find(role, dict(enumerate(map(word, headers))), named)
-
-
-def find_layout(headers: Sequence[str], options: ReadOptions) -> Layout:
-    """The layout that these headers spell. Raises `FlawError` if they are not an exam's."""
-    named = named_columns(headers, options)
-    taken = {column for role in named.keys() - OPTIONAL_ROLES for column in named[role]}
-    rest = {i: word(header) for i, header in enumerate(headers) if i not in taken}
-    words = set(rest.values())
-    free = {i: name for i, name in rest.items() if i not in named.get("context", ())}
-    short = _without_remarks(free, headers)
-    columns, distractors = named.get("options", []), named.get("distractors", [])
-    if columns or distractors:
-        by_label = _labelled(columns, headers) if len(columns) > 1 else {}
-    else:
-        by_label = _option_columns(free | short, headers)
-        distractors = [
-            i for i, name in (free | short).items() if not by_label and _DISTRACTOR.fullmatch(name)
-        ]
-    notes = []
-
-    def take(role: str) -> int | None:
-        column = _find(role, free, named)
-        if column is None and role not in ("id", "subject"):
-            column = _find(role, {i: name for i, name in short.items() if i in free}, {})
-            if column is not None and role == "answer":
-                notes.append(f"Taking the key from {quoted(headers[column])}.")
-        if column is not None:
-            if role == "bare stem":
-                notes.append(f"Taking the question from {quoted(headers[column])}.")
-            free.pop(column, None)
-        return column
-
-    for column in (*by_label.values(), *distractors):
-        free.pop(column, None)
-    shared = None if by_label or distractors else take("options")
-    id_, stem, answer, subject = map(take, ("id", "stem", "answer", "subject"))
-    of_queries = id_ is not None and word(headers[id_]).startswith(("q", "topic"))
-    if stem is None and (by_label or distractors or shared is not None or of_queries):
-        stem = take("bare stem")
-    if stem is None:
-        raise FlawError("no column holds the question")
-    evidence = named.get("evidence", [i for i in free if _EVIDENCE.fullmatch(free[i])])
-    spare = {i: name for i, name in free.items() if i not in evidence}
-    contexts = named.get("context", _contexts(spare, short))
-    answers = [] if answer is None else [answer]
-    answers += [] if "answer" in named else _ranked("answer", spare)
-    metadata = {} if subject is None else {"subject": subject}
-    for column in sorted({*free, *named.get("context", ())} - {stem}):
-        if word(headers[column]) not in _REPEATS_THE_QUESTION:
-            header = headers[column].strip() or f"column {column + 1}"
-            metadata[f"{header} {column + 1}" if header in metadata else header] = column
-    spelt = {i: word(header) for i, header in enumerate(headers)}
-    lists = {i for i in distractors if spelt[i].endswith("s") or named.get("distractors") == [i]}
-    lists.update(i for i in answers[:1] if lists and spelt[i].endswith("s"))
-    return Layout(
-        headers=tuple(headers),
-        stem=stem,
-        id=id_,
-        answers=tuple(answers),
-        options=by_label,
-        shared=shared,
-        distractors=tuple(distractors),
-        contexts=tuple(contexts),
-        evidence=tuple(evidence),
-        metadata=metadata,
-        known="answerkey" in words or words >= {"correctanswer", "answera"} or words == _HUB_MMLU,
-        base=0 if words == _HUB_MMLU else None,
-        lists=frozenset(lists),
-        scored=shared is not None and spelt[shared] in _SCORED.split(),
-        indexes=frozenset(i for i in answers if _CLASS_INDEX.fullmatch(spelt[i])),
-        notes=tuple(notes),
-        key_is_named="answer" in named,
-    )
 
 
 def answers_as_options(headers: Sequence[str]) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Several exams as one."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from logging import LogRecord
@@ -76,7 +76,7 @@ def merge_exams(exams: Sequence[Exam]) -> Exam:
         names = [exam.name.replace("/", "-") for exam in exams]
         if len(set(names)) < len(names):
             names = [f"{name}-{number}" for number, name in enumerate(names, 1)]
-        exams = [prefixed(exam, name) for exam, name in zip(exams, names, strict=True)]
+        exams = [_prefixed(exam, name) for exam, name in zip(exams, names, strict=True)]
     splits = {exam.split for exam in exams}
     merged = Exam(
         "+".join(dict.fromkeys(exam.name for exam in exams)),
@@ -118,14 +118,11 @@ def with_answering(exam: Exam) -> Exam:
 def as_subject(exam: Exam, subject: str) -> Exam:
     """The exam as one subject among several. A subject column of its own stands."""
     metadata = {q.id: {"subject": subject, **exam.metadata.get(q.id, {})} for q in exam.questions}
-    return prefixed(replace(exam, metadata=metadata), subject)
+    return _prefixed(replace(exam, metadata=metadata), subject)
 
 
-def prefixed(exam: Exam, prefix: str) -> Exam:
-    return with_ids(exam, {q.id: f"{prefix}/{q.id}" for q in exam.questions})
-
-
-def with_ids(exam: Exam, new: Mapping[str, str]) -> Exam:
+def _prefixed(exam: Exam, prefix: str) -> Exam:
+    new = {question.id: f"{prefix}/{question.id}" for question in exam.questions}
     return replace(
         exam,
         questions=tuple(replace(q, id=new[q.id]) for q in exam.questions),

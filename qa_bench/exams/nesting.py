@@ -1,20 +1,15 @@
 """The questions in a JSON value: under a key, keyed by id, or grouped under a passage."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from qa_bench.exam import SPLITS
 from qa_bench.exams.choices import split_stem
 from qa_bench.exams.draft import LONG, FlawError, as_passage, quoted, trimmed, word_count
-from qa_bench.exams.headers import (
-    Layout,
-    answers_as_options,
-    find_layout,
-    has_role,
-    names_context,
-    word,
-)
+from qa_bench.exams.headers import Layout, answers_as_options, has_role, names_context, word
 from qa_bench.files.limits import MAX_COLUMNS
 from qa_bench.files.options import OPTIONAL_ROLES, ReadOptions
 
@@ -63,14 +58,14 @@ class Finder:
         # A question is told by its own fields, and its passage may stand further up.
         own = (f"{r}={'|'.join(names)}" for r, names in named.items() if r not in OPTIONAL_ROLES)
         self._own = replace(options, columns=tuple(own))
-        self._layouts: dict[tuple[bool, tuple[str, ...]], Layout | FlawError] = {}
 
-    def layout(self, fields: dict[str, Any], own: bool = False) -> Layout | FlawError:
-        """The layout of a flattened record, or why it has none."""
-        layout = self._cached(tuple(fields), own)
+    def layout(self, fields: dict[str, Any], own: bool = False) -> Layout | None:
+        """That of a flattened record."""
+        options = self._own if own else self._options
+        layout = _layout(tuple(fields), options)
         if "answers" in fields and not _is_whole(layout, fields):
-            other = self._cached(answers_as_options(tuple(fields)), own)
-            if isinstance(other, Layout) and (other.answers or not _is_text(fields["answers"])):
+            other = _layout(answers_as_options(tuple(fields)), options)
+            if other and (other.answer is not None or not _is_text(fields["answers"])):
                 return other
         return layout
 
@@ -96,22 +91,14 @@ class Finder:
         fields = flattened(items[0]) if items and isinstance(items[0], dict) else {}
         return _is_whole(self.layout(fields), fields)
 
-    def _cached(self, names: tuple[str, ...], own: bool) -> Layout | FlawError:
-        if (key := (own and bool(self._options.columns), names)) not in self._layouts:
-            try:
-                self._layouts[key] = find_layout(names, self._own if own else self._options)
-            except FlawError as flaw:
-                self._layouts[key] = flaw
-        return self._layouts[key]
-
     def _layout_of(self, value: Any) -> tuple[Layout, list[Any]] | None:
         """The layout and values of a record that has more of a question than a stem."""
         if not isinstance(value, dict) or len(value) > MAX_COLUMNS:
             return None
         layout = self.layout(fields := flattened(value), own=True)
-        if isinstance(layout, FlawError) or not (layout.answers or _is_whole(layout, fields)):
-            return None
-        return layout, list(fields.values())
+        if layout and (layout.answer is not None or _is_whole(layout, fields)):
+            return layout, list(fields.values())
+        return None
 
     def _is_question(self, value: Any) -> bool:
         known = self._layout_of(value)
@@ -124,22 +111,21 @@ class Finder:
         layout, values = known
         if not (isinstance(stems := values[layout.stem], list) and _is_text(stems)):
             return []
-        columns = {layout.stem, layout.shared, *layout.answers[:1], *layout.options.values()}
-        for column in columns - {None}:
-            cell = values[column or 0]
-            if not isinstance(cell, list) or len(cell) != len(stems):
+        needed = (layout.stem, layout.shared, layout.answer, *layout.options.values())
+        own, rest = {}, {}
+        for column, (name, cell) in enumerate(zip(layout.headers, values, strict=True)):
+            as_long = isinstance(cell, list) and len(cell) == len(stems)
+            if column in needed and not as_long:
                 raise FlawError(
-                    f"there are {len(stems)} questions, and {quoted(layout.headers[column or 0])} "
-                    "is not a list as long. Give it one item for each."
+                    f"there are {len(stems)} questions, and {quoted(name)} is not a list as long. "
+                    "Give it one item for each."
                 )
-        own = {
-            name: cell
-            for i, (name, cell) in enumerate(zip(layout.headers, values, strict=True))
-            if isinstance(cell, list) and len(cell) == len(stems) and not names_context(name)
-            if i in columns or i == layout.id or word(name) not in self._handed_down
-        }
+            shared = column not in (*needed, layout.id) and word(name) in self._handed_down
+            if as_long and not (shared or names_context(name)):
+                own[name] = cell
+            else:
+                rest[name] = cell
         rows = [dict(zip(own, row, strict=True)) for row in zip(*own.values(), strict=True)]
-        rest = {name: v for name, v in zip(layout.headers, values, strict=True) if name not in own}
         return _numbered(_with_fields(found, rest), rows)
 
     def _members(self, found: Found) -> list[Found]:
@@ -188,11 +174,16 @@ class Finder:
         return _numbered(_with_fields(found, {"context": passage, "id": "".join(ids)}), held[0])
 
 
-def _is_whole(layout: Layout | FlawError, fields: dict[str, Any]) -> bool:
-    if isinstance(layout, FlawError):
-        return False
-    if layout.has_options:
-        return True
+@lru_cache(maxsize=1024)
+def _layout(names: tuple[str, ...], options: ReadOptions) -> Layout | None:
+    with suppress(FlawError):
+        return Layout(names, options)
+    return None
+
+
+def _is_whole(layout: Layout | None, fields: dict[str, Any]) -> bool:
+    if not layout or layout.has_options:
+        return bool(layout)
     stem = list(fields.values())[layout.stem]
     return isinstance(stem, str) and bool(split_stem(stem)[1])
 

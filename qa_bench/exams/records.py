@@ -1,5 +1,6 @@
 """From one row of a table, or one JSON or Arrow record, to a draft question."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,16 +9,9 @@ from types import NoneType
 from typing import Any
 
 from qa_bench.exam import Option
-from qa_bench.exams.choices import (
-    filled,
-    flagged,
-    lettered,
-    listed,
-    shuffled,
-    split_cell,
-    split_stem,
-)
+from qa_bench.exams.choices import flagged, lettered, listed, shuffled, split_cell, split_stem
 from qa_bench.exams.draft import (
+    FILE_NAME,
     Answer,
     Draft,
     FlawError,
@@ -25,7 +19,9 @@ from qa_bench.exams.draft import (
     as_evidence,
     as_metadata,
     as_passage,
+    as_references,
     exact_text,
+    literal,
     quoted,
     trimmed,
     unused_note,
@@ -33,7 +29,6 @@ from qa_bench.exams.draft import (
 from qa_bench.exams.headers import Layout, named_columns
 from qa_bench.exams.keys import is_readable
 from qa_bench.exams.nesting import Finder, Found, flattened
-from qa_bench.exams.written import draft_written, squad_records
 from qa_bench.files.options import ReadOptions
 from qa_bench.files.text import storable
 
@@ -42,6 +37,17 @@ Record = tuple[str, Any]
 
 _CANONICAL = {"id", "stem", "options", "answers", "metadata", "context", "evidence"}
 _OPTION = {"label", "text"}
+_ENDING = r"(answer|output|response)?s?\d*"
+_KEYS = (
+    re.compile(rf"(reference|groundtruth|gold(en)?|expected|ideal|correct|right|true){_ENDING}"),
+    re.compile(r"modelanswers?\d*"),
+)
+"""Beside one of the first, "answer" is a system's. Beside "answer", so is one of the second."""
+_ALSO_RIGHT = re.compile(rf"(accepted|alternative|other){_ENDING}|(answer)?alias(es)?")
+_GOLD = re.compile(
+    r"(reference|gold|groundtruth|relevant)(context|passage|doc(ument)?)s?|quot(e|ation)s?"
+)
+_DOCUMENT = re.compile(r"(source|doc(ument)?|file)(file|name|path|id)?s?|corpusid")
 
 
 def draft_records(
@@ -51,7 +57,7 @@ def draft_records(
     finder = Finder(options)
     for place, record in records:
         try:
-            if own := [record] if _is_canonical(record) else squad_records(record):
+            if own := [record] if _is_canonical(record) else _squad_records(record):
                 yield from (_canonical(place, each, options) for each in own)
                 continue
             if layout := _written_layout(record, finder):
@@ -66,36 +72,19 @@ def draft_records(
 
 def _written_layout(record: Any, finder: Finder) -> Layout | None:
     """That of a record which is one question with no options, at any depth."""
-    if not isinstance(record, dict) or isinstance(layout := finder.layout(record), FlawError):
+    if not isinstance(record, dict) or not (layout := finder.layout(record)):
         return None
     if layout.has_options or not isinstance(list(record.values())[layout.stem], str):
         return None
     deeper = finder.layout(flattened(record))
-    return None if isinstance(deeper, Layout) and deeper.has_options else layout
-
-
-def _other_letter(draft: Draft, other: object) -> bool:
-    labels = [option.label for option in draft.options]
-    return draft.answer != other and draft.answer in labels and other in labels
+    return None if deeper and deeper.has_options else layout
 
 
 def draft_row(place: str, values: Sequence[Any], layout: Layout) -> Draft:
     """`values` has one entry for each header of the layout."""
-    used: int | None = layout.answer
     draft = _asked(place, values, layout)
-    notes = layout.notes
-    for column in layout.answers[1:] if draft.answer is None else ():
-        answer = None if isinstance(values[column], dict) else _answer(values[column])
-        if answer and is_readable(keyed := replace(draft, answer=answer)):
-            blank, name = (quoted(layout.headers[i]) for i in (layout.answers[0], column))
-            notes += (f"Where {blank} is blank, taking the key from {name}.",)
-            draft, used = keyed, column
-            break
-    for column in layout.answers[1:] if draft.options and used == layout.answer else ():
-        other = None if isinstance(values[column], dict) else _answer(values[column])
-        if _other_letter(draft, other):
-            own, name = (quoted(layout.headers[i]) for i in (layout.answers[0], column))
-            notes += (f"The key is {own}, though {name} differs. Or add --columns answer=HEADER.",)
+    draft.notes = layout.notes
+    key = _key_column(draft, values, layout)
     passage = None
     for column in layout.contexts:
         if text := as_passage(values[column]):
@@ -107,22 +96,29 @@ def draft_row(place: str, values: Sequence[Any], layout: Layout) -> Draft:
     draft.metadata = {
         storable(name): text
         for name, i in layout.metadata.items()
-        if i not in (used, passage) and (text := as_metadata(values[i]))
+        if i not in (key, passage) and (text := as_metadata(values[i]))
     }
     if layout.evidence:
         draft.evidence = as_evidence(values[i] for i in layout.evidence)
     draft.known, draft.base = draft.known or layout.known, layout.base
-    draft.indexed, draft.escaped, draft.notes = used in layout.indexes, True, notes
-    if layout.has_options:
-        return draft
-    draft.whole = partial(draft_written, draft, values, layout)
-    return draft if draft.options else draft.whole()
+    draft.indexed, draft.escaped = key in layout.indexes, True
+    if not layout.has_options and draft.options:
+        draft.as_written = partial(_read_as_written, draft, values, layout)
+    elif not layout.has_options:
+        _read_as_written(draft, values, layout)
+    return draft
 
 
-def no_layout(where: str, flaw: FlawError, headers: Iterable[str]) -> LayoutError:
+def no_layout(where: str, headers: Sequence[str], options: ReadOptions) -> LayoutError:
+    """Why these are not an exam's headers."""
+    try:
+        Layout(headers, options)
+        cause = "no columns hold the options"
+    except FlawError as flaw:
+        cause = str(flaw)
     found = ", ".join(quoted(header) for header in list(filter(None, headers))[:12])
     return LayoutError(
-        f"{where}: {flaw}. Found: {found or 'nothing'}. Use the names id, question, A, B, … and "
+        f"{where}: {cause}. Found: {found or 'nothing'}. Use the names id, question, A, B, … and "
         "answer, or give yours, as in --columns 'stem=Frage,options=W|X|Y|Z,answer=Lösung'."
     )
 
@@ -135,29 +131,28 @@ def _draft_found(found: Found, finder: Finder, path: Path | str, options: ReadOp
     else:
         fields = flattened(found.value)
         fields |= {name: value for name, value in found.shared.items() if not fields.get(name)}
-        if isinstance(layout := finder.layout(fields), FlawError):
-            raise no_layout(f"{path}, {found.place}", layout, fields)
+        if not (layout := finder.layout(fields)):
+            raise no_layout(f"{path}, {found.place}", list(fields), options)
         draft = draft_row(found.place, list(fields.values()), layout)
     if found.unused:
-        draft = replace(draft, notes=(*draft.notes, unused_note(found.unused)))
-    id_ = draft.id or found.id
+        draft.notes += (unused_note(found.unused),)
+    draft.id = draft.id or found.id
     if found.subject:
-        note = "The questions under each key are one subject of the exam."
-        return replace(
-            draft,
-            id=storable(f"{found.subject}/{id_}"),
-            metadata={"subject": storable(found.subject), **draft.metadata},
-            notes=(*draft.notes, note),
-        )
-    return draft if draft.id or not id_ else replace(draft, id=id_)
+        draft.id = storable(f"{found.subject}/{draft.id}")
+        draft.metadata = {"subject": storable(found.subject), **draft.metadata}
+        draft.notes += ("The questions under each key are one subject of the exam.",)
+    return draft
 
 
 def _asked(place: str, values: Sequence[Any], layout: Layout) -> Draft:
     """The stem, the options and the answer."""
     stem = trimmed(values[layout.stem])
-    if not layout.has_options and not split_stem(stem)[1]:
-        return Draft(place, None, stem, (), ())
+    if not layout.has_options:
+        stem, options = split_stem(stem)
+        if not options:
+            return Draft(place, None, stem, (), ())
     answer = None if layout.answer is None else _answer(values[layout.answer])
+    labelled = not layout.has_options
     if layout.distractors:
         right = [] if layout.answer is None else _texts(values, layout.answer, layout)
         if not right:
@@ -165,25 +160,78 @@ def _asked(place: str, values: Sequence[Any], layout: Layout) -> Draft:
         wrong = [text for column in layout.distractors for text in _texts(values, column, layout)]
         return Draft(place, None, stem, *shuffled(stem, right, wrong), known=True)
     if layout.options:
-        options, slots = filled({label: values[i] for label, i in layout.options.items()})
-        return Draft(place, None, stem, options, answer, slots=slots)
-    if layout.shared is None:
-        return _labelled(place, *split_stem(stem), answer)
-    cell = values[layout.shared]
-    if not isinstance(cell, dict | list):
-        cell = split_cell(trimmed(cell), layout.separators)
-    if (layout.scored or answer is None) and (marked := flagged(cell, layout.scored)):
-        return Draft(place, None, stem, *marked, known=True, flagged=True)
-    if isinstance(own := cell if isinstance(cell, tuple) else listed(cell), tuple):
-        return _labelled(place, stem, own, answer)
-    options, slots = lettered(own)
-    return Draft(place, None, stem, options, answer, slots=slots)
+        options = tuple([Option(label, trimmed(values[i])) for label, i in layout.options.items()])
+    elif layout.shared is not None:
+        cell = values[layout.shared]
+        if not isinstance(cell, dict | list):
+            cell = split_cell(trimmed(cell), layout.separators)
+        if (layout.scored or answer is None) and (marked := flagged(cell, layout.scored)):
+            return Draft(place, None, stem, *marked, known=True, flagged=True)
+        own = listed(cell)
+        options, labelled = (own, True) if isinstance(own, tuple) else (lettered(own), False)
+    return Draft(place, None, stem, options, answer, labelled=labelled).without_blanks()
 
 
-def _labelled(place: str, stem: str, options: tuple[Option, ...], answer: Answer) -> Draft:
-    kept = tuple([option for option in options if option.text])
-    slots = () if len(kept) == len(options) else tuple(option.label for option in options)
-    return Draft(place, None, stem, kept, answer, slots=slots, labelled=True)
+def _key_column(draft: Draft, values: Sequence[Any], layout: Layout) -> int | None:
+    """Another column that is named like a key stands in for a blank answer, or else is noted."""
+    if layout.answer is None or not draft.options:
+        return layout.answer
+    for column in layout.other_answers:
+        other = None if isinstance(values[column], dict) else _answer(values[column])
+        if not other or other == draft.answer:
+            continue
+        if draft.answer is None and is_readable(replace(draft, answer=other)):
+            blank, name = quoted(layout.headers[layout.answer]), quoted(layout.headers[column])
+            draft.answer = other
+            draft.notes += (f"Where {blank} is blank, taking the key from {name}.",)
+            return column
+        if {draft.answer, other} <= {option.label for option in draft.options}:
+            own, name = quoted(layout.headers[layout.answer]), quoted(layout.headers[column])
+            note = f"The key is {own}, though {name} differs. Or add --columns answer=HEADER."
+            draft.notes += (note,)
+    return layout.answer
+
+
+def _read_as_written(draft: Draft, values: Sequence[Any], layout: Layout) -> None:
+    """Reads the columns that only a question with no options has."""
+    names = layout.words
+    cells = {n: literal(values[n]) for n in layout.metadata.values()}
+    spans = [
+        n for n, cell in cells.items() if isinstance(cell, list) and "start_index" in str(cell[:1])
+    ]
+    surest, last, also = (
+        [n for n, name in enumerate(names) if pattern.fullmatch(name) and n not in spans]
+        for pattern in (*_KEYS, _ALSO_RIGHT)
+    )
+    usual = [] if layout.answer is None else [layout.answer]
+    # "Correct" by itself is a mark, and "Reference" beside a "Correct answer" is a citation.
+    surest = [n for n in surest if names[n] not in ("correct", "right", "true")]
+    surest = [n for n in surest if names[n] != "reference"] or surest
+    keys = usual if "answer" in layout.named else surest or usual or last
+    if usual and usual[0] not in keys:
+        key, other = (quoted(layout.headers[own[0]]) for own in (keys, usual))
+        draft.notes = (f"Taking the key from {key}, not {other}. Or add --columns answer=HEADER.",)
+    references = list(dict.fromkeys([*keys, *also]))
+    draft.stem, draft.options, draft.known = trimmed(values[layout.stem]), (), False
+    draft.answer = as_references(values[n] for n in references) if references else None
+
+    gold = [n for n in cells if _GOLD.fullmatch(names[n]) or n in spans]
+    if not (gold or layout.evidence or "answer" in names or "response" in names):
+        gold = [n for n in cells if names[n] == "contexts"]
+    evidence = draft.evidence + as_evidence(values[n] for n in gold if n not in layout.evidence)
+    texts = {n: cell for n, cell in cells.items() if isinstance(cell, str)}
+    files = [trimmed(text) for n, text in texts.items() if _DOCUMENT.fullmatch(names[n])]
+    draft.evidence = tuple(
+        replace(piece, doc=files[0]) if piece.span and files and not piece.doc else piece
+        for piece in evidence
+    ) or as_evidence(filter(FILE_NAME.fullmatch, files))
+
+    used = {*references, *gold, *layout.evidence}
+    taken = {name for name, n in layout.metadata.items() if n in used}
+    draft.metadata = {name: text for name, text in draft.metadata.items() if name not in taken}
+    # Of an exam, "topic" is a subject. A query's is its id, by which the qrels know it.
+    topics = (trimmed(cells[n]) for n in cells if names[n] == "topic" and not references)
+    draft.id = draft.id or next((text for text in topics if re.fullmatch(r"\S*\d\S*", text)), None)
 
 
 def _texts(values: Sequence[Any], column: int, layout: Layout) -> list[str]:
@@ -197,6 +245,28 @@ def _texts(values: Sequence[Any], column: int, layout: Layout) -> list[str]:
 
 def _answer(value: Any) -> Answer:
     return tuple(map(trimmed, value)) if isinstance(value, list) else trimmed(value) or None
+
+
+def _squad_records(record: Any) -> list[dict[str, Any]] | None:
+    """An article, paragraph or row of SQuAD in the canonical form. A paragraph is gold evidence."""
+    if not isinstance(record, dict):
+        return None
+    flat = isinstance(record.get("answers"), dict) and "answer_start" in record["answers"]
+    paragraphs = [record | {"qas": [record]}] if flat else record.get("paragraphs", [record])
+    try:
+        asked = [(q, each["context"]) for each in paragraphs for q in each["qas"]]
+        return [
+            {
+                **({"id": q["id"]} if "id" in q else {}),
+                "stem": q["question"].strip(),
+                "answers": [*as_references([q["answers"]])] * (not q.get("is_impossible")),
+                "evidence": [{"text": context}],
+                "metadata": {"title": record["title"]} if "title" in record else {},
+            }
+            for q, context in asked
+        ]
+    except (LookupError, TypeError, AttributeError):
+        return None
 
 
 def _is_canonical(record: Any) -> bool:
@@ -226,16 +296,12 @@ def _canonical(place: str, record: dict[str, Any], options: ReadOptions) -> Draf
             fields = {**dict.fromkeys(names), **metadata, role: record.get(role)}
             headers = sorted(fields, key=lambda name: fields[name] is None)
             cells[role] = [fields[headers[i]] for i in named_columns(headers, options, role)[role]]
+    given = record.get("options", ())
     return Draft(
         place,
         exact_text(record["id"]) if "id" in record else None,
         exact_text(record["stem"]),
-        tuple(
-            [
-                Option(exact_text(o["label"]), exact_text(o["text"]))
-                for o in record.get("options", ())
-            ]
-        ),
+        tuple([Option(exact_text(o["label"]), exact_text(o["text"])) for o in given]),
         None if answers is None else tuple(map(exact_text, answers)),
         metadata,
         labelled=True,

@@ -42,7 +42,7 @@ def sheet_rows(
     if not path.is_file():
         raise QABenchError(f"There is no file {path}. Check the path.")
     if kind_of(path) == WORKBOOK:
-        sheets = {name: rows for name, rows in read_sheets(path).items() if rows}
+        sheets = read_sheets(path)
         if left := list(sheets)[1:]:
             log.warning(
                 "Warning: only the first sheet of %s is read, not %s.", path, ", ".join(left)
@@ -139,12 +139,10 @@ def _sheet(exam: Exam, file: Path) -> bytes:
             own["answer"] = (
                 ";".join(answers) if options or bare else json.dumps(answers, ensure_ascii=False)
             )
-        own |= {"context": record["context"]} if "context" in record else {}
-        own |= (
-            {"evidence": json.dumps(record["evidence"], ensure_ascii=False)}
-            if "evidence" in record
-            else {}
-        )
+        if "context" in record:
+            own["context"] = record["context"]
+        if "evidence" in record:
+            own["evidence"] = json.dumps(record["evidence"], ensure_ascii=False)
         return own | {name: text for name, text in record["metadata"].items() if name not in own}
 
     records = list(map(cells, exam.records()))

@@ -1,59 +1,47 @@
-"""One module for each format of exam file, which is told from the file's content."""
+"""The formats of exam file, which are told from a file's content."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
 from qa_bench.exams.assembly import assemble
 from qa_bench.exams.draft import Draft
 from qa_bench.exams.files import SAVED_DATASET, ExamFile, check_size
-from qa_bench.exams.files import read_lines as read_lines
-from qa_bench.exams.formats import (
-    arrow,
-    gift,
-    json_records,
-    moodle,
-    semeval,
-    table,
-    topics,
-    typed,
-    xlsx,
-)
-from qa_bench.files.delimited import HEAD as HEAD
-from qa_bench.files.delimited import Row as Row
-from qa_bench.files.delimited import read_rows as read_rows
-from qa_bench.files.delimited import sniff as sniff
+from qa_bench.exams.formats import arrow, json_records, moodle, semeval, table, topics, typed, xlsx
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
-from qa_bench.files.text import (
-    DAMAGED_ZIP,
-    INSPECT,
-    TAR,
-    ZIP,
-)
-from qa_bench.files.text import WORKBOOK as WORKBOOK
-from qa_bench.files.text import kind_of as kind_of
+from qa_bench.files.text import ARROW, DAMAGED_ZIP, INSPECT, TAR, WORKBOOK, ZIP
 
 
-class Format(Protocol):
-    """What a format's module has.
-
-    It may also have `read(file) -> Exam`, if it gives more than its drafts, and
-    `is_only(file) -> bool`, if its questions may be a small part of another kind of text.
-    """
-
-    EXTENSIONS: tuple[str, ...]
-    """Those by which a folder's files are picked."""
-
-    def claims(self, file: ExamFile) -> bool: ...
-
-    def drafts(self, file: ExamFile) -> Iterable[Draft]: ...
+class Format(NamedTuple):
+    claims: Callable[[ExamFile], bool]
+    drafts: Callable[[ExamFile], Iterable[Draft]]
+    read: Callable[[ExamFile], Exam] | None = None
+    """Where a file gives more than its drafts."""
+    is_only: Callable[[ExamFile], bool] | None = None
+    """For a bank of questions, which may be a small part of another kind of text."""
 
 
-FORMATS: list[Format] = [arrow, xlsx, moodle, semeval, topics, json_records, gift, typed, table]
+_FORMATS = [
+    Format(lambda file: file.kind == ARROW, arrow.drafts),
+    Format(lambda file: file.kind == WORKBOOK, xlsx.drafts, xlsx.read),
+    Format(moodle.is_xml, moodle.xml_drafts, is_only=lambda _: True),
+    Format(lambda file: file.is_xml, semeval.drafts, semeval.read),
+    Format(topics.claims, topics.drafts),
+    Format(json_records.claims, json_records.drafts),
+    Format(moodle.is_gift, moodle.gift_drafts, is_only=moodle.is_only_gift),
+    Format(typed.claims, typed.drafts, is_only=typed.is_only),
+    Format(lambda file: file.is_text, table.drafts),
+]
 """The first that claims a file reads it."""
+
+EXTENSIONS = (
+    *(".jsonl", ".ndjson", ".json", ".parquet", ".arrow", ".xml", ".csv", ".tsv", ".tab"),
+    *(".xlsx", ".xlsm", ".topics", ".gift", ".docx", ".txt", ".aiken"),
+)
+"""Those by which a folder's files are picked. Of two that differ in no more, the earlier is."""
 
 _SAVE_AS = "Save the questions as .xlsx, .csv, .docx or .txt."
 _ADVICE = {
@@ -66,10 +54,8 @@ _ADVICE = {
 def read_exam(path: Path, options: ReadOptions) -> Exam:
     """The exam in a file or `save_to_disk` folder, with no name or split yet."""
     file = ExamFile(path, options)
-    if hasattr(format_ := _format_of(file), "read"):
-        exam: Exam = format_.read(file)
-        return exam
-    return assemble(format_.drafts(file), path, options)
+    format_ = _format_of(file)
+    return format_.read(file) if format_.read else assemble(format_.drafts(file), path, options)
 
 
 def holds_exam(path: Path, options: ReadOptions = NO_OPTIONS, *, only: bool = False) -> bool:
@@ -84,12 +70,10 @@ def holds_exam(path: Path, options: ReadOptions = NO_OPTIONS, *, only: bool = Fa
     try:
         if re.search(r'"qas"\s*:', file.start):  # SQuAD is one long value, which a glance cuts
             return True
-        if hasattr(format_ := _format_of(file), "is_only"):
-            return not only or bool(format_.is_only(file))
+        if (format_ := _format_of(file)).is_only:
+            return not only or format_.is_only(file)
         first = next(iter(format_.drafts(file)), None)
-        return first is not None and (
-            len(first.options) > 1 or bool(first.answer or first.evidence)
-        )
+        return bool(first and (len(first.options) > 1 or first.answer or first.evidence))
     except (QABenchError, OSError):
         return False
 
@@ -98,7 +82,7 @@ def _format_of(file: ExamFile) -> Format:
     check_size(file.path, file.path.stat().st_size)
     if re.match(r"\s*<(!doctype html|html)", file.start, re.IGNORECASE):
         raise QABenchError(f"{file.path} is a web page. {_SAVE_AS}")
-    for format_ in FORMATS:
+    for format_ in _FORMATS:
         if format_.claims(file):
             return format_
     raise QABenchError(f"{file.path} is {file.kind}. {_ADVICE.get(file.kind or '', _SAVE_AS)}")

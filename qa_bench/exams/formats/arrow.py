@@ -10,13 +10,7 @@ from qa_bench.exams.draft import Draft
 from qa_bench.exams.files import SAVED_DATASET, ExamFile
 from qa_bench.exams.records import Record, draft_records
 from qa_bench.files.limits import MAX_EXAM
-from qa_bench.files.text import ARROW, check_expansion
-
-EXTENSIONS: tuple[str, ...] = (".parquet", ".arrow")
-
-
-def claims(file: ExamFile) -> bool:
-    return file.kind == ARROW
+from qa_bench.files.text import check_expansion
 
 
 def drafts(file: ExamFile) -> Iterator[Draft]:

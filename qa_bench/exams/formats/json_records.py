@@ -18,9 +18,7 @@ from qa_bench.files.limits import MAX_NESTING
 from qa_bench.files.options import NO_OPTIONS
 from qa_bench.files.text import JSON
 
-EXTENSIONS: tuple[str, ...] = (".jsonl", ".ndjson", ".json")
-
-_GAP = re.compile(r"[\s,]*")
+_START = re.compile(r"[^\s,]")
 _WRAPPERS = ("questions", "data", "items", "examples", "records")
 
 
@@ -37,7 +35,8 @@ def read_records(text: str, path: Path) -> Iterator[Record]:
     listed = text.lstrip().startswith("[")
     position = text.index("[") + 1 if listed else 0
     line, counted, count = 1, 0, 0
-    while (start := _skip(text, position)) < len(text):
+    while found := _START.search(text, position):
+        start = found.start()
         line, counted = line + text.count("\n", counted, start), start
         if listed and text[start] == "]":
             listed, position = False, start + 1
@@ -52,11 +51,6 @@ def read_records(text: str, path: Path) -> Iterator[Record]:
         raise QABenchError(
             f"{path}, line {line}: the list has no closing ]. Is the file cut short?"
         )
-
-
-def _skip(text: str, position: int) -> int:
-    gap = _GAP.match(text, position)
-    return gap.end() if gap else position
 
 
 def _decode(text: str, start: int, path: Path, line: int) -> tuple[Any, int]:
@@ -127,7 +121,5 @@ def _frame_rows(value: dict[str, Any]) -> list[Any] | None:
 def canonical_lines(exam: Exam) -> Iterator[str]:
     """The exam in the canonical form, one line for each question."""
     for record in exam.records():
-        text = json.dumps(record, ensure_ascii=False)
-        yield (
-            re.sub("[\x7f-\x9f\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
-        )
+        text = json.dumps(record, ensure_ascii=False) + "\n"
+        yield re.sub("[\x7f-\x9f\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)

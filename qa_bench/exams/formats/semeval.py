@@ -14,13 +14,7 @@ from qa_bench.exams.trec import judgements
 from qa_bench.files.options import ReadOptions
 from qa_bench.progress import log
 
-EXTENSIONS: tuple[str, ...] = (".xml",)
-
 _RIGHT = {"perfectmatch": True, "relevant": True, "irrelevant": False}
-
-
-def claims(file: ExamFile) -> bool:
-    return file.is_xml
 
 
 def drafts(file: ExamFile) -> Iterator[Draft]:

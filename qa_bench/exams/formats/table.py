@@ -3,15 +3,15 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from qa_bench.errors import QABenchError
 from qa_bench.exams.choices import lettered, split_stem
 from qa_bench.exams.draft import LONG, Draft, FlawError, LayoutError, word_count
 from qa_bench.exams.files import ExamFile
-from qa_bench.exams.headers import Layout, answers_as_options, find_layout, word
+from qa_bench.exams.headers import Layout, answers_as_options, word
 from qa_bench.exams.records import draft_row, no_layout
 from qa_bench.files.delimited import HEAD, Row, Shape, read_rows, sniff
 from qa_bench.files.options import ReadOptions
@@ -19,24 +19,17 @@ from qa_bench.files.text import extension
 from qa_bench.files.writing import unguard
 from qa_bench.progress import log
 
-EXTENSIONS: tuple[str, ...] = (".csv", ".tsv", ".tab")
-
+_EXTENSIONS = (".csv", ".tsv", ".tab")
 _BANK_WITHIN = 2_000
 _LETTERS = re.compile(r"\(?[A-Za-z][.)]?([ ,;]+[A-Za-z])*|[A-H]{2,8}")
 _ID = re.compile(r"[A-Za-z_.-]*\d[\w.-]*", re.ASCII)
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(NamedTuple):
     """The row where a table begins: its header or, with no layout, its first question."""
 
     row: int
     layout: Layout | None
-
-
-def claims(file: ExamFile) -> bool:
-    """Any other text is tried as a table."""
-    return file.is_text
 
 
 def drafts(file: ExamFile) -> Iterator[Draft]:
@@ -45,7 +38,7 @@ def drafts(file: ExamFile) -> Iterator[Draft]:
     try:
         yield from draft_table(read_rows(file.lines, file.path, shape), file.path, file.options)
     except LayoutError as error:
-        if file.options.columns or extension(file.path) in EXTENSIONS:
+        if file.options.columns or extension(file.path) in _EXTENSIONS:
             raise
         cause = f"{file.path} is a Word file with no exam in it." if file.kind else error
         raise LayoutError(
@@ -58,7 +51,7 @@ def is_bank(file: ExamFile, has_signs: Callable[[list[str]], bool]) -> bool:
     """Whether a text begins as a question bank does, and is no table whose cells look like one."""
     if not file.is_text:
         return False
-    named = extension(file.path) in EXTENSIONS
+    named = extension(file.path) in _EXTENSIONS
     if not has_signs([line[:10_000] for line in file.lines[: HEAD if named else _BANK_WITHIN]]):
         return False
     try:
@@ -88,16 +81,16 @@ def find_start(head: Sequence[Row], options: ReadOptions) -> Start | None:
     for row, (_, cells) in enumerate(head):
         names, below = [" ".join(cell.lower().split()) for cell in cells], head[row + 1 :]
         with suppress(FlawError):
-            layout = find_layout(names, options)
+            layout = Layout(names, options)
             # A title may read "Questions", but no options stand below it.
             if layout.has_options or any(split_stem(x)[1] for x in _column(below[:5], layout.stem)):
                 return Start(row, _with_separator(layout, below))
-            layout = find_layout(answers_as_options(names), options)
-            if layout.has_options and layout.answers:
+            layout = Layout(answers_as_options(names), options)
+            if layout.has_options and layout.answer is not None:
                 return Start(row, _with_separator(layout, below))
             # With no options, it takes a second column to tell a header from a title.
             if len(list(filter(None, cells))) > 1 or all(len(own) == 1 for _, own in below):
-                written = written or Start(row, find_layout(names, options))
+                written = written or Start(row, Layout(names, options))
     return written or (None if any(options.headers().values()) else _find_headless(head, options))
 
 
@@ -135,15 +128,10 @@ def not_a_table(head: Sequence[Row], path: Path, options: ReadOptions) -> QABenc
         return LayoutError(f"{path} holds no questions. Check that it is the right file.")
     widest = max(_width(cells) for _, cells in head)
     place, cells = next(row for row in head if 2 * _width(row[1]) > widest)
-    try:
-        find_layout(cells, options)
-        cause = FlawError("no columns hold the options")
-    except FlawError as flaw:
-        cause = flaw
     headless = "With no header, each row must be a question, its options and an answer's letter."
     if len(head) >= HEAD:
         headless += f" At most {HEAD - 1} title rows may stand above a header, which is the limit."
-    return LayoutError(f"{no_layout(f'{path}, {place}', cause, cells)} {headless}")
+    return LayoutError(f"{no_layout(f'{path}, {place}', cells, options)} {headless}")
 
 
 def _column(rows: Sequence[Row], column: int) -> list[str]:
@@ -155,7 +143,8 @@ def _with_separator(layout: Layout, rows: Sequence[Row]) -> Layout:
     columns = layout.lists if layout.shared is None else [layout.shared]
     cells = [cell for column in columns for cell in _column(rows, column)]
     marks = sorted(layout.separators, key=lambda mark: -sum(mark in cell for cell in cells))
-    return replace(layout, separators="".join(marks))
+    layout.separators = "".join(marks)
+    return layout
 
 
 def _width(cells: list[str]) -> int:
@@ -166,7 +155,7 @@ def _is_unused(cells: list[str], layout: Layout) -> bool:
     """A template's spare row has its number, perhaps a time limit or a type, and no question."""
     if layout.stem < len(cells) and cells[layout.stem]:
         return False
-    spare = {layout.id, *layout.metadata.values()} - {*layout.contexts}
+    spare = {layout.id, *layout.metadata.values(), *layout.evidence} - {*layout.contexts}
     # A short row with words in it may be the tail of a cell that lacks its quotes.
     whole = len(cells) == len(layout.headers)
     return all(
@@ -230,5 +219,6 @@ def _stems_come_first(rows: list[list[str]]) -> bool:
 
 def _draft_headless(place: str, cells: list[str]) -> Draft:
     last = max(column for column, cell in enumerate(cells) if cell)
-    options, slots = lettered(cells[1:last])
-    return Draft(place, None, cells[0], options, cells[last], slots=slots, known=True, escaped=True)
+    draft = Draft(place, None, cells[0], lettered(cells[1:last]), cells[last])
+    draft.known = draft.escaped = True
+    return draft.without_blanks()

@@ -10,7 +10,6 @@ from qa_bench.exams.formats.json_records import read_records
 from qa_bench.exams.headers import has_role, word
 from qa_bench.files.delimited import Shape, read_rows
 
-EXTENSIONS: tuple[str, ...] = (".topics",)
 _TAGGED = re.compile(
     r"<(\w+)(?: [^<>]*+)?>\s*(?:(?:Number|Topic|Description|Narrative):)?((?:[^<]|<(?![/a-z]))*+)",
     re.I,

@@ -28,8 +28,6 @@ from qa_bench.exams.formats.typed_lines import (
 )
 from qa_bench.progress import log
 
-EXTENSIONS: tuple[str, ...] = (".docx", ".txt", ".aiken")
-
 _Line = tuple[int, str]
 """An index among the file's lines, and the stripped text there."""
 
@@ -369,8 +367,7 @@ def _add(bank: Bank, item: _Item, place: str, context: str, keyed: bool) -> None
         letters = ", ".join(option.label for option in options[:30])
         raise FlawError(f"the options are lettered {letters}. Letter them in order, from A.")
     else:
-        filled, slots = tuple(o for o in options if o.text), tuple(o.label for o in options)
-        bank.add(Draft(place, name, stem, filled, key, slots=slots, context=context))
+        bank.add(Draft(place, name, stem, options, key, context=context).without_blanks())
 
 
 def _key(answer: str, marked: list[Marked], options: Sequence[Option]) -> Answer:

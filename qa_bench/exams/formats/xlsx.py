@@ -20,13 +20,11 @@ from qa_bench.exams.formats.table import draft_table, find_start, not_a_table
 from qa_bench.exams.merging import as_subject, merge_exams, read_parts
 from qa_bench.files.archives import open_member
 from qa_bench.files.delimited import HEAD, Row, filled_rows
+from qa_bench.files.limits import MAX_MERGED
 from qa_bench.files.options import ReadOptions
-from qa_bench.files.text import WORKBOOK, check_expansion, raised
+from qa_bench.files.text import check_expansion, raised
 from qa_bench.progress import log
 
-EXTENSIONS: tuple[str, ...] = (".xlsx", ".xlsm")
-
-_MAX_SPANNED = 2_000_000
 _SPAN = re.compile(rb"<(?:\w+:)?(?:mergeCell|hyperlink)\s[^<>]*?ref=\W([A-Z]+\d+:[A-Z]+\d+)")
 # Quoted or escaped text, a currency, and what shows nothing: colours, padding and fill.
 _LITERAL = r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|\[[A-Za-z]\w*\]|[_*].'
@@ -36,10 +34,6 @@ _SECTION = re.compile(
     r"(?:General|(?P<whole>[#0]+(?:,[#0]+)*)(?:\.(?P<places>0*)(?P<spare>#*))?(?P<power>E\+0+)?)"
     rf"(?P<after>{_AFFIX})(?:;|$)"
 )
-
-
-def claims(file: ExamFile) -> bool:
-    return file.kind == WORKBOOK
 
 
 def drafts(file: ExamFile) -> Iterator[Draft]:
@@ -114,8 +108,8 @@ def _check_size(path: Path) -> None:
         check_expansion(path, path.stat().st_size, sum(m.file_size for m in archive.infolist()))
         parts = (open_member(archive, member).read() for member in archive.infolist())
         sizes = [CellRange(span.decode()).size for part in parts for span in _SPAN.findall(part)]
-    if sum(size["rows"] * size["columns"] for size in sizes) > _MAX_SPANNED:
-        raise QABenchError(f"{path} merges over {_MAX_SPANNED:,} cells, the limit. Unmerge them.")
+    if sum(size["rows"] * size["columns"] for size in sizes) > MAX_MERGED:
+        raise QABenchError(f"{path} merges over {MAX_MERGED:,} cells, the limit. Unmerge them.")
 
 
 def _open(path: Path, results: bool) -> Any:
