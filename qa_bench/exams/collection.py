@@ -55,7 +55,7 @@ def named_collection(id_: str) -> Dataset:
 
     def load(word: str) -> Exam:
         name, split = parent if own else id_, SPLITS.get(word, "")
-        exam = _fetched(id_ if split == own else f"{name}/{word}")
+        exam = _fetched(id_ if split == own else f"{name}/{split if own else word}")
         return _judged_only(replace(exam, name=name.replace("/", "-"), split=split, corpus=corpus))
 
     return Dataset(splits, own, load, corpus=corpus)

@@ -182,7 +182,7 @@ def as_evidence(cells: Iterable[Any], text_of: Callable[[Any], str] = trimmed) -
 
 
 def as_references(cells: Iterable[Any]) -> tuple[str, ...]:
-    """Each cell is an answer, a list of answers, or several with " | " between them."""
+    """Each cell is an answer, a list of answers, or several with "|" between them."""
     found: list[Any] = []
     for cell in map(literal, cells):
         cell = cell.get("text", cell) if isinstance(cell, dict) else cell

@@ -64,6 +64,29 @@ def test_text_fields_are_evidence_and_stay_metadata(write):
     )
 
 
+def test_an_evidence_column_is_gold_alone(write):
+    rows = "question,A,B,answer,Evidence\nWhy?,x,y,A,{}\n,,,,spare\n"
+    exam, other = (load_exam(write(rows.format(text))) for text in ("So.", "Thus."))
+    assert (exam.gold, exam.metadata) == ({"1": (Gold(text="So."),)}, {})
+    assert exam_contents(exam) == exam_contents(other)
+    cleared = load_exam(write(rows.format("So.")), options=ReadOptions("evidence="))
+    assert (cleared.gold, cleared.metadata) == ({}, {"1": {"evidence": "So."}})
+    assert exam_hash(cleared) == exam_hash(exam)
+
+
+def test_a_run_that_had_evidence_as_metadata_shares_its_exam_s_table(cli, write):
+    path = write("question,A,B,answer,evidence\nWhy?,x,y,A,So.\nHow?,x,y,B,Thus.\n")
+    earlier = replace(load_exam(path), metadata={"1": {"evidence": "So."}})
+    qa_bench.run("random", earlier, name="earlier")
+    cli("run", "--system", "random", "--dataset", path, "--seed", "1")
+    assert "mean of 2 seeds" in cli("leaderboard").stdout
+
+
+def test_entities_are_decoded_in_evidence_and_metadata_too(write):
+    exam = load_exam(write("question,A,B,answer,topic,evidence\nR&amp;D?,x,y,A,Q&amp;A,R&amp;D.\n"))
+    assert (exam.gold, exam.metadata) == ({"1": (Gold(text="R&D."),)}, {"1": {"topic": "Q&A"}})
+
+
 def test_the_canonical_form_reads_back_with_evidence(exam, write):
     exam = replace(exam, gold={"q1": (Gold("d 1"), Gold(text=" So. "))})
     assert load_exam(write("".join(canonical_lines(exam)), "exam.jsonl")) == exam

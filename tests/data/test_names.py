@@ -123,6 +123,22 @@ def test_any_hub_dataset_or_ir_datasets_id_is_a_corpus(workspace):
         passages("ours/v2")
 
 
+def test_an_ir_datasets_id_is_a_collection_with_the_training_split_beside_it():
+    import ir_datasets
+    from ir_datasets.formats import TrecQrels, TsvQueries
+    from ir_datasets.util import LocalDownload
+
+    Path("queries.tsv").write_text("dev\tWhy?\ntrain\tHow?\n")
+    for split in ("dev", "train"):
+        Path(split).write_text(f"{split} 0 d1 2\n")
+        parts = TsvQueries(LocalDownload("queries.tsv")), TrecQrels(LocalDownload(split), {})
+        ir_datasets.registry.register(f"judged/{split}", ir_datasets.Dataset(*parts))
+    exam = qb.load_exam("judged/dev")
+    assert (exam.title, list(exam.gold), exam.task) == ("judged dev", ["dev"], "retrieval")
+    assert qb.load_exam("judged/dev", "validation") == exam
+    assert list(qb.load_exam("judged/dev", "training").gold) == ["train"]
+
+
 def test_with_no_network_it_says_what_to_fetch_and_a_path_still_wins(cli, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_COUNT", "0")
     message = cli("index", "textbooks", status=2).stderr

@@ -144,6 +144,23 @@ def test_ids_within_groups(read):
         read(numbered[0], numbered[0])
 
 
+def test_a_written_question_with_a_list_in_its_stem_keeps_its_id(read):
+    stems = {"a": "Why?", "b": "How?", "c": "Name (a) a gas and (b) a metal."}
+    exam = read({id_: {"question": stem, "answer": "neon"} for id_, stem in stems.items()})
+    assert {question.id: question.stem for question in exam.questions} == stems
+
+
+def test_a_bar_within_brackets_divides_no_references(read):
+    exam = read("question,answer", "Which?,P(A|B) | the posterior (of A)|odds")
+    assert exam.references == {"1": ("P(A|B)", "the posterior (of A)", "odds")}
+
+
+@pytest.mark.parametrize("flawed", [7, {"_id": "2", "text": ["Why?"]}])
+def test_a_flawed_query_of_beir_is_named(flawed, read):
+    with pytest.raises(QABenchError, match="line 2"):
+        read({"_id": "1", "text": "Why?"}, flawed)
+
+
 def test_several_keys_are_subjects_but_never_splits(read):
     exam = read({"heat": {"7": ASKED}, "light": [ASKED]})
     assert exam.metadata == {"heat/7": {"subject": "heat"}, "light/1": {"subject": "light"}}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from html import unescape
 
-from qa_bench.exams.draft import Draft, trimmed
+from qa_bench.exams.draft import Draft, FlawError, trimmed
 from qa_bench.exams.files import ExamFile
 from qa_bench.exams.formats.json_records import read_records
 from qa_bench.exams.headers import has_role, word
@@ -40,8 +40,11 @@ def drafts(file: ExamFile) -> Iterator[Draft]:
             yield Draft(f"topic {count}", id_, stem, (), None)
     elif _BEIR.match(text):
         for place, record in read_records(text, file.path):
-            id_, stem = (trimmed(dict(record).get(name)) for name in ("_id", "text"))
-            yield Draft(place, id_, stem, (), None)
+            own = record if isinstance(record, dict) else {}
+            try:
+                yield Draft(place, trimmed(own.get("_id")), trimmed(own.get("text")), (), None)
+            except FlawError as flaw:
+                raise flaw.at(file.path, place) from None
     else:
         for place, (id_, *rest) in read_rows(file.lines, file.path, Shape("\t", [], 0, 1)):
             if id_.isdecimal() or place != "line 1" or word(rest[0]) not in ("text", "title"):
