@@ -41,6 +41,8 @@ _SYMBOLS = dict(
 _UNSEEN = {"pPr", "rPr", "del", "moveFrom", "Fallback", "rt"}
 # The parts of an equation, which would otherwise run together: 1/2 as 12.
 _EQUATION = {"num": "{}/", "den": "{}", "sup": "^{}", "sub": "_{}"}
+# What stands between the cells of a matrix, its rows, stacked equations, and "log_2" and its "8".
+_BETWEEN = {"mr": " ", "m": "; ", "eqArr": "; ", "func": " "}
 
 
 def word_lines(path: Path) -> list[str]:
@@ -123,7 +125,8 @@ def _text(element: Any) -> str:
     if any(_tag(m) in ("strike", "vanish") and _attribute(m) not in _OFF for m in marks):
         return ""
     parts = [(_tag(child), _text(child)) for child in element]
-    text, named = "".join(own for _, own in parts), dict(parts)
+    between = _sign(element, "sepChr", "|") if tag == "d" else _BETWEEN.get(tag, "")
+    text, named = between.join(own for _, own in parts if own), dict(parts)
     if tag == "rad":
         base, degree = term(named.get("e", "")), named.get("deg")
         return f"{base}^(1/{term(degree)})" if degree else f"√{base}"
@@ -131,15 +134,19 @@ def _text(element: Any) -> str:
         limits = named.get("sub", "") + named.get("sup", "")
         return f"{_value(element, 'naryPr', 'chr') or '∫'}{limits} {named.get('e', '')}"
     if tag == "d":
-        ends = [element.find(f"{{*}}dPr/{{*}}{end}Chr") for end in ("beg", "end")]
-        left, right = (x if e is None else _attribute(e) for e, x in zip(ends, "()", strict=True))
-        return left + text + right
+        return _sign(element, "begChr", "(") + text + _sign(element, "endChr", ")")
     if tag == "f" and element.getnext() is not None:
         return f"({text})"
     if tag in _EQUATION and text:
         return _EQUATION[tag].format(term(text))
     is_raised = tag == "r" and _value(element, "rPr", "vertAlign") == "superscript"
     return raised(text) if is_raised else text
+
+
+def _sign(brackets: Any, name: str, usual: str) -> str:
+    """One that opens, parts or closes them. It may be set to nothing."""
+    found = brackets.find(f"{{*}}dPr/{{*}}{name}")
+    return usual if found is None else _attribute(found)
 
 
 def _attribute(element: Any, name: str = "val") -> str:

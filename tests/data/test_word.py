@@ -108,6 +108,25 @@ def test_a_line_is_what_the_page_shows(docx):
     assert word_lines(docx(p(text, listed(1)))) == ["1. 10³ or (1/(x+2))[picture]\n"]
 
 
+def math(tag, *parts):
+    inner = "".join(part if "<" in part else f"<m:e><m:t>{part}</m:t></m:e>" for part in parts)
+    return f"<m:{tag}>{inner}</m:{tag}>"
+
+
+@pytest.mark.parametrize(
+    ("equation", "shown"),
+    [
+        (math("d", '<m:dPr><m:sepChr m:val=","/></m:dPr>', "1", "2"), "(1,2)"),
+        (math("d", "3", "12"), "(3|12)"),
+        (math("m", math("mr", "1", "2"), math("mr", "3", "4")), "1 2; 3 4"),
+        (math("eqArr", "x=1", "2y=4"), "x=1; 2y=4"),
+        (math("func", math("fName", math("sSub", "log", math("sub", "2"))), "8"), "log_2 8"),
+    ],
+)
+def test_the_numbers_of_an_equation_stay_apart(equation, shown, docx):
+    assert word_lines(docx(p(equation))) == [f"{shown}\n"]
+
+
 @pytest.mark.parametrize(
     ("body", "prologue", "message"),
     [
