@@ -160,13 +160,7 @@ def read_table(source: Source) -> Iterator[Record]:
     path = source.path
     text = _Lines(path, source.options.encoding or encoding_of(path))
     if (shape := sniff(text, path, _header_row)).start is None:
-        separator, header = _headless(text, path)
-        rows = read_rows(text, path, Shape(separator, [], 0, 1))
-        head = list(islice(rows, 10))
-        # Two names that we do not know, such as "sku,description", above rows of prose.
-        sizes = [len(cells[-1].split()) for _, cells in head]
-        named = header[1:] and sizes[1:] and sizes[0] == 1 and min(sizes[1:]) > 2
-        rows = chain(head[bool(named and not re.search(r"\d", head[0][1][0])) :], rows)
+        header, rows = _headless(text, path)
     else:
         header = next(rows := read_rows(text, path, shape))[1]
     columns = [name and header.index(name) for name in _fields(tuple(header))]
@@ -189,19 +183,23 @@ def _header_row(head: list[Row]) -> int | None:
     return None
 
 
-def _headless(text: Iterable[str], path: Path) -> tuple[str, list[str]]:
-    """The separator of a table with no header, and the header that it would have."""
+def _headless(text: Iterable[str], path: Path) -> tuple[list[str], Iterator[Row]]:
+    """The header that a table with none would have, and its rows."""
     head = list(islice((line.rstrip() for line in text if line.strip(",; \t\n")), 10))
     marks = Counter(found[1] for line in head if (found := leading_id(line)))
     marks["\t"] = sum("\t" in line for line in head)
     separator, count = ("\t", len(head)) if marks["\t"] else marks.most_common(1)[0]
     if 2 * count <= len(head) and (extension(path) == ".tsv" or not head):
-        return "\t", ["text"]
+        return ["text"], read_rows(text, path, Shape("\t", [], 0, 1))
     if 2 * count > len(head):
-        rows = [cells for _, cells in read_rows(head[:1], path, Shape(separator, [], 0, 1))]
-        id_, own, *more = [*rows[0], ""]
+        rows = read_rows(text, path, Shape(separator, [], 0, 1))
+        first = list(islice(rows, 10))
+        id_, own, *more = [*first[0][1], ""]
         if not any(more) and len(id_.split()) <= len(own.split()) and not any(_fields((id_, own))):
-            return separator, ["id", "text"]
+            # Two names that we do not know, such as "sku,description", above rows of prose.
+            words, *below = (len(cells[-1].split()) for _, cells in first)
+            named = words == 1 and min(below, default=0) > 2 and not re.search(r"\d", id_)
+            return ["id", "text"], chain(first[1:] if named else first, rows)
     raise NoTextError(
         path,
         "no header says which column holds the text. Add a first row that names the columns: "

@@ -46,11 +46,10 @@ def sniff(lines: Iterable[str], path: Path, first_row: Callable[[list[Row]], int
 def read_rows(lines: Iterable[str], path: Path, shape: Shape) -> Iterator[Row]:
     """The rows from where the table begins. The titles above need not keep to quoting's rules."""
     body = islice(lines, shape.line - 1, None)
+    rows = _split(body, path, shape.separator, shape.line, strict=True)
     if shape.separator == "\t" and not _is_quoted(islice(lines, shape.line - 1, None)):
         rows = enumerate((line.split("\t") for line in body), shape.line)
-        return filled_rows(((f"line {number}", cells) for number, cells in rows), path)
-    quoted = _split(body, path, shape.separator, shape.line, strict=True)
-    return filled_rows(((f"line {number}", cells) for number, cells in quoted), path)
+    return filled_rows(((f"line {number}", cells) for number, cells in rows), path)
 
 
 def filled_rows(rows: Iterable[Row], path: Path) -> Iterator[Row]:

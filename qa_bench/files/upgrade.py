@@ -31,17 +31,36 @@ def upgrade(record: Record) -> Record:
         record["changed"].pop(UNANSWERED, None)
     if "answers" not in record:
         return record
-    retrieval, fields, answers = record.get("stage") == "retrieval", _Fields(), []
+    retrieval, answers = record.get("stage") == "retrieval", []
+    pieces: dict[str, list[Gold]] = {}
+    held: dict[str, list[Passage]] = {}
+    rankings: Record = {}
     for answer in record["answers"]:
-        fields.add(answer, retrieval)
-        answer.pop("evidence", None)
+        id_, evidence = answer["id"], answer.pop("evidence", {})
+        if "gold" in answer:
+            pieces[id_] = [Gold.from_record(each) for each in answer["gold"]]
+        if "gold_passages" in answer:
+            held[id_] = [Passage(**each) for each in answer["gold_passages"]]
+        read = evidence["ranking"] if retrieval else passages_read(evidence, held.get(id_, ()))
+        rankings[id_] = read
         answers.append(answer | {"scores": None} if retrieval else answer)
     record |= {"answers": answers, "moved": "ranking" if retrieval else None}
     if record["settings"].get(UNANSWERED) == "tie" and not record.get("sets"):
         _count_refusals_as_wrong(record)
     rows = (each["scores"] or [np.nan] * len(each["options"]) for each in answers)
     record["scores"] = np.array([score for row in rows for score in row], "<f4").tobytes()
-    return record | fields.finished(record, retrieval)
+    hashed = gold_hash(pieces) if pieces else None
+    fields = {
+        "exam-gold": {id_: [piece.record() for piece in own] for id_, own in pieces.items()},
+        "exam-gold-hash": hashed,
+        "rankings": rankings if retrieval or held else {},
+        "hits": rankings if retrieval else {},
+    }
+    # With no passage at all, the index was of another corpus, or there was none to search.
+    if not held:
+        return record | {"fields": fields, "gold": None}
+    gold = record["gold"] | {"hash": hashed}
+    return record | {"fields": fields | _judgements(pieces, held), "gold": gold}
 
 
 def needs_evidence(record: Mapping[str, Any]) -> bool:
@@ -74,45 +93,16 @@ def _count_refusals_as_wrong(record: Record) -> None:
     record["caveats"] = [text.replace(_TIE, _WRONG) for text in record.get("caveats", ())]
 
 
-class _Fields:
+def _judgements(pieces: dict[str, list[Gold]], held: dict[str, list[Passage]]) -> Record:
     """Only the gold that the corpus held was judged. Here the rest comes back in, as misses."""
-
-    def __init__(self) -> None:
-        self.pieces: dict[str, list[Gold]] = {}
-        self.gold: dict[str, list[Passage]] = {}
-        self.rankings: Record = {}
-
-    def add(self, answer: Record, retrieval: bool) -> None:
-        id_, evidence = answer["id"], answer.get("evidence", {})
-        if "gold" in answer:
-            self.pieces[id_] = [Gold.from_record(each) for each in answer["gold"]]
-        if "gold_passages" in answer:
-            self.gold[id_] = [Passage(**each) for each in answer["gold_passages"]]
-        read = evidence["ranking"] if retrieval else passages_read(evidence, self.gold.get(id_, ()))
-        self.rankings[id_] = read
-
-    def finished(self, record: Record, retrieval: bool) -> Record:
-        hashed = gold_hash(self.pieces) if self.pieces else None
-        fields: Record = {
-            "exam-gold": {id_: [g.record() for g in own] for id_, own in self.pieces.items()},
-            "exam-gold-hash": hashed,
-            "rankings": self.rankings if retrieval else {},
-            "hits": self.rankings if retrieval else {},
-        }
-        # With no passage at all, the index was of another corpus, or there was none to search.
-        if not self.gold:
-            return {"fields": fields, "gold": None}
-        lacking = {
-            id_: [piece for piece in own if not _is_held(piece, self.gold.get(id_, []))]
-            for id_, own in self.pieces.items()
-        }
-        qrels = {
-            id_: dict.fromkeys([p.id for p in self.gold.get(id_, ())] + [g.id for g in own], 1)
-            for id_, own in lacking.items()
-        }
-        named = {id_: [piece.record() for piece in own] for id_, own in lacking.items() if own}
-        fields |= {"rankings": self.rankings, "gold": self.gold, "qrels": qrels, "lacking": named}
-        return {"fields": fields, "gold": record["gold"] | {"hash": hashed}}
+    qrels, lacking = {}, {}
+    for id_, own in pieces.items():
+        passages = held.get(id_, [])
+        missed = [piece for piece in own if not _is_held(piece, passages)]
+        qrels[id_] = dict.fromkeys([p.id for p in passages] + [piece.id for piece in missed], 1)
+        if missed:
+            lacking[id_] = [piece.record() for piece in missed]
+    return {"gold": held, "qrels": qrels, "lacking": lacking}
 
 
 def _is_held(piece: Gold, passages: list[Passage]) -> bool:

@@ -183,3 +183,8 @@ def test_an_id_with_no_header_is_no_part_of_the_passage(write, read, name, separ
 )
 def test_a_first_word_and_a_comma_are_no_id(write, texts, name, facts):
     assert texts(write(name, "\n".join(facts))) == facts
+
+
+def test_a_table_with_no_header_may_open_with_a_cell_of_two_lines(write, read):
+    rows = [("p1", "Two\nlines here"), ("p2", "One line"), ("p3", "And another")]
+    assert [passage[:2] for passage in read(write("c.csv", table(rows, ",")))] == rows
