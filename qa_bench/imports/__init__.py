@@ -6,8 +6,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
-from itertools import chain
-from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +62,7 @@ def import_runs(
             f"{file} holds {len(systems)} systems, each named after its column. Leave out --name "
             f"and --label, or choose one, as in --take {shlex.quote(systems[0].system)}."
         )
-    if (evidence or index) and not (systems[0].passages or systems[0].evidence):
+    if (evidence or index) and not (systems[0].hits or systems[0].evidence):
         raise QABenchError(f"{file} ranks no passages, so leave out --evidence and --index.")
     flags = {
         "--dataset": dataset.name if isinstance(dataset, Exam) else dataset,
@@ -91,20 +89,20 @@ def import_runs(
         check_name(workspace, run.name, run.manifest.identity, force)
     opened = resolve_index(workspace, index) if index else None
     runs = [with_gold(r, opened, workspace.cache) if r.hits or r.evidence else r for r in runs]
-    if systems[0].passages:
-        (run,) = runs
-        ranked, judged_ids = (
-            [*chain(*map(dict, own.values()))] for own in (run.rankings, run.qrels)
-        )
-        if judged_ids and set(judged_ids).isdisjoint(ranked):
-            raise QABenchError(
-                f"{file} ranks no passage that is judged: its ids are like "
-                f"{quoted(ranked[0])}, and "
-                f"the gold's like {quoted(judged_ids[0])}. Give --index the corpus "
-                "that was searched."
-            )
+    if systems[0].hits:
+        _check_judged(runs[0], file)
     judged = (with_verdicts(run, judge, workspace.cache) for run in runs)
     return [save_run(workspace, run, force=force) for run in judged]
+
+
+def _check_judged(run: Run, file: Path) -> None:
+    ranked = [doc for ranking in run.rankings.values() for doc, _ in ranking]
+    judged = [doc for grades in run.qrels.values() for doc in grades]
+    if judged and set(judged).isdisjoint(ranked):
+        raise QABenchError(
+            f"{file} ranks no passage that is judged: its ids are like {quoted(ranked[0])}, and "
+            f"the gold's like {quoted(judged[0])}. Give --index the corpus that was searched."
+        )
 
 
 def attach_key(
@@ -163,30 +161,20 @@ def _read(
         exam, answers = log_answers(logs, exam)
         return exam, [answers]
     exam = with_evidence(exam, evidence) if evidence else exam
-    systems = read_answers(file, exam, reading, take)
-    if missing := [q.id for q in exam.questions if q.id not in systems[0].epochs[0]]:
-        message = "%s lacks %d of the %d questions, such as %s. Missing questions count as wrong."
-        log.warning(message, file, len(missing), len(exam), quoted(missing[0]))
-    return exam, systems
+    return exam, read_answers(file, exam, reading, take)
 
 
 def _runs(answers: Answers, exam: Exam, shared: Manifest, name: str | None) -> Iterator[Run]:
     system, settings = name or answers.system, dict(answers.settings)
+    hits, texts = answers.hits, answers.texts
     epochs = [
         {q.id: _scores(q.labels, *own.items()) for q in exam.questions if (own := listed.get(q.id))}
-        for listed in ([{}] if answers.passages else answers.epochs)
+        for listed in answers.epochs
     ]
-    # In trec_eval's order: by score, and then by id, both from the highest.
-    hits = {
-        id_: sorted(
-            ((doc, float(score)) for doc, score in own.items()), key=itemgetter(1, 0), reverse=True
-        )
-        for id_, own in (answers.epochs[0].items() if answers.passages else ())
-    }
-    hashes = [_hash(scores, answers.ranked) for scores in epochs]
-    hashes = (
-        [digest([hits or answers.evidence, answers.texts])] if hits or answers.texts else hashes
-    )
+    if hits or texts:
+        hashes = [digest([hits or answers.evidence, texts])]
+    else:
+        hashes = [_hash(scores, answers.ranked) for scores in epochs]
     several = len(epochs) > 1
     for epoch, (listed, scores) in enumerate(zip(answers.epochs, epochs, strict=True), 1):
         # Two systems of one sheet may give the same answers, and are two rows all the same.
@@ -198,7 +186,7 @@ def _runs(answers: Answers, exam: Exam, shared: Manifest, name: str | None) -> I
             seed=epoch if several else None,
             scores=hashes[epoch - 1],
         )
-        refused = len(listed) - len(scores or hits or answers.texts)
+        refused = len(listed) - len(scores)
         update = {
             "identity": digest(inputs.model_dump()),
             "inputs": inputs,
@@ -213,15 +201,13 @@ def _runs(answers: Answers, exam: Exam, shared: Manifest, name: str | None) -> I
             "unseen": bool(answers.evidence),
             "ceiling": answers.system.endswith(GOLD_TAG),
             "used_key": answers.system.endswith(KEY_TAG),
-            "stage": "retrieval" if answers.passages else "answers",
+            "stage": "retrieval" if hits else "answers",
             "caveats": list(answers.caveats),
             "counts": {UNANSWERED: refused} if refused else {},
         }
         manifest, suffix = shared.model_copy(update=update), f"-epoch{epoch}" * (epoch > 1)
         own_name = default_name(manifest) if name is None else name + suffix
-        yield Run(
-            own_name, manifest, exam, scores, answers.evidence, texts=answers.texts, hits=hits
-        )
+        yield Run(own_name, manifest, exam, scores, answers.evidence, texts=texts, hits=hits)
 
 
 @lru_cache(maxsize=1024)

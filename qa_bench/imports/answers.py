@@ -1,5 +1,6 @@
 """What another tool's file says, and finding an exam's questions from what it calls them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,11 +14,13 @@ from qa_bench.exam import Exam, Question
 from qa_bench.exams.draft import Draft, FlawError, quoted
 from qa_bench.exams.keys import plain, read_key
 from qa_bench.files.options import ReadOptions
+from qa_bench.progress import log
 
 Listed = Mapping[str, Mapping[str, float | Decimal]]
-"""The scores that a file lists, by question id and then by option or passage. None is a refusal."""
+"""The scores that a file lists, by question id and then by option. None is a refusal."""
 
 _READINGS = (ReadOptions(answer_as="label"), ReadOptions(answer_as="text"))
+_COUNTED = re.compile(r"(.*?)(?<!\d)(\d{1,9})(?:\.0)?", re.S)
 
 
 @dataclass(frozen=True)
@@ -25,16 +28,16 @@ class Answers:
     """One system's."""
 
     system: str
-    epochs: Sequence[Listed]
+    epochs: Sequence[Listed] = ({},)
     """One, unless a log asked its questions several times."""
     ranked: bool = True
     """False for bare answers."""
-    passages: bool = False
-    """Whether it ranks passages, and not options."""
     column: str = ""
     """Its header, if that names the system."""
     settings: Mapping[str, str] = field(default_factory=dict)
     caveats: Sequence[str] = ()
+    hits: Mapping[str, list[tuple[str, float]]] = field(default_factory=dict)
+    """Rankings of passages."""
     texts: Mapping[str, str] = field(default_factory=dict)
     """Written answers."""
     evidence: Mapping[str, Any] = field(default_factory=dict)
@@ -117,9 +120,11 @@ class ById:
         self._questions |= {q.id: q for q in exam.questions}
 
     def get(self, id_: str) -> Question | None:
-        # pandas writes the id 12 as 12.0 once its column has had a gap.
         ours = self._unescape(id_)
-        spellings = (ours, id_, " ".join(ours.split()), id_.removesuffix(".0"))
+        if ours in self._questions:
+            return self._questions[ours]
+        # pandas writes the id 12 as 12.0 once its column has had a gap.
+        spellings = (id_, " ".join(ours.split()), id_.removesuffix(".0"))
         return next(filter(None, map(self._questions.get, spellings)), None)
 
     @cached_property
@@ -138,13 +143,64 @@ class ById:
             return question
         raise FlawError(
             f"{self._exam.title} has no question {quoted(id_)}; its ids are such as "
-            f"{quoted(self._exam.questions[0].id)}. Check --dataset and --split, or delete the "
-            "rows of questions that were dropped."
+            f"{quoted(self._exam.questions[0].id)}. Check --dataset and --split. If questions "
+            "were dropped and the rest kept their ids, delete the rows of those that were."
         )
+
+    def passed_over(self, ids: Collection[str], path: Path, *, whole: bool = True) -> set[str]:
+        """A file's ids that the exam lacks, if it is safe to say that those were dropped from it.
+
+        A file that also lacks a question may be of another split, or be counted from 0.
+        """
+        exam, others = self._exam, {id_ for id_ in ids if not self.get(id_)}
+        if not others or not whole or exam.is_shortened:
+            return others
+        answered = {question.id for question in map(self.get, ids) if question}
+        if len(answered) < len(exam) or _counts_on(others, answered):
+            return set()
+        # Among numbered ids, a bare word is a header that we do not know, or a total.
+        if (words := {id_ for id_ in ids if not re.search(r"\d", id_)}) and words <= others:
+            return set()
+        note_dropped(path, exam, [id_ for id_ in dict.fromkeys(ids) if id_ in others])
+        return others
 
     def label(self, question: Question, written: str) -> str | None:
         spellings = (self._unescape(written), written, written.upper(), written.lower())
         return next((label for label in spellings if label in question.labels), None)
+
+
+class ByStem(ById):
+    """For a sheet that has questions in place of ids."""
+
+    def get(self, id_: str) -> Question | None:
+        return self.by_stem.get(plain(id_))
+
+
+def _counts_on(others: set[str], ours: set[str]) -> bool:
+    """Whether other ids mostly go on from the exam's last, rather than fill gaps among its own.
+
+    So do those of a larger split, and those of an exam that was numbered before it lost rows.
+    """
+    last, gaps, past = dict(_counted(ours)), 0, []
+    for series, number in _counted(others):
+        if 0 < number < last.get(series, 0):
+            gaps += 1
+        elif series in last and number in (0, last[series] + 1):
+            last[series] = max(number, last[series])
+            past.append(series)
+    # An exam with no ids is numbered anew whenever it is read. Others may lose their last few.
+    by_row = any(series[-1:] in ("", "/") for series in past)
+    return len(past) > max(gaps, 0 if by_row else 1 + len(ours) // 10)
+
+
+def _counted(ids: set[str]) -> list[tuple[str, int]]:
+    """In order, those that end in a number: "q12" as ("q", 12)."""
+    return sorted((match[1], int(match[2])) for match in map(_COUNTED.fullmatch, ids) if match)
+
+
+def note_dropped(path: Path, exam: Exam, names: Sequence[str]) -> None:
+    message = "%s also answers %d question(s) that %s lacks, such as %s. They are left out."
+    log.warning(message, path, len(names), exam.title, quoted(names[0]))
 
 
 class ByText:
@@ -158,9 +214,8 @@ class ByText:
             # A whole exam may share its options, so one word of the stem narrows the search for a
             # stem inside a longer text. The outer words may be joined to that text.
             self._index[options, stem].append(question)
-            self._index[options, " " + max(stem.split()[1:-1], key=len, default="")].append(
-                question
-            )
+            inner = max(stem.split()[1:-1], key=len, default="")
+            self._index[options, f" {inner}"].append(question)
 
     def has_stem(self, texts: Collection[str]) -> bool:
         return any(plain(text) in self._stems for text in texts)

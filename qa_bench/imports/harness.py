@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from qa_bench.exams.files import read_lines
 from qa_bench.exams.keys import read_key
 from qa_bench.exams.records import Record, draft_records
 from qa_bench.files.limits import MAX_SCORE
-from qa_bench.files.options import NO_OPTIONS
+from qa_bench.files.options import NO_OPTIONS, ReadOptions
 from qa_bench.files.text import JSON, storable
 from qa_bench.imports.answers import Log, Sample, named_by, pair_options, taken_first
 
@@ -60,13 +61,11 @@ def read_samples(records: Iterable[Record], path: Path, take: str | None) -> Log
     task = storable(name["task"] if name else path.stem)
     results = _results(path, name["date"] if name else None)
     delimiter = _within(results, "configs", task, "target_delimiter")
-    by_filter: dict[str, list[Record]] = {}
+    by_filter: dict[str, list[Record]] = defaultdict(list)
     for place, record in records:
         if not is_sample(record):
             raise QABenchError(f"{path}, {place}: this is not a harness sample. Delete it.")
-        by_filter.setdefault(storable(str(record.get("filter", "none"))), []).append(
-            (place, record)
-        )
+        by_filter[storable(str(record.get("filter", "none")))].append((place, record))
     kept, metric, figures = _taken(by_filter, take, path)
     lines: dict[tuple[object, ...], _Line] = {}
     for place, record in kept:
@@ -117,10 +116,8 @@ def _taken(
     first = kept[0][1]
     if _is_generated(first):
         figures = taken_first(take, list(by_filter), path)
-        metrics = [
-            name for name in ("exact_match", *_strings(first.get("metrics"))) if name in first
-        ]
-        return by_filter[figures[0]], next(iter(metrics), ""), figures
+        metrics = ("exact_match", *_strings(first.get("metrics")))
+        return by_filter[figures[0]], next((name for name in metrics if name in first), ""), figures
     # Only mutual information needs requests of its own.
     offered = [m for m in _METRICS if m in first or m == take != "acc_mutual_info"]
     figures = taken_first(take, offered or ["acc"], path)
@@ -232,7 +229,7 @@ def _key(lines: Sequence[_Line]) -> Sequence[frozenset[str] | None]:
     drafts = [line.draft for line in lines if line.draft.answer]
     for base in (None, 0, 1) if not keys and len(drafts) == len(lines) else ():
         with suppress(QABenchError):
-            keys.append(tuple(read_key(drafts, "", replace(NO_OPTIONS, answer_base=base))))
+            keys.append(tuple(read_key(drafts, "", ReadOptions(answer_base=base))))
 
     def agreement(key: Sequence[frozenset[str]]) -> int:
         picks = (max(s.sample.scores, key=s.sample.scores.__getitem__, default="") for s in lines)
@@ -248,10 +245,9 @@ def _finished(lines: Sequence[_Line]) -> Iterator[Sample]:
         sample = replace(line.sample, question=replace(line.sample.question, id=id_), right=right)
         # To the harness "b." or "A or B" is no "B". Reading more kindly would not give its figure.
         hedged = single and len(sample.scores) > 1
-        refused = (
-            line.generated and line.credit == 0 and (hedged or frozenset(sample.scores) == right)
-        )
-        yield replace(sample, scores={}) if refused else sample
+        if line.generated and line.credit == 0 and (hedged or frozenset(sample.scores) == right):
+            sample = replace(sample, scores={})
+        yield sample
 
 
 def _question(

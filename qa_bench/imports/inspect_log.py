@@ -106,10 +106,8 @@ def _log(header: dict[str, Any], records: Iterable[Any], path: Path, take: str |
     order = {str(id_): n for n, id_ in enumerate(about["dataset"].get("sample_ids") or ())}
     samples.sort(key=lambda sample: (sample.epoch, order.get(sample.question.id, 0)))
     totals = (header.get("results") or {}).get("scores", ())
-    metrics: dict[str, Any] = next(
-        (total["metrics"] for total in totals if total["name"] == scorers[0]), {}
-    )
-    accuracy = metrics.get("accuracy", {}).get("value")
+    own = [total["metrics"] for total in totals if total["name"] == scorers[0]]
+    accuracy = own[0].get("accuracy", {}).get("value") if own else None
     return Log(
         path,
         "inspect",
@@ -162,9 +160,7 @@ def _sample(place: str, record: dict[str, Any], score: dict[str, Any]) -> Sample
 def _texts(record: dict[str, Any]) -> Iterator[str]:
     """The input, or what the user says in it if it is a conversation."""
     given, attachments = record["input"], record.get("attachments") or {}
-    said = (
-        [given] if isinstance(given, str) else [m["content"] for m in given if m["role"] == "user"]
-    )
-    for content in said:
+    messages = [{"role": "user", "content": given}] if isinstance(given, str) else given
+    for content in (message["content"] for message in messages if message["role"] == "user"):
         parts = [content] if isinstance(content, str) else [p.get("text", "") for p in content]
         yield "\n".join(attachments.get(p.removeprefix("attachment://"), p) for p in parts)

@@ -18,7 +18,16 @@ from qa_bench.exams.keys import MARKED_TEXT
 from qa_bench.exams.merging import as_subject, merge_exams
 from qa_bench.files.text import JSON, open_bytes
 from qa_bench.imports import harness, inspect_log
-from qa_bench.imports.answers import Answers, ByText, Listed, Log, Sample, are_sets, relabelling
+from qa_bench.imports.answers import (
+    Answers,
+    ByText,
+    Listed,
+    Log,
+    Sample,
+    are_sets,
+    note_dropped,
+    relabelling,
+)
 from qa_bench.progress import log as notes
 
 Match = tuple[Sample, Question]
@@ -31,35 +40,34 @@ _INSPECT_NAME = re.compile(r".*\.eval|\d{4}-\d\d-\d\dT.*\.json")
 def read_logs(path: Path, encoding: str | None, take: str | None) -> list[Log]:
     """A log for each task of one run; none if the file is not a log."""
     if path.is_dir():
-        return [log for file in _in_folder(path) for log in _must_read(file, encoding, take)]
-    with open_bytes(path) as stream:
-        start = stream.read(1000)
-    if start.startswith(b"PK\x03\x04"):
-        return [found] if (found := inspect_log.read_zip(path, take)) else []
-    if not _JSON_START.match(start):
-        return []
-    text = "".join(read_lines(path, encoding))
-    first = _first_object(text)
-    if harness.is_sample(first):
-        return [harness.read_samples(read_records(text, path), path, take)]
-    if inspect_log.is_log(first):
-        return [inspect_log.read_json(text, path, take)]
-    if first.keys() >= {"results", "configs"}:
-        date = (name := harness.FILE_NAME.fullmatch(path.name)) and name["date"]
-        files = sorted(path.parent.glob(f"samples_*{date}.json*")) if date else []
-        if not files:
-            raise QABenchError(
-                f"{path} holds the harness's totals, and its samples are not beside it. Run the "
-                "harness with --log_samples, and import its output folder."
-            )
-        return [log for file in files for log in _must_read(file, encoding, take)]
-    return []
+        files = _in_folder(path)
+    else:
+        with open_bytes(path) as stream:
+            start = stream.read(1000)
+        if start.startswith(b"PK\x03\x04"):
+            return [found] if (found := inspect_log.read_zip(path, take)) else []
+        text = "".join(read_lines(path, encoding)) if _JSON_START.match(start) else ""
+        if harness.is_sample(first := _first_object(text)):
+            return [harness.read_samples(read_records(text, path), path, take)]
+        if inspect_log.is_log(first):
+            return [inspect_log.read_json(text, path, take)]
+        files = _beside_totals(path) if first.keys() >= {"results", "configs"} else []
+    logs = []
+    for file in files:
+        if not (own := read_logs(file, encoding, take)):
+            raise QABenchError(f"{file} is named as a log is, but holds no samples. Move it away.")
+        logs += own
+    return logs
 
 
-def _must_read(path: Path, encoding: str | None, take: str | None) -> list[Log]:
-    if logs := read_logs(path, encoding, take):
-        return logs
-    raise QABenchError(f"{path} is named as a log is, but holds no samples. Move it away.")
+def _beside_totals(path: Path) -> list[Path]:
+    date = (name := harness.FILE_NAME.fullmatch(path.name)) and name["date"]
+    if date and (files := sorted(path.parent.glob(f"samples_*{date}.json*"))):
+        return files
+    raise QABenchError(
+        f"{path} holds the harness's totals, and its samples are not beside it. Run the harness "
+        "with --log_samples, and import its output folder."
+    )
 
 
 def _first_object(text: str) -> dict[str, Any]:
@@ -165,21 +173,31 @@ def _own_exam(logs: Sequence[Log]) -> tuple[Exam, list[Match]]:
 
 
 def _matched(logs: Sequence[Log], exam: Exam) -> tuple[list[Log], list[Match]]:
-    """A folder may hold other tasks too. A task that is on the exam must be wholly on it."""
+    """A folder may hold other tasks too. Those on the exam may ask more if they ask all of it."""
     by_text = ByText(exam)
     pairs = [(log, [_twins(sample, by_text) for sample in log.samples]) for log in logs]
-    kept = [(log, found) for log, found in pairs if any(twins for _, twins in found)] or pairs[:1]
+    on_exam = {twin.id for _, found in pairs for _, twins in found for twin in twins}
+    may_drop = len(on_exam) == len(exam) or (exam.is_shortened and bool(on_exam))
+    kept, others = [], []
     matches: dict[tuple[int, str], Match] = {}
-    for log, found in kept:
-        for sample, candidates in found:
+    for log, found in pairs:
+        dropped = [sample.question.stem for sample, twins in found if not twins]
+        if on_exam and len(dropped) == len(found):
+            others.append(log.task)
+            continue
+        for sample, twins in found:
             # An exam may ask the same question twice.
-            fresh = next((q for q in candidates if (sample.epoch, q.id) not in matches), None)
-            if fresh is None:
-                raise _mismatch(log, sample, candidates, by_text, exam)
-            matches[sample.epoch, fresh.id] = sample, fresh
-    if others := [log.task for log, found in pairs if not any(twins for _, twins in found)]:
+            if fresh := next((q for q in twins if (sample.epoch, q.id) not in matches), None):
+                matches[sample.epoch, fresh.id] = sample, fresh
+            elif twins or not may_drop:
+                raise _mismatch(log, sample, twins, by_text, exam)
+        if dropped:
+            note_dropped(log.path, exam, list(dict.fromkeys(dropped)))
+        # The tool's own figure counts the dropped questions too.
+        kept.append(replace(log, accuracy=None) if dropped else log)
+    if others:
         notes.warning("Left out the tasks that are not on %s: %s.", exam.title, ", ".join(others))
-    return [log for log, _ in kept], list(matches.values())
+    return kept, list(matches.values())
 
 
 def _twins(sample: Sample, by_text: ByText) -> tuple[Sample, list[Question]]:

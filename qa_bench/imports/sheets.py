@@ -1,15 +1,17 @@
 """Answers by question id, in a sheet or a TREC file: those of systems, or a key."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from urllib.parse import unquote
 
 from qa_bench.errors import QABenchError
-from qa_bench.exam import Exam, Question
+from qa_bench.exam import Exam
 from qa_bench.exams import trec
 from qa_bench.exams.datasets import load_exam
 from qa_bench.exams.draft import Draft, FlawError, quoted
@@ -17,13 +19,14 @@ from qa_bench.exams.files import read_lines
 from qa_bench.exams.formats import holds_exam
 from qa_bench.exams.headers import find_column, word
 from qa_bench.exams.keys import read_key
-from qa_bench.exams.sheets import read_sheet, sheet_rows, truth
-from qa_bench.files.delimited import HEAD, Row
+from qa_bench.exams.sheets import read_sheet, truth
+from qa_bench.files.delimited import Row
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
-from qa_bench.files.text import WORKBOOK, kind_of, storable
+from qa_bench.files.text import storable
 from qa_bench.files.writing import opening, unguard
 from qa_bench.imports.answers import Answers, ById, ByText, meanings, relabelling, taken_first
-from qa_bench.imports.written import read_written
+from qa_bench.imports.tables import Header, Table, is_workbook, read_tables
+from qa_bench.imports.written import written_answers, written_header
 from qa_bench.progress import log
 
 Key = Mapping[str, frozenset[str]]
@@ -60,26 +63,39 @@ _TOO_GOOD = 20
 
 
 def read_answers(path: Path, exam: Exam, options: ReadOptions, take: str | None) -> list[Answers]:
-    """Those of a TREC run, or of each system in a sheet."""
-    stem = storable(Path(path.name.removesuffix(".gz")).stem)
-    text, ids = _text(path, options), {question.id for question in exam.questions}
-    if text and _is_trec(text) and (exam.task != "text" or exam.gold):
+    """Those of a TREC run, or of each system in a sheet. One with no name takes the file's."""
+    if (text := _trec_lines(path, options)) and (exam.task != "text" or exam.gold):
         if take:
             raise QABenchError(f"{path} holds just one run. Leave out --take.")
-        entries = trec.run_entries(text, path, ids)
-        passages = _ranks_passages(entries, exam)
-        system = storable(unquote(entries[0].system)) or stem
-        return [Answers(system, [_listed(entries, path, exam, passages)], passages=passages)]
-    if exam.task != "choice":
-        return read_written(path, exam, options, take, stem)
-    columns, _ = _read_sheet(path, exam, NO_OPTIONS, whole=not exam.is_shortened)
-    if take is None:
-        systems = _systems(columns, path, exam.key or {})
+        systems = [_trec_run(text, path, exam)]
     else:
-        take = next((column.name for column in columns if word(column.name) == word(take)), take)
-        taken_first(take, [column.name for column in columns], path)
-        systems = [next(column for column in columns if column.name == take)]
-    return [_answers(column, path, exam, options, stem, len(systems)) for column in systems]
+        systems = _sheet_answers(path, exam, options, take)
+    stem = storable(Path(path.name.removesuffix(".gz")).stem)
+    return [replace(answers, system=answers.system or stem) for answers in systems]
+
+
+def _sheet_answers(path: Path, exam: Exam, options: ReadOptions, take: str | None) -> list[Answers]:
+    if exam.task == "choice":
+        find = partial(_header, options=NO_OPTIONS)
+    else:
+        find = partial(written_header, ids=ById(exam, unguard))
+    tables = read_tables(path, exam, options.encoding, find)
+    if take and (named := [t for t in tables if t.system and word(t.system) == word(take)]):
+        tables, take = named, None
+    if exam.task == "choice":
+        systems = _chosen_answers(tables, path, exam, options, take)
+    else:
+        systems = written_answers(tables, path, exam, take)
+    for table in tables:
+        source = f"{path}, for {quoted(table.system)}," if table.system else str(path)
+        _note_missing(source, exam, {question.id for _, question, _ in table.rows})
+    return systems
+
+
+def _note_missing(source: str, exam: Exam, answered: Collection[str]) -> None:
+    if missing := [question.id for question in exam.questions if question.id not in answered]:
+        message = "%s lacks %d of the %d questions, such as %s. Missing questions count as wrong."
+        log.warning(message, source, len(missing), len(exam), quoted(missing[0]))
 
 
 def read_key_file(path: Path, exam: Exam, options: ReadOptions) -> Key:
@@ -93,15 +109,13 @@ def read_key_file(path: Path, exam: Exam, options: ReadOptions) -> Key:
     if not path.is_file() or holds_exam(path, options):
         split = None if path.is_file() else exam.split or None
         key = _key_of_copy(load_exam(path, split, options), path, exam)
-    elif (text := _text(path, options)) and _is_trec(text):
+    elif text := _trec_lines(path, options):
         known = ById(exam, unquote).get
         entries = [entry for entry in trec.judgements(text, path) if known(entry.id)]
         grades = _listed(entries, path, exam, passages=False).items()
         key = {id_: frozenset(x for x in own if own[x] > 0) for id_, own in grades}
-    elif column := _read_sheet(path, exam, options, whole=False)[1]:
-        key = column.picks(path, options)
     else:
-        raise QABenchError(f"{path} has no column of answers. Name it: --columns answer=HEADER.")
+        key = _key_of_sheet(path, exam, options)
     if missing := [question.id for question in exam.questions if question.id not in key]:
         raise QABenchError(
             f"{path} has no answer for {len(missing)} of the run's {len(exam)} questions, such as "
@@ -122,9 +136,40 @@ def _key_of_copy(keyed: Exam, path: Path, exam: Exam) -> Key:
     return key
 
 
-def _is_trec(text: list[str]) -> bool:
-    """Under our own header, an id may look like anything."""
-    return text[0].strip() != "id,answer" and bool(trec.form_of(text))
+def _key_of_sheet(path: Path, exam: Exam, options: ReadOptions) -> Key:
+    find = partial(_header, options=options)
+    tables = read_tables(path, exam, options.encoding, find, whole=False)
+    columns = [c for table in tables for c in _columns(table) if c.number == table.header.key]
+    if not columns:
+        raise QABenchError(f"{path} has no column of answers. Name it: --columns answer=HEADER.")
+    key, *others = (column.picks(path, options) for column in columns)
+    if any(other != key for other in others):
+        raise QABenchError(f"{path} holds different keys: {_names(columns)}. Save one as a file.")
+    return key
+
+
+def _trec_lines(path: Path, options: ReadOptions) -> list[str] | None:
+    """None if it is no TREC file. Under our own header, an id may look like anything."""
+    text = [] if is_workbook(path) else read_lines(path, options.encoding)
+    return text if text and text[0].strip() != "id,answer" and trec.form_of(text) else None
+
+
+def _trec_run(text: list[str], path: Path, exam: Exam) -> Answers:
+    entries = trec.run_entries(text, path, {question.id for question in exam.questions})
+    system = storable(unquote(entries[0].system))
+    dropped = ById(exam, unquote).passed_over(dict.fromkeys(e.id for e in entries), path)
+    # If none is left, the error is to name the first of them.
+    entries = [entry for entry in entries if entry.id not in dropped] or entries
+    passages = _ranks_passages(entries, exam)
+    listed = _listed(entries, path, exam, passages)
+    _note_missing(str(path), exam, listed)
+    if not passages:
+        return Answers(system, [listed])
+    hits = {id_: [(doc, float(x)) for doc, x in own.items()] for id_, own in listed.items()}
+    for ranking in hits.values():
+        # In trec_eval's order: by score, and then by id, both from the highest.
+        ranking.sort(key=itemgetter(1, 0), reverse=True)
+    return Answers(system, hits=hits)
 
 
 def _ranks_passages(entries: Sequence[trec.Entry], exam: Exam) -> bool:
@@ -163,21 +208,22 @@ def _listed(
 
 @dataclass(eq=False)
 class _Column:
-    """Its name is blank in a sheet with no header."""
+    table: Table
+    number: int
 
-    name: str
-    rows: Sequence[tuple[str, Question]]
-    """The place of each row, and its question."""
-    cells: Sequence[str]
+    @property
+    def name(self) -> str:
+        return self.table.header.names[self.number]
 
     @cached_property
     def filled(self) -> list[int]:
-        return [row for row, cell in enumerate(self.cells) if cell]
+        return [n for n, (_, _, cells) in enumerate(self.table.rows) if cells[self.number]]
 
     def draft(self, row: int) -> Draft:
         """An answer beside its question's options, so that it is read as an exam's key is."""
-        place, question = self.rows[row]
-        return Draft(place, question.id, question.stem, question.options, unguard(self.cells[row]))
+        place, question, cells = self.table.rows[row]
+        answer = unguard(cells[self.number])
+        return Draft(place, question.id, question.stem, question.options, answer)
 
     def picks(self, path: Path, options: ReadOptions) -> Key:
         drafts = list(map(self.draft, self.filled))
@@ -223,114 +269,82 @@ class _Column:
         return usual or word(self.name) in ("", "output", "answertext")
 
 
-def _systems(columns: list[_Column], path: Path, key: Key) -> list[_Column]:
-    """The columns that hold a system's answers. The key, which would score 100%, is never one."""
-    letters = r"\W*[A-Za-z](\W+[A-Za-z])*\W*"
-    kept = [c for c in columns if c.looks(letters) or not _NOT_ANSWERS.fullmatch(word(c.name))]
-    if len(columns) == 1:
-        # Kaggle's submissions call their one column "correctAnswer".
-        systems = [c for c in kept if not (c.says_key and c.agrees(key, 1))]
+def _columns(table: Table) -> list[_Column]:
+    """Those beside the ids. One with no header counts only if none has any."""
+    columns = [_Column(table, n) for n in range(len(table.header.names)) if n != table.header.id]
+    return [column for column in columns if column.name] or columns
+
+
+def _chosen_answers(
+    tables: list[Table], path: Path, exam: Exam, options: ReadOptions, take: str | None
+) -> list[Answers]:
+    by_table = list(map(_columns, tables))
+    columns = list(chain(*by_table))
+    if take is None:
+        chosen = [_systems(own, exam.key or {}) for own in by_table]
     else:
-        doubted = [c for c in kept if c.says_either] * (len(kept) > 1)
-        keys = [c for c in kept if c.says_key]
-        keys += [c for c in doubted if not key or c.agrees(key, _NEAR_KEY)]
-        # A system may be perfect, if its name says that it is one or the key is accounted for.
-        keys = keys or [c for c in kept if "pred" not in word(c.name) and c.agrees(key, 1)]
-        rest = [c for c in kept if c not in keys]
-        said = [c for c in rest if c.says_prediction]
-        systems = [c for c in said if c.readable] or said[:1] or [c for c in rest if c.readable]
-        if not said and any(c.readable and c.looks(letters) for c in kept):
-            # Digits beside letters may count anything.
-            systems = [c for c in systems if "pred" in word(c.name) or not c.looks(r"[\d\W]+")]
-    if not systems:
+        chosen = [[c for c in own if c.table.is_taken(c.name, take)][:1] for own in by_table]
+    if not (systems := list(chain(*chosen))):
+        taken_first(take, [column.table.title(column.name) for column in columns], path)
         likely = sorted(columns, key=lambda column: not column.readable)
         raise QABenchError(
             f"{path} does not show which column holds a system's answers, and not the key. Name "
             f"it with --take, as one of: {_names(likely)}."
         )
-    if left := [column for column in columns if column not in systems]:
+    if take is None and (left := [column for column in columns if column not in systems]):
         message = "Taking the answers in %s from %s, and not %s. If that is wrong, add --take."
         log.info(message, path, _names(systems), _names(left))
+    return [_answers(c, path, exam, options, alone=len(own) == 1) for own in chosen for c in own]
+
+
+def _systems(columns: list[_Column], key: Key) -> list[_Column]:
+    """The columns that hold a system's answers. The key, which would score 100%, is never one."""
+    letters = r"\W*[A-Za-z](\W+[A-Za-z])*\W*"
+    kept = [c for c in columns if c.looks(letters) or not _NOT_ANSWERS.fullmatch(word(c.name))]
+    if len(columns) == 1:
+        # Kaggle's submissions call their one column "correctAnswer". A sheet may hold the key.
+        keys = [c for c in kept if c.says_key or (c.table.system and not c.says_prediction)]
+        return [c for c in kept if not (c in keys and c.agrees(key, 1))]
+    doubted = [c for c in kept if c.says_either] * (len(kept) > 1)
+    keys = [c for c in kept if c.says_key]
+    keys += [c for c in doubted if not key or c.agrees(key, _NEAR_KEY)]
+    # A system may be perfect, if its name says that it is one or the key is accounted for.
+    keys = keys or [c for c in kept if "pred" not in word(c.name) and c.agrees(key, 1)]
+    rest = [c for c in kept if c not in keys]
+    if said := [c for c in rest if c.says_prediction]:
+        return [c for c in said if c.readable] or said[:1]
+    systems = [c for c in rest if c.readable]
+    if any(c.readable and c.looks(letters) for c in kept):
+        # Digits beside letters may count anything.
+        return [c for c in systems if "pred" in word(c.name) or not c.looks(r"[\d\W]+")]
     return systems
 
 
-def _answers(
-    column: _Column, path: Path, exam: Exam, options: ReadOptions, stem: str, among: int
-) -> Answers:
+def _answers(column: _Column, path: Path, exam: Exam, options: ReadOptions, alone: bool) -> Answers:
     if not column.filled:
         raise QABenchError(f"{path} answers no question. Check that it is the right file.")
     # Predictions are labels by custom, whatever the flags say of the exam's own key.
     if all(any(o.label == d.answer for o in d.options) for d in column.tried):
         options = replace(options, answer_as="label", answer_base=None)
     picks = column.picks(path, options)
-    scores = {q.id: dict.fromkeys(picks.get(q.id, ()), 1.0) for _, q in column.rows}
+    scores = {q.id: dict.fromkeys(picks.get(q.id, ()), 1.0) for _, q, _ in column.table.rows}
     key, caveats = exam.key or {}, []
     if len(picks) >= _TOO_GOOD and picks.items() <= key.items():
         caveats.append("Every answer equals the key. Check that the file is not the key.")
     elif column.says_key and column.agrees(key, _NEAR_KEY):
         caveats.append("Nearly every answer equals the key. Check that the file is not the key.")
-    nameless = among == 1 and (column.says_prediction or column.says_either or column.says_key)
-    header = "" if nameless else column.name
-    return Answers(header or stem, [scores], ranked=False, column=header, caveats=caveats)
+    nameless = alone and (column.says_prediction or column.says_either or column.says_key)
+    name = column.table.title("" if nameless else column.name)
+    return Answers(name, [scores], ranked=False, column=name, caveats=caveats)
 
 
 def _names(columns: Sequence[_Column]) -> str:
     more = f" and {len(columns) - 12} more" * (len(columns) > 12)
-    return ", ".join(quoted(column.name) for column in columns[:12]) + more
+    return ", ".join(quoted(column.table.title(column.name)) for column in columns[:12]) + more
 
 
-def _text(path: Path, options: ReadOptions) -> list[str] | None:
-    """None for a workbook."""
-    return (
-        None if path.is_file() and kind_of(path) == WORKBOOK else read_lines(path, options.encoding)
-    )
-
-
-def _read_sheet(
-    path: Path, exam: Exam, options: ReadOptions, *, whole: bool
-) -> tuple[list[_Column], _Column | None]:
-    """The columns beside the ids, and the one that a key would be in.
-
-    Unless the `whole` sheet is to be on the exam, the rows of other questions are passed over.
-    """
-    rows = sheet_rows(path, options.encoding, lambda head: (_header(head, options) or [None])[0])
-    found = _header(rows[:HEAD], options)
-    if not found and (not rows or len(rows[0][1]) != 2):
-        raise QABenchError(
-            f"{path} is in no form that qa-bench knows. Give a TREC file, a table with the "
-            "columns id and answer, or a log of lm-evaluation-harness or Inspect."
-        )
-    start, id_, key = found or (-1, 0, 1)
-    names, ids = rows[start][1] if found else ["", ""], ById(exam, unguard)
-    placed: dict[str, tuple[str, Question]] = {}
-    body, asked_in = [], next((n for n, x in enumerate(names) if word(x) in _STEM), None)
-    for place, cells in rows[start + 1 :]:
-        cells = cells + [""] * (len(names) - len(cells))
-        if cells == names or not (whole or ids.get(cells[id_])):
-            continue
-        try:
-            if any(cells[len(names) :]):
-                raise FlawError(
-                    f"the row has {len(cells)} cells, not {len(names)}. Put double quotes around "
-                    "any cell that holds the separator."
-                )
-            stem = "" if asked_in is None else cells[asked_in]
-            if (question := ids.question(cells[id_], stem)).id in placed:
-                earlier = placed[question.id][0]
-                raise FlawError(f"the id {quoted(cells[id_])} is also on {earlier}. Keep one.")
-        except FlawError as flaw:
-            raise flaw.at(path, place) from None
-        placed[question.id] = place, question
-        body.append(cells)
-    asked = list(placed.values())
-    columns = {n: _Column(name, asked, [row[n] for row in body]) for n, name in enumerate(names)}
-    del columns[id_]
-    others = [column for column in columns.values() if column.name or not found]
-    return others or list(columns.values()), None if key is None else columns.get(key)
-
-
-def _header(head: Sequence[Row], options: ReadOptions) -> tuple[int, int, int | None] | None:
-    """The header's row, its id column and, if one is named so, its answer column."""
+def _header(head: Sequence[Row], options: ReadOptions) -> Header | None:
+    """The first row that names ids and answers, or else the first that names ids."""
     bare = None
     for row, (_, cells) in enumerate(head):
         try:
@@ -341,9 +355,12 @@ def _header(head: Sequence[Row], options: ReadOptions) -> tuple[int, int, int | 
             answer = next((i for i, c in enumerate(cells) if _PREDICTED.fullmatch(word(c))), None)
         if id_ is None and answer and (len(cells) == 2 or not cells[0]):
             id_ = 0
-        if id_ is not None and answer is not None:
-            return row, id_, answer
+        if id_ is None:
+            continue
+        stem = next((n for n, cell in enumerate(cells) if word(cell) in _STEM and n != id_), None)
+        if answer is not None:
+            return Header(row, cells, id_, stem, answer)
         # A column may be named after its system, but "No" may also be a title or an answer.
-        if id_ is not None and sum(map(bool, cells)) > (1 if id_ == 0 else 2):
-            bare = bare or (row, id_, None)
+        if sum(map(bool, cells)) > (1 if id_ == 0 else 2):
+            bare = bare or Header(row, cells, id_, stem)
     return bare

@@ -1,9 +1,7 @@
 """Written answers that were made elsewhere: a sheet, JSON Lines, or SQuAD's predictions."""
 
 import re
-from collections import defaultdict
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 
 from qa_bench.errors import QABenchError
@@ -11,11 +9,13 @@ from qa_bench.exam import Exam
 from qa_bench.exams.draft import FlawError, as_references, literal, quoted
 from qa_bench.exams.headers import find_column, word
 from qa_bench.exams.keys import plain
-from qa_bench.exams.sheets import RETRIEVED, read_sheet, sheet_rows, truth
-from qa_bench.files.delimited import HEAD, Row
-from qa_bench.files.options import NO_OPTIONS, ReadOptions
+from qa_bench.exams.sheets import RETRIEVED, read_sheet, truth
+from qa_bench.files.delimited import Row
+from qa_bench.files.options import NO_OPTIONS
 from qa_bench.files.writing import unguard
 from qa_bench.imports.answers import Answers, ById
+from qa_bench.imports.tables import Header, Table
+from qa_bench.progress import log
 from qa_bench.retrieval.foreign import as_hits, listed_passages
 from qa_bench.run import Run
 
@@ -31,80 +31,61 @@ _NO_ANSWERS = re.compile(
 )
 
 
-def read_written(
-    path: Path, exam: Exam, options: ReadOptions, take: str | None, stem: str
-) -> list[Answers]:
-    """Each column of answers is a system, and so is each name in a column `system`."""
-    rows, by_id = sheet_rows(path, options.encoding, _header), ById(exam, unguard)
-    # An answer such as "no" or "question" would pass for a header.
-    start = _header(list(takewhile(lambda row: not by_id.get(row[1][0]), rows[:HEAD])))
-    if start is None and not (rows and len(rows[0][1]) == 2):
-        raise QABenchError(f"{path} needs the columns id and answer, or question and answer.")
-    names = ["id", "answer"] if start is None else rows[start][1]
-    id_, asked = (find_column(names, role, NO_OPTIONS) for role in ("id", "stem"))
-    group = next(
-        (n for n, name in enumerate(names) if word(name) in _SYSTEM and len(names) > 2), None
-    )
+def written_header(head: list[Row], ids: ById) -> Header | None:
+    for row, (_, cells) in enumerate(head):
+        # Among the answers, one such as "no" or "question" would pass for a header.
+        if cells and ids.get(cells[0]):
+            break
+        with suppress(FlawError):
+            id_, stem = (find_column(cells, role, NO_OPTIONS) for role in ("id", "stem"))
+            systems = [n for n, x in enumerate(cells) if word(x) in _SYSTEM and len(cells) > 2]
+            if (id_, stem) != (None, None) and sum(map(bool, cells)) > 1:
+                naming = (stem or 0) if id_ is None else id_
+                return Header(row, cells, naming, stem, system=min(systems, default=None))
+    return None
 
-    found: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
-    for place, cells in rows if start is None else rows[start + 1 :]:
-        try:
-            if any(cells[len(names) :]):
-                raise FlawError("the row has too many cells. Quote any that holds the separator.")
-            cells = cells + [""] * len(names)
-            name = cells[id_ if id_ is not None else asked or 0]
-            question = by_id.by_stem.get(plain(name)) if id_ is None else by_id.get(name)
-            if question is None and exam.is_shortened:
-                continue
-            if question is None:
-                raise FlawError(f"{exam.title} has no question {quoted(name)}. Check --dataset.")
-            by_id.question(question.id, "" if asked is None else cells[asked])
-            for column in set(range(len(names))) - {id_, asked, group}:
-                own = found["" if group is None else cells[group], column]
-                if question.id in own:
-                    raise FlawError(f"{quoted(question.id)} is answered twice. Keep one answer.")
-                own[question.id] = unguard(cells[column])
-        except FlawError as flaw:
-            raise flaw.at(path, place) from None
+
+def written_answers(tables: list[Table], path: Path, exam: Exam, take: str | None) -> list[Answers]:
+    """Each column of answers is a system, and so is each name in a column `system`."""
+    found = [_systems(table, exam, take, len(tables) == 1) for table in tables]
+    if not any(found):
+        raise QABenchError(f"{path} has no column of a system's answers. Name one with --take.")
+    left = [quoted(table.system) for table, own in zip(tables, found, strict=True) if not own]
+    if left and take is None:
+        message = "Left out %s in %s, as the key or as no answers. If that is wrong, add --take."
+        log.warning(message, ", ".join(left), path)
+    return [answers for own in found for answers in own]
+
+
+def _systems(table: Table, exam: Exam, take: str | None, is_only: bool) -> list[Answers]:
+    header = table.header
+    columns = [
+        (name, {question.id: unguard(cells[n]) for _, question, cells in table.rows})
+        for n, name in enumerate(header.names)
+        if n not in (header.id, header.stem, header.system)
+    ]
 
     def holds_answers(name: str, texts: dict[str, str]) -> bool:
         if take is not None:
-            return word(name) == word(take)
+            return table.is_taken(name, take)
         same = (as_references([text]) == exam.references.get(id_) for id_, text in texts.items())
-        copied = len(found) > 1 and _KEY.search(word(name)) and all(same)
+        copied = (len(columns) > 1 or not is_only) and _KEY.search(word(name)) and all(same)
         ours = all(text == exam.metadata.get(id_, {}).get(name, "") for id_, text in texts.items())
         usual = bool(_OURS.fullmatch(word(name)))
         return not copied and (usual or not (ours or not name or _NO_ANSWERS.fullmatch(word(name))))
 
-    kept = {
-        key: texts for key, texts in sorted(found.items()) if holds_answers(names[key[1]], texts)
+    kept = [column for column in columns if holds_answers(*column)]
+    contexts = (cells for name, cells in columns if RETRIEVED.fullmatch(word(name)))
+    evidence = {
+        id_: {"passages": listed_passages(as_hits(literal(cell) or []))}
+        for id_, cell in (next(contexts, {}) if len(kept) == 1 else {}).items()
     }
-    if not kept:
-        raise QABenchError(f"{path} has no column of a system's answers. Name one with --take.")
-    answers, contexts = [], [n for n, name in enumerate(names) if RETRIEVED.fullmatch(word(name))]
-    for (system, column), texts in kept.items():
-        header = (
-            ""
-            if _OURS.fullmatch(word(names[column])) and (system or len(kept) == 1)
-            else names[column]
-        )
-        name = f"{system} {header}".strip()
-        alone = contexts and sum(other == system for other, _ in kept) == 1
-        cells_read = found[system, contexts[0]].items() if alone else ()
-        read = {id_: listed_passages(as_hits(literal(cell) or [])) for id_, cell in cells_read}
-        listed = [{id_: dict[str, float]() for id_ in texts}]
-        evidence = {id_: {"passages": own} for id_, own in read.items()}
-        answers.append(Answers(name or stem, listed, column=name, texts=texts, evidence=evidence))
-    return answers
-
-
-def _header(head: list[Row]) -> int | None:
-    for row, (_, cells) in enumerate(head):
-        with suppress(FlawError):
-            roles = (find_column(cells, role, NO_OPTIONS) for role in ("id", "stem"))
-            if sum(map(bool, cells)) > 1 and any(column is not None for column in roles):
-                return row
-    return None
+    systems = []
+    for name, texts in kept:
+        nameless = _OURS.fullmatch(word(name)) and (table.system or len(kept) == 1)
+        title = table.title("" if nameless else name)
+        systems.append(Answers(title, column=title, texts=texts, evidence=evidence))
+    return systems
 
 
 def read_verdicts(path: Path, run: Run) -> dict[str, float]:

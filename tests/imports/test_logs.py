@@ -159,6 +159,15 @@ def test_a_folder_s_tasks_are_merged_or_left_out(workspace, caplog):
     assert "Left out the tasks that are not on quiz: quiz_two" in caplog.text
 
 
+@pytest.mark.parametrize("log", ["harness/text", "inspect/shuffled.eval"])
+def test_a_log_is_scored_on_an_exam_that_dropped_some_of_its_questions(log, workspace, caplog):
+    whole = verdicts(qb.import_run(LOGS / log, QUIZ))
+    kept = {id_: verdict for id_, verdict in whole.items() if id_ not in ("q2", "q7")}
+    run = qb.import_run(LOGS / log, QUIZ.subset(kept))
+    assert verdicts(run) == kept and "The log reports" not in caveats(run)
+    assert "also answers 2 question(s)" in caplog.text
+
+
 def test_a_folder_of_several_runs_is_asked_about(workspace):
     for folder in (LOGS / "harness", LOGS / "inspect"):
         with pytest.raises(qb.QABenchError, match="several runs"):

@@ -131,6 +131,7 @@ def test_a_folder_of_samples(workspace, exam, file):
         ("q1 Q0 A 1 1 x\nq1 Q0 B\n", "line 2: .* not of the form"),
         ("q1 0 A 1\n", "holds qrels"),
         ("q9,A\nq1,A\n", 'line 1: exam dev has no question "q9"'),
+        ("Zeile,Meins\nq1,A\nq2,A\nq3,A\n", 'line 1: exam dev has no question "Zeile"'),
         ("id,answer\nq1,A\nq1,B\n", "line 3: .* also on line 2"),
         ("id,answer\nq1,A,B\n", "line 2: the row has 3 cells"),
         ("id,answer\nq1,E\n", 'line 2: the answer "E" is not one of A, B, C'),
@@ -143,7 +144,7 @@ def test_a_folder_of_samples(workspace, exam, file):
         (sample(*ROWS[0][:2], [-1, "nan", -3]), "not a number"),
         ('{"doc": {}, "arguments": [], "filtered_resps": ["B"]}', "no log-likelihood"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_a_flawed_run_is_refused_and_nothing_is_saved(content, message, imported, workspace):
     with pytest.raises(qb.QABenchError, match=f"theirs.txt.*{message}"):
