@@ -3,36 +3,25 @@
 import re
 import string
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from decimal import Decimal
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
 from itertools import pairwise, takewhile
 from math import nan
-from unicodedata import normalize
 
 import numpy as np
 
 from qa_bench.evaluation.statistics import Values
+from qa_bench.evaluation.wording import MONTHS, names, tokens, with_amounts_of
 from qa_bench.exam import Question
 from qa_bench.files.text import HAN
 from qa_bench.run import Run, shown_passages
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
-_LETTER = rf"[^\W\d_{HAN}]|[\u0900-\u0963\u0981-\u0eff]"  # in India and Thailand, vowels are marks
-_TOKEN = re.compile(rf"[{HAN}]|\d+(?:\.\d+)?⁻?|(?:{_LETTER})+(?:\+\+|#)?|[,;:.!?/\n]")
 _ADDRESS = re.compile(
     r"(?<![\w.+-])[\w.+-]++@[\w.-]*\w|(?<![\w.-])[a-z][\w-]++(?:\.[a-z]{2,}+)++/[\w/-]*\w"
 )
 """For e-mail, or of a page. One that is nearly right is wrong."""
 _FIGURES = re.compile(r"\d+(?:[-/:]\d+)+")
-_MONTHS = "january february march april may june july august september october november december"
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
-    "sixteen seventeen eighteen nineteen"
-)
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_ROMAN = "ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx"
 _UNITS = {
     spelling: unit
     for unit in """seconds/sec minute/min hour/h/hr day week month year decade century/centuries
@@ -43,17 +32,6 @@ _UNITS = {
     for word in unit.split("/")
     for spelling in (word, word + "s")
 }
-_SPELLINGS = {
-    **{word: str(n) for n, word in enumerate(_SMALL.split())},
-    **{word: str(n) for n, word in enumerate(_ROMAN.split(), 2) if word[1:]},
-    **{word: str(n) for n, word in enumerate(_ORDINALS.split(), 1)},
-    **{word: str(10 * n) for n, word in enumerate(_TENS.split(), 2)},
-    **{month[:size]: month for month in _MONTHS.split() for size in (3, 4)},
-    **{"twice": "2", "true": "yes", "false": "no", "cannot": "not", "never": "not"},
-}
-_CURRENCIES = {"$": "dollar", "€": "euro", "£": "pound", "¥": "yen", "₹": "rupee"}
-_POWERS = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
-_SHORT = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
 _OPPOSITES = frozenset(
     """before/after more/less more/fewer most/least above/below higher/lower over/under left/right
     highest/lowest north/south east/west minimum/maximum open/closed""".split()  # noqa: SIM905
@@ -64,7 +42,7 @@ _EMPTY = frozenset(
     """a an the of in on at to for from by with and or as is are was were be been it its his her
     their they he she that this these those which who s st nd rd th has have had do does did about
     around approximately degree degrees between during into near when while
-    , ; : . ! ? / 的 了 是 在""".split()  # noqa: SIM905
+    , ; : . ! ? / 的 了 是 在 个""".split()  # noqa: SIM905
 )
 _DENIALS = {"not", "no", "neither", "nor", "than", "instead", "unlike", "不", "非", "没"}
 _BREAKS = {*",;:.!?\n", "but"}
@@ -77,12 +55,32 @@ _ABSTAINS = re.compile(
     r"|\bno (?:relevant|matching|answers?)\b|\bno (?:result|document|context|passage|source|match)"
     r"e?s?(?:\W*$| (?:\w+ )?(?:found|provided|retrieved))"
 )
-
-
-_SEVERAL = {"are", "were", "names", "list", "cast", *"2345"}
-"""Words by which a question asks for a list."""
+_SEVERAL = re.compile(r"\b(?:are|were|names|list|cast|both|[2-5])\b|哪 [些几]")
+"""Tokens by which a question asks for a list."""
+_PLURAL = re.compile(r"\b(?:what|which|name the(?: \w+)?) \w{3,}[^\Ws]s\b")
+"""As in "which rivers". It may be a verb, as in "what causes"."""
+_ANY_ONE = re.compile(r"\b(?:name|give|state|list) (?:an?|1|any)\b|\b1 of\b|\bexample\b")
+_AND = ("and", "和", ";")
+_TITLES = frozenset(
+    """mr mrs ms dr sir lord lady saint king queen prince princess emperor pope president senator
+    governor minister general captain professor judge justice""".split()  # noqa: SIM905
+)
 _LONG, _LONGEST = 30, 150
 """Words beyond twice a reference's, at which an answer may be a pasted passage, and is one."""
+
+
+class _Asked:
+    """A question. `in` finds a word of it by its first five letters."""
+
+    def __init__(self, stem: str) -> None:
+        text = " ".join(tokens(stem))
+        self.words = {token[:5] for token in text.split()}
+        self.several = bool(_SEVERAL.search(text))
+        self.plural = self.several or bool(_PLURAL.search(text))
+        self.any_one = bool(_ANY_ONE.search(text))
+
+    def __contains__(self, token: str) -> bool:
+        return token[:5] in self.words
 
 
 def outcomes(run: Run) -> dict[str, Values]:
@@ -94,7 +92,6 @@ def outcomes(run: Run) -> dict[str, Values]:
             rows.append([nan if known is None else 0.0] * 4)
             continue
         text, judged = run.texts[id_], verdict(run, question)
-
         own, references = _squad_words(text), list(filter(None, map(_squad_words, known))) or [[]]
         contained = any(f" {' '.join(each)} " in f" {' '.join(own)} " for each in references)
         best = max(_f1(own, each) for each in references)
@@ -137,24 +134,30 @@ def is_right(
         return bool(_ABSTAINS.search(answer[:300]))
     if stem.endswith("?") and stem not in references:  # an echo of the question says nothing
         answer = answer.replace(stem, "")
-    said, asked = _tokens(answer), {token[:5] for token in _tokens(stem)}
+    answer = with_amounts_of(references, answer)
+    said, asked = tokens(answer), _Asked(stem)
     if _ABSTAINS.search(answer[:300]) and said[:2] not in (["no", ","], ["no", "."]):
-        references = [text for text in references if _tokens(text) != ["no"]] or [""]
-    spare = sum(token not in _BREAKS for token in said) - 2 * max(
-        len(_tokens(r)) for r in references
-    )
-    if spare > _LONG:
-        # A reply opens by taking up the question, and is not a copy of what it drew on.
-        opening = {token[:5] for token in said[:25]}
-        named = {token[:5] for text in references for token in _tokens(text)}
-        aside = spare > 2 * _LONG and len(opening & (asked | named) - _EMPTY) < 2
-        middle = " ".join(said[len(said) // 5 : -len(said) // 5])
-        if spare > _LONGEST or aside or any(middle in " ".join(_tokens(text)) for text in passages):
-            return False
+        references = [text for text in references if tokens(text) != ["no"]] or [""]
+    if _is_pasted(said, references, asked, passages):
+        return False
     addresses = _ADDRESS.findall(answer.casefold())
     references = [r for r in references if set(_ADDRESS.findall(r.casefold())) <= {*addresses}]
-    fitting = (_tokens(text) for text in references if text and not _is_reordered(answer, text))
-    return any(said == wanted or _states(said, wanted, asked) for wanted in fitting)
+    fitting = (tokens(text) for text in references if text and not _is_reordered(answer, text))
+    return any(said == wanted or _states(answer, wanted, asked) for wanted in fitting)
+
+
+def _is_pasted(
+    said: list[str], references: Sequence[str], asked: _Asked, passages: Iterable[str]
+) -> bool:
+    """A reply opens by taking up the question, and is not a copy of what it drew on."""
+    longest = max(len(tokens(text)) for text in references)
+    if (spare := sum(token not in _BREAKS for token in said) - 2 * longest) <= _LONG:
+        return False
+    opening = {token[:5] for token in said[:25]}
+    named = {token[:5] for text in references for token in tokens(text)}
+    aside = spare > 2 * _LONG and len(opening & (asked.words | named) - _EMPTY) < 2
+    middle = " ".join(said[len(said) // 5 : -len(said) // 5])
+    return spare > _LONGEST or aside or any(middle in " ".join(tokens(text)) for text in passages)
 
 
 def _is_reordered(answer: str, reference: str) -> bool:
@@ -167,29 +170,56 @@ def _is_reordered(answer: str, reference: str) -> bool:
     return any(not (a[0] > 31 and a[::-1] in theirs and a[2:]) for a in turned)
 
 
-def _states(said: list[str], wanted: list[str], asked: set[str]) -> bool:
-    """Enough of the reference's own words, by their first five letters, and none of it gainsaid.
-
-    That is half of them, a third in a whole sentence, or the last: a surname, or a phrase's head.
-    """
+def _states(answer: str, wanted: list[str], asked: _Asked) -> bool:
+    """Enough of the reference's own words, or of each item of a list, and none of it gainsaid."""
+    said = tokens(answer)
     content = [token for token in wanted if token not in _EMPTY] or wanted
-    own = [token for token in content if token[:5] not in asked] or content
+    own = [token for token in content if token not in asked] or content
     if not own:
         return False
     if own in (["yes"], ["no"]):
         return next((t for t in said if t in ("yes", "no", "not")), "") in {own[0], own[0] + "t"}
+    if not all(_has_enough(said, part) for part in (own, *_listed(wanted, asked))):
+        return False
+    if _has_rival(answer, wanted, asked):
+        return False
     places = [n for n, token in enumerate(said) if any(_alike(token, each) for each in own)]
-    found = {each for each in own if any(_alike(said[n], each) for n in places)}
-    enough = (3 if len(said) > 8 else 2) * len(found) >= len(set(own)) or own[-1] in found
-    if re.match(f"[{HAN}]", own[-1]):  # a character is less than a word
-        enough = 2 * len(found) > len(set(own))
-    if not enough:
-        return False
-    if len(said) <= 8 and _has_rival(said, wanted, asked):
-        return False
     denied = _DENIALS.isdisjoint(wanted) and all(_is_denied(said, n) for n in places)
-    guessed = asked.isdisjoint(_SEVERAL) and _guesses(said, wanted, places, asked)
+    guessed = not asked.several and _guesses(answer, wanted, places, asked)
     return not (denied or guessed or _reverses(said, wanted) or _contradicts(said, content, asked))
+
+
+def _has_enough(said: list[str], own: list[str]) -> bool:
+    """Half of the words, a third in a sentence, or the last: a surname, or a phrase's head."""
+    found = {each for each in own if each in said or any(_alike(token, each) for token in said)}
+    if any(re.match(f"[{HAN}]", token) for token in own[-2:]):  # a character is less than a word
+        return 2 * len(found) > len(set(own))
+    return (3 if len(said) > 8 else 2) * len(found) >= len(set(own)) or own[-1] in found
+
+
+def _items(row: list[str], joints: Collection[str], asked: _Asked) -> list[list[int]]:
+    """Between the joints, the places of the words that add something to the question."""
+    items: list[list[int]] = [[]]
+    for n, token in enumerate(row):
+        if token in joints:
+            items.append([])
+        elif token not in _EMPTY and token not in asked:
+            items[-1].append(n)
+    return [item for item in items if item]
+
+
+def _listed(wanted: list[str], asked: _Asked) -> list[list[str]]:
+    """The reference's items, if it is a list that is wanted whole.
+
+    That takes two signs, since one alone also fits an address, a date, or a name with an "and".
+    """
+    items = _items(wanted, (",", *_AND), asked)
+    several = asked.plural and "where" not in asked and "when" not in asked
+    signs = several + (len(items) > 2) + any(token in _AND for token in wanted)
+    open_ended = asked.any_one or not {"or", "etc", "so", "others"}.isdisjoint(wanted)
+    if signs < 2 or open_ended or any(len(item) > 4 for item in items):
+        return []
+    return [[wanted[n] for n in item] for item in items]
 
 
 def _reverses(said: list[str], wanted: list[str]) -> bool:
@@ -215,54 +245,32 @@ def _swaps(said: list[str], wanted: list[str]) -> Iterator[tuple[str, str]]:
         yield from ((beside[a], word) for a, word in pairs if a in beside and word in added)
 
 
-def _has_rival(said: list[str], wanted: list[str], asked: set[str]) -> bool:
-    """Whether a name or short list has a word in place of its own, as Pierre for Marie Curie."""
+def _has_rival(answer: str, wanted: list[str], asked: _Asked) -> bool:
+    """Whether a short answer, or a name in a long one, has Pierre in place of Marie Curie."""
 
     def is_lone(token: str, others: list[str]) -> bool:
-        usual = token in _EMPTY or token[:5] in asked
+        usual = token in _EMPTY or token in asked
         return not (usual or any(_alike(token, other) for other in others))
 
-    return sum(token not in _EMPTY for token in wanted) <= 4 and any(
-        is_lone(ours, said) and is_lone(theirs, wanted) and ours[0] != theirs[0]
-        for ours, theirs in _swaps(said, wanted)
+    said = tokens(answer)
+    if sum(token not in _EMPTY for token in wanted) > 4 or {*wanted} <= {*said}:
+        return False
+    parts = [said] if len(said) <= 8 else names(answer)
+    return any(
+        is_lone(ours, said) and is_lone(theirs, wanted) and not _may_stand_for(ours, theirs)
+        for part in parts
+        for ours, theirs in _swaps(part, wanted)
     )
 
 
-@lru_cache(maxsize=1000)
-def _tokens(text: str) -> list[str]:
-    plain = re.sub(r"[\u0300-\u036f]|(?<=\d),(?=\d{3})|\[\d+\]", "", normalize("NFKD", text))
-    plain = re.sub(r"\b([a-z]{2,})(?=[A-Z][a-z])", r"\1 ", plain)  # a space that was lost
-    plain = re.sub(r"(?<![\d,])(\d+),(\d\d?)(?![\d,])", r"\1.\2", plain)
-    plain = re.sub(r"(?<=[a-z] )A\b(?!\.\w|[+-])", "æ", plain)  # as in vitamin A, it is no article
-    plain = re.sub(r"\b([A-Z][a-z]+|war) [Ii]\b(?!['’]| (?!of|was|in)[a-z])", r"\1 1", plain)
-    plain = re.sub(r"(?<![\w)])(?<!\d )(?:[-−]|minus )(\d+(?:\.\d+)?)", r"\1⁻", plain)
-    plain = re.sub(
-        r"\b(\d{4})-(0[1-9]|1[0-2])-(\d\d)\b",
-        lambda date: f"{date[3]} {_MONTHS.split()[int(date[2]) - 1]} {date[1]}",
-        plain,
-    )
-    plain = re.sub(r"\b([a-z])\.(?: (?=[a-z]\.))?(?=[a-z]\b)", r"\1", plain.casefold())
-    plain = re.sub(r"(?<![^\s$€£])\.(?=\d)", "0.", re.sub(r" [/|] ", " or ", plain))
-    plain = re.sub(r"([$€£¥₹]) ?(\d+(?:\.\d+)?)(?:(k|m|bn?)\b|( \w+illion))?", _money, plain)
-    plain = re.sub(r"\b(1[3-9]|2[0-3]):([0-5]\d)\b", lambda t: f"{int(t[1]) - 12}:{t[2]} pm", plain)
-    plain = re.sub(r"(?<=\d):00\b", "", plain)
-    plain = re.sub(r"n['’]t\b", " not", plain).replace("%", " percent")
-    spelt = " ".join(_SPELLINGS.get(token, token) for token in _TOKEN.findall(plain))
-    if re.search(r"ty[ -](?:one|two|three|four|five|six|seven|eight|nine)", plain):
-        spelt = re.sub(r"\b([2-9])0 ([1-9])\b", r"\1\2", spelt)
-    spelt = re.sub(r"\b([1-9]) hundred (?:and )?(\d\d?)\b", lambda n: f"{n[1]}{n[2]:0>2}", spelt)
-    spelt = re.sub(rf"(\d+(?:\.\d+)?)((?: (?:{'|'.join(_POWERS)})\b)+)", _scaled, spelt)
-    return [re.sub(r"^0+(?=\d)|\.0+$", "", token) for token in spelt.split(" ") if token]
-
-
-def _money(match: re.Match[str]) -> str:
-    sign, amount, short, scale = match.groups("")
-    return f" {Decimal(amount).normalize():f} {_SHORT.get(short, scale)} {_CURRENCIES[sign]} "
-
-
-def _scaled(match: re.Match[str]) -> str:
-    power = sum(map(_POWERS.__getitem__, match[2].split()[:3]))
-    return f"{Decimal(match[1]).scaleb(power):f}"
+def _may_stand_for(name: str, other: str) -> bool:
+    """A title, a short form, as J or Tom is, or another spelling, as Steven is of Stephen."""
+    if (name in _TITLES) != (other in _TITLES):
+        return True
+    short, full = sorted([name, other], key=len)
+    likeness = SequenceMatcher(None, short[:30], full[:30])
+    shared = sum(block.size for block in likeness.get_matching_blocks())
+    return short[0] == full[0] and (shared == len(short) or likeness.ratio() > 0.75)
 
 
 def _alike(token: str, other: str) -> bool:
@@ -275,10 +283,10 @@ def _alike(token: str, other: str) -> bool:
 def _kind(token: str) -> str:
     if token[0].isdigit():
         return "year" if re.fullmatch(r"1\d{3}|20\d\d", token) else "number"
-    return "month" if token in _MONTHS.split() else ""
+    return "month" if token in MONTHS else ""
 
 
-def _contradicts(said: list[str], wanted: list[str], asked: set[str]) -> bool:
+def _contradicts(said: list[str], wanted: list[str], asked: _Asked) -> bool:
     """A number must be there. Its unit, or part of a date, may be left out, but not be another."""
     amounts, given = (
         {(a, _UNITS[b]) for a, b in pairwise(own) if a[0].isdigit() and b in _UNITS}
@@ -290,7 +298,7 @@ def _contradicts(said: list[str], wanted: list[str], asked: set[str]) -> bool:
     for kind in {*map(_kind, wanted)} - {""}:
         ours = {token for token in wanted if _kind(token) == kind}
         theirs = {token for token in said if _kind(token) == kind}
-        others = {token for token in theirs - ours if token[:5] not in asked}
+        others = {token for token in theirs - ours if token not in asked}
         needed = not is_date and len(wanted) <= 4 * len(ours)
         if (ours - theirs and others and len(ours) < 3) or (needed and not ours & theirs):
             return True
@@ -306,18 +314,18 @@ def _is_denied(said: list[str], place: int) -> bool:
     return bool(denied) or not _DENIALS.isdisjoint(before)
 
 
-def _guesses(said: list[str], wanted: list[str], places: list[int], asked: set[str]) -> bool:
+def _guesses(answer: str, wanted: list[str], places: list[int], asked: _Asked) -> bool:
     """Whether the match is one of a row of alternatives, of which the reference has just that."""
-    items: list[list[int]] = [[]]
-    for n, token in enumerate(said):
-        if token in (",", ";", "/", "\n", "or"):
-            items.append([])
-        elif token not in _EMPTY and token[:5] not in asked:
-            items[-1].append(n)
-    items = [item for item in items if item]
+    said = tokens(answer)
+    items = _items(said, (",", ";", "/", "\n", "or"), asked)
     wrong = [item for item in items if len(item) <= 3 and not set(item) & set(places)]
-    hedges = "or" in said and "or" not in wanted and len(items) - len(wrong) <= 1
-    listed = (
-        len(wrong) >= 3 + wanted.count(",") and len(items) - len(wrong) <= 1 and "and" not in said
-    )
-    return listed or (hedges and bool(wrong) and len(said) <= 6 * len(items))
+    if len(items) - len(wrong) > 1:
+        return False
+    listed = len(wrong) >= 3 + wanted.count(",")
+    if len(wrong) == 2 + wanted.count(",") and not asked.plural and "where" not in asked:
+        # Three may be a name and its epithets, unless they are all names, or all of one shape.
+        shapes = {(len(item), _kind(said[item[0]])) for item in items}
+        named = {token for name in names(answer) for token in name}
+        listed = len(shapes) == 1 or all(said[n] in named for item in wrong for n in item)
+    hedges = "or" in said and "or" not in wanted and len(said) <= 6 * len(items)
+    return (listed and "and" not in said) or (hedges and bool(wrong))
