@@ -1,1 +1,1 @@
-"""Ties, metrics, statistics, slices and audit checks: pure functions of saved runs."""
+"""Measures, statistics and slices: pure functions of saved runs."""

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from qa_bench.evaluation import statistics
 from qa_bench.evaluation.labels import without_shared
 from qa_bench.evaluation.measures import RECALL, Measure, check_measures, lead, named
+from qa_bench.evaluation.options import guesses
 from qa_bench.evaluation.rows import Row
 from qa_bench.evaluation.slices import Slice
 from qa_bench.evaluation.statistics import Clusters, Interval, Paired, Places, Score, Values, among
@@ -76,7 +77,7 @@ class Board:
     slices: Mapping[str, Sequence[Slice]] = field(default_factory=dict)
     disputed: Mapping[str, int] = field(default_factory=dict)
     """For each metadata field on which the runs disagree, the number of such questions."""
-    _tested: dict[Measure, dict[Row, Paired]] = field(default_factory=dict, init=False, repr=False)
+    _tested: dict[object, dict[Row, Paired]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def runs(self) -> list[Run]:
@@ -138,7 +139,7 @@ class Board:
     ) -> Score | None:
         """The mean and its interval, by default of the leading measure on all the questions."""
         measure = measure or self.lead
-        if not row.has(measure):
+        if measure.summed or not row.has(measure):
             return None
         values = row.values(measure)
         if not len(judged := _judged([values], places)):
@@ -146,18 +147,17 @@ class Board:
         return statistics.estimate(values[judged], measure.share, among(self.clusters, judged))
 
     def tests(
-        self, measure: Measure | None = None, places: Places | None = None
+        self, measure: Measure | None = None, places: NDArray[np.intp] | None = None
     ) -> dict[Row, Paired]:
-        """Each other row against the baseline, corrected over those tests."""
+        """Each other row against the baseline, corrected over those tests. A total has none."""
         measure = measure or self.lead
-        if places is not None:
-            return self._tests(measure, places)
-        if measure not in self._tested:
-            self._tested[measure] = self._tests(measure, None)
-        return self._tested[measure]
+        key = measure, None if places is None else places.tobytes()
+        if key not in self._tested:
+            self._tested[key] = self._tests(measure, places)
+        return self._tested[key]
 
     def _tests(self, measure: Measure, places: Places | None) -> dict[Row, Paired]:
-        if not self.baseline.has(measure):
+        if measure.summed or not self.baseline.has(measure):
             return {}
         base, pairs = self.baseline.values(measure), {}
         for row in (row for row in self.rows if row is not self.baseline and row.has(measure)):
@@ -174,10 +174,7 @@ class Board:
         feedback. `python -m benchmarks generated` finds these kinds.
         """
         ours, theirs = row.manifest, other.manifest
-        if (
-            not (self.exam.is_generated and self.lead.of == "passages")
-            or called(theirs) in CONTROLS
-        ):
+        if not self.exam.is_generated or self.lead.of != "passages" or called(theirs) in CONTROLS:
             return False
         if any(own[1:] for own in self.exam.gold.values()):
             return called(ours) == "rm3" != called(theirs)
@@ -207,8 +204,8 @@ class Board:
 
     @cached_property
     def chance(self) -> float | None:
-        guess = self.lead.chance
-        return float(guess(self.exam).mean()) if guess and self.exam.key else None
+        guessed = guesses(self.exam) if self.exam.key and self.lead.of == "answers" else {}
+        return float(guessed[self.lead.name].mean()) if self.lead.name in guessed else None
 
     def at_chance(self, row: Row) -> bool:
         score = self.score(row)
@@ -266,15 +263,12 @@ class Board:
                 lost = ((1 - best) * where)[judged]
                 score = statistics.estimate(lost, self.lead.share, among(self.clusters, judged))
                 losses[step] = Gap(*score, judged[lost > 0])
-        tests = statistics.family(
-            [(a[n], b[n], among(self.clusters, n)) for a, b, n in pairs.values()]
-        )
-        gaps = {
-            step: Gap(
-                test.delta, test.interval, len(n), n[statistics.differences(a, b)[n] > 0], test
-            )
-            for (step, (a, b, n)), test in zip(pairs.items(), tests, strict=True)
-        }
+        judged_pairs = [(a[n], b[n], among(self.clusters, n)) for a, b, n in pairs.values()]
+        tests = statistics.family(judged_pairs)
+        gaps = {}
+        for (step, (a, b, n)), test in zip(pairs.items(), tests, strict=True):
+            gained = n[statistics.differences(a, b)[n] > 0]
+            gaps[step] = Gap(test.delta, test.interval, len(n), gained, test)
         return Verdict(gaps | losses, gold.mean(RECALL) if gold else None)
 
     def _controls(self, row: Row) -> dict[str, Row]:
@@ -307,9 +301,8 @@ def judged_exam(runs: Sequence[Run]) -> Exam:
     exam, out = runs[0].exam, set[str]()
     for run in runs:
         if (measure := lead([run])).applies(run):
-            out.update(
-                run.exam.questions[n].id for n in np.flatnonzero(np.isnan(measure.values(run)))
-            )
+            unjudged = np.flatnonzero(np.isnan(measure.values(run)))
+            out.update(run.exam.questions[place].id for place in unjudged)
     return exam.subset(q.id for q in exam.questions if q.id not in out) if out else exam
 
 
@@ -340,12 +333,12 @@ def board_of(
     return replace(make_board(made, measures), against=frozenset([baseline] if baseline else []))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _Across(Row):
     """One system on several exams, whose questions stand end to end."""
 
-    parts: tuple[Row, ...] = ()
-    even: bool = False
+    parts: tuple[Row, ...]
+    even: bool
     """Whether each exam counts alike, by weighting its values. If not, each question does."""
 
     def values(self, measure: Measure) -> Values:
@@ -364,27 +357,26 @@ class _Across(Row):
     def absent(self) -> int:
         return sum(part.absent for part in self.parts)
 
+    @property
+    def tuned(self) -> bool:
+        return any(part.tuned for part in self.parts)
+
 
 @dataclass(frozen=True, eq=False)
 class Combined(Board):
     """Several exams as one, with the systems that sat them all."""
 
-    parts: tuple[Board, ...] = ()
+    parts: Sequence[Board] = ()
 
     def score(
         self, row: Row, measure: Measure | None = None, places: Places | None = None
     ) -> Score | None:
+        measure = measure or self.lead
         if not (isinstance(row, _Across) and row.even):
             return super().score(row, measure, places)
         exams = zip(self.parts, row.parts, strict=True)
-        scores = [
-            score for board, part in exams if (score := board.score(part, measure or self.lead))
-        ]
+        scores = [score for board, part in exams if (score := board.score(part, measure))]
         return statistics.mean_of(scores) if len(scores) == len(self.parts) else None
-
-    @cached_property
-    def chance(self) -> None:
-        return None
 
     def verdict(self, row: Row) -> None:
         return None
@@ -403,11 +395,10 @@ def combined(boards: Sequence[Board], mean: bool = True) -> Combined | None:
     for row in (row for row in first.given if all(row.setup in own for own in by_setup)):
         parts = tuple(own[row.setup] for own in by_setup)
         runs, copies = (sum((getattr(p, f) for p in parts), ()) for f in ("runs", "copies"))
-        rows.append(_Across(runs, exam, row.label, row.setup, row.unsaid, copies, parts, mean))
+        names = row.label, row.setup, row.unsaid
+        rows.append(_Across(runs, exam, *names, copies, parts=parts, even=mean))
+    if not rows:
+        return None
     titles = ", ".join(board.title for board in boards)
     title = f"Mean of {titles}" if mean else f"{titles}, pooled"
-    against = frozenset().union(*(board.against for board in boards))
-    made = Combined(
-        title, exam, tuple(rows), first.lead, first.measures, against, parts=tuple(boards)
-    )
-    return made if rows else None
+    return Combined(title, exam, (*rows,), first.lead, first.measures, first.against, parts=boards)

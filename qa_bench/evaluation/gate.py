@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.board import board_of
 from qa_bench.evaluation.measures import check_measures, named
-from qa_bench.evaluation.options import chosen
+from qa_bench.evaluation.options import chosen, key_texts
 from qa_bench.evaluation.rankings import gold_text
 from qa_bench.evaluation.rows import Row
 from qa_bench.evaluation.statistics import FEWEST_CLUSTERS, Paired, clusters, count, paired
@@ -68,9 +68,9 @@ def baseline_of(run: Run, measures: Sequence[str] = ()) -> Baseline:
         raise QABenchError(f"A baseline takes one measure, of which {run.name} has a mean.")
     exam, values = board.exam, {}
     for question, value in zip(exam.questions, row.values(measure).tolist(), strict=True):
-        key = exam.references.get(question.id) or [option.text for option in exam.right(question)]
         if not isnan(value):
-            values[question.id] = digest([question.stem.split(), sorted(key)])[:8], round(value, 6)
+            asked = digest([question.stem.split(), sorted(key_texts(exam, question))])
+            values[question.id] = asked[:8], round(value, 6)
     return Baseline(run=run.name, measure=measure.name, judge=run.manifest.judge, values=values)
 
 
@@ -84,11 +84,10 @@ def read_baseline(file: Path) -> Baseline:
 
 
 def save_baseline(baseline: Baseline, file: Path) -> None:
+    """With a line for each question."""
     check_output(file, (), MARK)
     text = versioned_json(FORMAT, baseline.model_dump(mode="json")).decode()
-    write_file(
-        file, re.sub(r'\[\n +("\w+"),\n +(\S+)\n +\]', r"[\1, \2]", text)
-    )  # a line a question
+    write_file(file, re.sub(r'\[\n +("\w+"),\n +(\S+)\n +\]', r"[\1, \2]", text))
 
 
 def gate(
@@ -105,31 +104,25 @@ def gate(
         f"It lacks {row.absent:,} of its exam's questions.": row.absent,
         "It is a sample, made with --limit.": run.manifest.sample and floors and not baseline,
     }
-    checks = [_floor(run, name, least) for name, least in floors.items()]
-    result = Gate(run, checks, [])
+    result = Gate(run, [_floor(run, name, least) for name, least in floors.items()], [])
     if baseline is not None:
         now = baseline_of(run, [baseline.measure])
         if now.judge != baseline.judge:
             raise QABenchError("The run and the baseline were marked by different judges. Use one.")
         # A sheet with no ids numbers its rows, so a question is known by what it asks.
-        ids = {own[0]: id_ for id_, own in now.values.items()}
-        pairs = {
+        ids = {asked: id_ for id_, (asked, _) in now.values.items()}
+        before = {
             id_ if now.values.get(id_, [""])[0] == asked else ids[asked]: value
             for id_, (asked, value) in baseline.values.items()
             if asked in ids
         }
         lost = sum(asked not in ids for asked, _ in baseline.values.values())
-        gaps[
-            (
-                f"It lacks {lost:,} of the baseline's {len(baseline.values):,} questions, or "
-                "they were edited."
-            )
-        ] = lost
-        result = _compared(result, now, pairs, strict) if pairs else result
-    whole = " ".join(text for text, holds in gaps.items() if holds)
-    return result._replace(
-        checks=[Check("complete", not whole, whole or "It ran every question."), *result.checks]
-    )
+        whole = f"the baseline's {len(baseline.values):,} questions"
+        gaps[f"It lacks {lost:,} of {whole}, or they were edited."] = lost
+        result = _compared(result, now, before, strict) if before else result
+    said = " ".join(text for text, holds in gaps.items() if holds)
+    result.checks.insert(0, Check("complete", not said, said or "It ran every question."))
+    return result
 
 
 def _floor(run: Run, name: str, least: Any) -> Check:
@@ -157,13 +150,10 @@ def _compared(result: Gate, now: Baseline, before: Mapping[str, float], strict: 
     ]
     said = f"{now.measure} is {new.mean():.4f} against {old.mean():.4f}, with p = {test.p:.3g}."
     checks = [*result.checks, Check("not significantly worse", test.sign >= 0, said)]
-    checks += [
-        Check("no question broke", not broke, f"{len(broke):,} of {len(new):,} broke.")
-    ] * strict
+    if strict:
+        said = f"{len(broke):,} of {len(new):,} broke."
+        checks.append(Check("no question broke", not broke, said))
     # It takes this many losses, and no win, for the test to fire at all.
-    fewest = (
-        FEWEST_CLUSTERS / (count(units) or len(new))
-        if np.count_nonzero(old) >= FEWEST_CLUSTERS
-        else None
-    )
-    return Gate(run, checks, broke, test, test.detectable or fewest)
+    fewest = FEWEST_CLUSTERS / (count(units) or len(new))
+    could_fire = np.count_nonzero(old) >= FEWEST_CLUSTERS
+    return Gate(run, checks, broke, test, test.detectable or (fewest if could_fire else None))

@@ -1,22 +1,22 @@
 """From runs to boards: which of them may stand in one ranking, and against which baseline."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import combinations
 from pathlib import Path
-from typing import NamedTuple
 
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation.board import Board, Combined, combined, judged_exam, make_board
 from qa_bench.evaluation.labels import for_each_label, labelled, without_shared
 from qa_bench.evaluation.measures import check_measures, lead
 from qa_bench.evaluation.rows import Row, gather, grouped
-from qa_bench.evaluation.slices import Tags, slice_by, slice_fields, tagged
+from qa_bench.evaluation.slices import Tags, metadata_fields, slice_by, slice_fields, tagged
 from qa_bench.exam import Exam, Question
 from qa_bench.files.hashing import digest, gold_hash
 from qa_bench.progress import log
-from qa_bench.run import Run, called
+from qa_bench.run import Run, called, listed
 
 _SPLITS = ("train", "dev", "test")
 
@@ -29,7 +29,8 @@ class Leaderboard:
     """Of the runs that have no key or, if they are retrievals, no gold evidence."""
 
 
-class _Sitting(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Sitting:
     """Runs that can be compared, and the questions to compare them on."""
 
     exam: Exam
@@ -54,20 +55,20 @@ def judge(
     runs on the questions that they share, and `only` on these.
     """
     check_measures(measures, runs)
-    scored = [run for run in runs if is_scored(run)]
+    scored = [run for run in runs if _is_scored(run)]
     sittings = [part for whole in _sittings(scored, common) for part in _by_lead(whole)]
     if only is not None:
-        kept = (_Sitting(exam.subset(only), own) for exam, own in sittings)
+        kept = (_Sitting(sitting.exam.subset(only), sitting.runs) for sitting in sittings)
         if not (sittings := [sitting for sitting in kept if sitting.exam.questions]):
             raise QABenchError("No question of these runs has any of the ids given to --only.")
-        if strays := sorted(set(only) - {q.id for exam, _ in sittings for q in exam.questions}):
+        if strays := sorted(set(only) - {q.id for own in sittings for q in own.exam.questions}):
             log.warning(
                 'Warning: %d id(s) match no question, such as "%s".', len(strays), strays[0]
             )
     boards = _boards(sittings, measures)
-    against = _baselines([baseline] if isinstance(baseline, str) else baseline or (), boards)
+    against = _baselines(listed(baseline), boards)
     boards = _sliced(_titled([replace(board, against=against) for board in boards]), by, tags or {})
-    unscored = _boards(_sittings([run for run in runs if not is_scored(run)], common=False), ())
+    unscored = _boards(_sittings([run for run in runs if not _is_scored(run)], common=False), ())
     return Leaderboard(tuple(boards), tuple(_means(boards)) if mean else (), tuple(unscored))
 
 
@@ -76,28 +77,27 @@ def judge_pair(
 ) -> Board:
     """Two runs, or two systems' seeds, with B as the baseline. Of several exams, dev is taken."""
     check_measures(measures, [*a, *b])
-    exam, runs = _shared_sitting([a, b], common)
-    exam, disputed = _with_all_metadata(exam, runs)
-    sides = [gather([run for run in side if run in runs], exam) for side in (a, b)]
+    sitting = _shared_sitting([a, b], common)
+    exam, disputed = _with_all_metadata(sitting)
+    sides = [gather([run for run in side if run in sitting.runs], exam) for side in (a, b)]
     for rows in (rows for rows in sides if rows[1:]):
         raise QABenchError(
-            f"These runs differ by more than their seed. Name one of: {choices_text(rows)}."
+            f"These runs differ by more than their seed. Name one of: {_choices_text(rows)}."
         )
-    rows = list(map(labelled([*sides[0], *sides[1]]).__getitem__, [*sides[0], *sides[1]]))
+    rows = list(labelled([*sides[0], *sides[1]]).values())
     # Two rows leave room to name the settings that only one of them has changed.
     unsaid = without_shared({row: row.unsaid for row in rows})
     first, second = (
         replace(row, label=f"{row.label} {unsaid[row]}".rstrip(), setup=side, unsaid="")
         for side, row in zip("AB", rows, strict=True)
     )
-    board = replace(
-        make_board([first, second], measures), against=frozenset("B"), disputed=disputed
-    )
-    bare = [run for run in runs if not board.lead.applies(run)]
-    return replace(board, lead=lead(bare)) if bare else board
+    board = make_board([first, second], measures)
+    bare = [run for run in sitting.runs if not board.lead.applies(run)]
+    shared = lead(bare) if bare else board.lead
+    return replace(board, lead=shared, against=frozenset("B"), disputed=disputed)
 
 
-def is_scored(run: Run) -> bool:
+def _is_scored(run: Run) -> bool:
     return lead([run]).applies(run)
 
 
@@ -108,12 +108,12 @@ def comparable(run: Run) -> str:
     return digest([run.manifest.exam_hash, gold_hash(run.exam.gold)])
 
 
-def kind(run: Run) -> tuple[bool, bool, str]:
+def _kind(run: Run) -> tuple[bool, bool, str]:
     """Retrievals, figures that were made the old way, and each judge's have boards of their own."""
     return run.task == "retrieval", bool(run.manifest.outdated), run.manifest.judge
 
 
-def choices_text(rows: Sequence[Row]) -> str:
+def _choices_text(rows: Sequence[Row]) -> str:
     """For a message: each row's label, and a run that stands for it."""
     return ", ".join(f'"{row.label}" ({row.runs[0].name})' for row in labelled(rows).values())
 
@@ -125,13 +125,13 @@ def _sittings(runs: Sequence[Run], common: bool) -> list[_Sitting]:
     """
     sharing = grouped(runs, lambda run: (id(run.exam), run.task))  # runs share an exam in memory
     keys = {run: key for own in sharing for key in [comparable(own[0])] for run in own}
-    groups = grouped(runs, lambda run: (keys[run], kind(run)))
+    groups = grouped(runs, lambda run: (keys[run], _kind(run)))
     found = [_Sitting(judged_exam(sorted(g, key=lambda r: r.manifest.created)), g) for g in groups]
 
     def order(sitting: _Sitting) -> tuple[object, ...]:
         exam, run = sitting.exam, sitting.runs[0]
         place = _SPLITS.index(exam.split) if exam.split in _SPLITS else len(_SPLITS)
-        return exam.name, place, exam.split, kind(run), -len(run.exam), keys[run]
+        return exam.name, place, exam.split, _kind(run), -len(run.exam), keys[run]
 
     found.sort(key=order)
     return _merged(found, runs) if common else found
@@ -139,32 +139,36 @@ def _sittings(runs: Sequence[Run], common: bool) -> list[_Sitting]:
 
 def _merged(separate: Sequence[_Sitting], runs: Sequence[Run]) -> list[_Sitting]:
     """Join the versions of one exam. A stray question that dev and test share joins nothing."""
-    contents = list(map(_contents, separate))
+    contents = {sitting: _contents(sitting) for sitting in separate}
 
-    def related(i: int, j: int) -> bool:
-        a, b = separate[i], separate[j]
+    def related(a: _Sitting, b: _Sitting) -> bool:
         alike = a.exam.title == b.exam.title and a.runs[0].task != "retrieval"
-        overlap = 2 * len(contents[i] & contents[j]) >= min(len(a.exam), len(b.exam))
-        return kind(a.runs[0]) == kind(b.runs[0]) and (alike or overlap)
+        same_kind = _kind(a.runs[0]) == _kind(b.runs[0])
+        return same_kind and (alike or _overlap(contents[a], contents[b]))
 
-    groups: list[list[int]] = []
-    for number in range(len(separate)):
-        joined = [group for group in groups if any(related(number, other) for other in group)]
-        groups = [group for group in groups if group not in joined]
-        groups.append([*(other for group in joined for other in group), number])
+    joined = {sitting: {sitting} for sitting in separate}
+    for a, b in combinations(separate, 2):
+        if related(a, b):
+            both = joined[a] | joined[b]
+            joined |= dict.fromkeys(both, both)
 
     merged = []
-    for group in sorted(map(sorted, groups)):
-        if not (shared := set.intersection(*(contents[number] for number in group))):
-            names = ", ".join(separate[number].runs[0].name for number in group)
+    for group in grouped(separate, lambda sitting: frozenset(joined[sitting])):
+        if not (shared := set.intersection(*(contents[sitting] for sitting in group))):
+            names = ", ".join(sitting.runs[0].name for sitting in group)
             raise QABenchError(
                 f"These runs share no question with the same text and key: {names}. "
                 "Name the runs to compare, or leave out --common."
             )
-        own = {run for number in group for run in separate[number].runs}
-        exam = separate[group[0]].exam.subset(id_ for id_, _ in shared)
+        own = {run for sitting in group for run in sitting.runs}
+        exam = group[0].exam.subset(id_ for id_, _ in shared)
         merged.append(_Sitting(exam, [run for run in runs if run in own]))
     return merged
+
+
+def _overlap(ours: Set[object], theirs: Set[object]) -> bool:
+    """Whether two exams are versions of one: they share half of the smaller's questions."""
+    return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
 
 
 def _contents(sitting: _Sitting) -> set[tuple[str, object]]:
@@ -187,7 +191,7 @@ def _by_lead(sitting: _Sitting) -> Iterator[_Sitting]:
 
 
 def _boards(sittings: Sequence[_Sitting], measures: Sequence[str]) -> list[Board]:
-    exams = [_with_all_metadata(*sitting) for sitting in sittings]
+    exams = list(map(_with_all_metadata, sittings))
     groups = [gather(own.runs, exam) for own, (exam, _) in zip(sittings, exams, strict=True)]
     groups = for_each_label(groups)
     named = labelled([row for rows in groups for row in rows])
@@ -197,11 +201,12 @@ def _boards(sittings: Sequence[_Sitting], measures: Sequence[str]) -> list[Board
     ]
 
 
-def _with_all_metadata(exam: Exam, runs: Sequence[Run]) -> tuple[Exam, dict[str, int]]:
+def _with_all_metadata(sitting: _Sitting) -> tuple[Exam, dict[str, int]]:
     """One exam may have been read from several files, not all with the same extra columns.
 
     Each field comes from the newest run whose exam has it. Disagreements are counted by field.
     """
+    exam, runs = sitting.exam, sitting.runs
     newest = sorted(runs, key=lambda r: (r.manifest.latest, r.manifest.identity), reverse=True)
     versions = [own[0].exam for own in grouped(newest, lambda run: run.manifest.inputs.exam)]
     if not versions[1:]:
@@ -209,7 +214,7 @@ def _with_all_metadata(exam: Exam, runs: Sequence[Run]) -> tuple[Exam, dict[str,
     known: dict[str, dict[str, str]] = {question.id: {} for question in exam.questions}
     disputed = defaultdict(set)
     for version in versions:
-        for field in dict.fromkeys(name for own in version.metadata.values() for name in own):
+        for field in metadata_fields(version):
             for id_, fields in known.items():
                 value = version.metadata.get(id_, {}).get(field, "")
                 if fields.setdefault(field, value) != value:
@@ -241,7 +246,7 @@ def _baselines(names: Sequence[str], boards: Sequence[Board]) -> frozenset[str]:
         if found[1:]:
             raise QABenchError(
                 f'--baseline "{names[0]}" fits {len(found)} rows. Name one of: '
-                f"{choices_text(found)}."
+                f"{_choices_text(found)}."
             )
         picked |= {row.setup for row in found}
     if names and boards and not picked:
@@ -258,7 +263,7 @@ def _titled(boards: Sequence[Board]) -> list[Board]:
         runs = board.given[0].runs
         ranked = (b for b in boards if b.exam.questions is board.exam.questions and b is not board)
         bare = not all(b.lead.applies(runs[0]) for b in ranked if b.lead.of == board.lead.of)
-        _, outdated, model = kind(runs[0])
+        _, outdated, model = _kind(runs[0])
         remarks = {"bare answers": bare, "outdated": outdated, f"judged by {model}": model}
         return board.title + "".join(f" ({text})" for text, holds in remarks.items() if holds)
 
@@ -288,7 +293,7 @@ def _sliced(boards: Sequence[Board], fields: Sequence[str], tags: Tags) -> list[
 
 def _means(boards: Sequence[Board]) -> Iterator[Combined]:
     """One for each measure that leads on several exams."""
-    kinds = grouped(boards, lambda board: (board.lead.name, kind(board.given[0].runs[0])))
+    kinds = grouped(boards, lambda board: (board.lead.name, _kind(board.given[0].runs[0])))
     alike = list(map(_once_each, kinds))
     if not any(own[1:] for own in alike):
         raise QABenchError("--mean needs runs on two or more exams that are ranked by one measure.")
@@ -310,9 +315,8 @@ def _once_each(boards: Sequence[Board]) -> list[Board]:
         return split, *max((len(judged_exam([run])), run.manifest.latest) for run in board.runs)
 
     def repeats(board: Board, other: Board) -> bool:
-        if board.exam.split != other.exam.split:
-            return several
-        return 2 * len(asked[board] & asked[other]) >= min(len(board.exam), len(other.exam))
+        same_split = board.exam.split == other.exam.split
+        return _overlap(asked[board], asked[other]) if same_split else several
 
     kept: list[Board] = []
     for board in sorted(boards, key=merit, reverse=True):
@@ -323,14 +327,14 @@ def _once_each(boards: Sequence[Board]) -> list[Board]:
 
 def _shared_sitting(sides: Sequence[Sequence[Run]], common: bool) -> _Sitting:
     """The exam that both sides sat."""
-    for run in (side[0] for side in sides if not any(map(is_scored, side))):
+    for run in (side[0] for side in sides if not any(map(_is_scored, side))):
         raise QABenchError(
             f"{run.name} has no gold evidence to be measured by. Repeat it with --evidence."
             if run.task == "retrieval"
             else f"{run.name} has no key, so it has no score to compare. Give it one with "
             f"`qa-bench evaluate {run.name} --key FILE`."
         )
-    scored = list(dict.fromkeys(run for side in sides for run in side if is_scored(run)))
+    scored = list(dict.fromkeys(run for side in sides for run in side if _is_scored(run)))
     shared = [
         sitting
         for sitting in _sittings(scored, common)
@@ -359,7 +363,7 @@ def _why_apart(sides: Sequence[Sequence[Run]], common: bool) -> str:
         return "One side ranks passages and the other answers. Name two of a kind."
     if {run.manifest.judge for run in a}.isdisjoint(run.manifest.judge for run in b):
         return "They were marked by different judges. Give both one, with `evaluate --judge`."
-    if set(map(kind, a)).isdisjoint(map(kind, b)):
+    if set(map(_kind, a)).isdisjoint(map(_kind, b)):
         old = next(run for run in (*a, *b) if run.manifest.outdated)
         return f"{old.name} is outdated, so run it again. {old.manifest.outdated}"
     first, second = (" and ".join(dict.fromkeys(map(_exam_text, side))) for side in sides)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress, repeat
 from math import isnan, nan, sqrt
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ import numpy as np
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.board import Board
 from qa_bench.evaluation.measures import Measure
-from qa_bench.evaluation.options import picks
+from qa_bench.evaluation.options import key_texts, picks
 from qa_bench.evaluation.rows import Row, grouped
 from qa_bench.evaluation.statistics import Values, Z
 from qa_bench.evaluation.written import is_right
@@ -30,6 +30,8 @@ FEWEST_JUDGES = 5
 _STRONG = 0.5
 """The share of the way from chance to full marks. Weaker systems share their mistakes."""
 _PRIOR = 0.25
+_NOTE = "weight={:.6g} mean={:.6g} whole={:.6g} of={}"
+_NOTED = re.compile(r"weight=(\S+) mean=(\S+) whole=(\S+) of=(\d+)")
 
 
 class Suspect(NamedTuple):
@@ -93,9 +95,8 @@ class Items:
         """A sheet whose `answer` and `drop` the user may change."""
         exam, reasons = self.board.exam, dict(reversed(self.suspects))
         figures = zip(self.values.mean(axis=0).tolist(), self.separation().tolist(), strict=True)
-        votes = (
-            self.votes(self.rows) if exam.key and self.board.lead.of == "answers" else repeat({})
-        )
+        chooses = exam.key and self.board.lead.of == "answers"
+        votes = self.votes(self.rows) if chooses else repeat({})
         return [
             {
                 "id": q.id,
@@ -120,10 +121,7 @@ class Items:
             return []
         exam, count = self.board.exam, len(self.strong)
         key = np.sum([row.values(self.board.lead) for row in self.strong], axis=0)
-        rivals = [
-            _rival(exam, *pair)
-            for pair in zip(exam.questions, self.votes(self.strong), strict=True)
-        ]
+        rivals = list(map(partial(_rival, exam), exam.questions, self.votes(self.strong)))
         against = np.array([votes for votes, _ in rivals])
         # Faults come in batches, so a subject with other such questions is more suspect.
         clear = np.clip((against - key) / count, 0, 1) ** 6
@@ -134,44 +132,18 @@ class Items:
         scores = np.log((against + 1) / (key + 1)) + 0.75 * np.log(share / share.mean())
         # On a long question, systems that agree are more often just wrong together.
         scores -= 0.4 * np.log1p([len(question.stem) for question in exam.questions])
-        found = []
+        found, flaws = [], _flaws(exam)
         for place, question in enumerate(exam.questions):
             votes, rival = rivals[place]
-            reasons = [self._flaws.get(question.id)]
+            reasons = [flaws.get(question.id)]
             if votes > key[place] and 2 * votes > count:
                 reasons.insert(0, f"{votes:.3g} of {count} strong systems agree on {rival}")
-            # Systems shun "all of the above", and are drawn to it, whatever is right.
-            texts = (
-                o.text for o in question.options if o.label == rival or o in exam.right(question)
-            )
-            if any(reasons):
-                score = scores[place] - 0.7 * any(special_kind(t, question.labels) for t in texts)
-                found.append((-score, Suspect(question.id, "; ".join(filter(None, reasons)))))
+            if reason := "; ".join(filter(None, reasons)):
+                # Systems shun "all of the above", and are drawn to it, whatever is right.
+                own = (o for o in question.options if o.label == rival or o in exam.right(question))
+                special = any(special_kind(option.text, question.labels) for option in own)
+                found.append((0.7 * special - scores[place], Suspect(question.id, reason)))
         return [suspect for _, suspect in sorted(found)]
-
-    @cached_property
-    def _flaws(self) -> dict[str, str]:
-        exam, flaws = self.board.exam, {}
-
-        def asked(question: Question) -> Hashable:
-            texts = frozenset(option.text.strip() for option in question.options)
-            return " ".join(question.stem.casefold().split()), question.context, texts
-
-        def key(question: Question) -> set[str]:
-            return {*exam.references.get(question.id, ()), *(o.text for o in exam.right(question))}
-
-        for twins in grouped(exam.questions, asked):
-            for question in twins:
-                if len({option.text.strip() for option in question.options}) < len(
-                    question.options
-                ):
-                    flaws[question.id] = "options repeat"
-                if other := next(
-                    (q for q in twins if key(q).isdisjoint(key(question)) and q is not question),
-                    None,
-                ):
-                    flaws[question.id] = f"a duplicate of {other.id}, with another key"
-        return flaws
 
     def shortened(self, count: int, seed: int = 0) -> Exam:
         """Questions on which systems differ are likelier to be drawn, and weigh less for that.
@@ -187,23 +159,15 @@ class Items:
         spread, chances = np.sqrt(smoothed * (1 - smoothed)), np.zeros(len(exam))
         while abs(chances.sum() - count) > 1e-6:  # a chance cannot pass 1
             sure = chances == 1
-            chances = np.where(
-                sure, 1, np.minimum(spread * (count - sure.sum()) / spread[~sure].sum(), 1)
-            )
+            shared_out = spread * (count - sure.sum()) / spread[~sure].sum()
+            chances = np.where(sure, 1, np.minimum(shared_out, 1))
         draws = np.random.default_rng(seed)
         order = np.lexsort((draws.random(len(exam)), expected.round(9)))
-        drawn = order[
-            np.searchsorted(
-                chances[order].cumsum(), draws.uniform(1e-5, 1 - 1e-5) + np.arange(count)
-            )
-        ]
+        points = draws.uniform(1e-5, 1 - 1e-5) + np.arange(count)
         metadata = {}
-        for place in drawn.tolist():
+        for place in order[np.searchsorted(chances[order].cumsum(), points)].tolist():
             id_, weight = exam.questions[place].id, 1 / chances[place] / len(exam)
-            note = (
-                f"weight={weight:.6g} mean={expected[place]:.6g} "
-                f"whole={expected.mean():.6g} of={count}"
-            )
+            note = _NOTE.format(weight, expected[place], expected.mean(), count)
             metadata[id_] = {**exam.metadata.get(id_, {}), SHORTENED: note}
         return replace(exam.subset(metadata), metadata=metadata)
 
@@ -212,34 +176,47 @@ def choices_cell(question: Question) -> str:
     return "\n".join(f"{option.label}. {option.text}" for option in question.options)
 
 
+def _flaws(exam: Exam) -> dict[str, str]:
+    """By question id, those that need no system's answers to be seen."""
+
+    def texts(question: Question) -> frozenset[str]:
+        return frozenset(option.text.strip() for option in question.options)
+
+    def asked(question: Question) -> Hashable:
+        return " ".join(question.stem.casefold().split()), question.context, texts(question)
+
+    flaws = {q.id: "options repeat" for q in exam.questions if len(texts(q)) < len(q.options)}
+    for twins in grouped(exam.questions, asked):
+        for question in twins:
+            key = set(key_texts(exam, question))
+            others = (q for q in twins if q is not question and key.isdisjoint(key_texts(exam, q)))
+            if other := next(others, None):
+                flaws[question.id] = f"a duplicate of {other.id}, with another key"
+    return flaws
+
+
 def _rival(exam: Exam, question: Question, votes: Mapping[str, float]) -> tuple[float, str]:
     """The commonest wrong answer's votes, and that answer."""
     right, known = {o.label for o in exam.right(question)}, exam.references.get(question.id)
-    wrong = (
-        a
-        for a in votes
-        if a and a not in right and not (known and is_right(a, known, question.stem))
-    )
+    others = (answer for answer in votes if answer and answer not in right)
+    wrong = (answer for answer in others if not (known and is_right(answer, known, question.stem)))
     return max(((votes[answer], answer) for answer in wrong), default=(0, ""))
 
 
 def whole_estimate(row: Row, measure: Measure) -> dict[str, float] | None:
     """On a shortened exam, the score on the whole: the stored runs' mean, plus this row's gap."""
     notes = [row.exam.metadata.get(q.id, {}).get(SHORTENED, "") for q in row.exam.questions]
-    if not (notes[0] and row.has(measure)):
+    figures = [own.groups() for note in notes if (own := _NOTED.fullmatch(note))]
+    if len(figures) < len(notes) or not row.has(measure):
         return None
-    figures = [
-        re.fullmatch(r"weight=(\S+) mean=(\S+) whole=(\S+) of=(\d+)", note) for note in notes
-    ]
-    if not all(own and int(own[4]) == len(notes) for own in figures):
+    weights, expected, whole, sizes = np.array(figures, float).T
+    if (sizes != len(notes)).any():
         return None
-    weights, expected, whole, _ = np.array([own.groups() for own in figures if own], float).T
     order = np.lexsort(([digest(question.id) for question in row.exam.questions], expected))
     gaps = (weights * (row.values(measure) - expected))[order]
     # Questions were drawn in order of their means, so neighbours' differences give the variance.
-    variance = (np.diff(gaps) ** 2).sum() / 2 * len(gaps) / (
-        len(gaps) - 1
-    ) + weights.mean() ** 2 / 2
+    spread = (np.diff(gaps) ** 2).sum() / 2 * len(gaps) / (len(gaps) - 1)
+    variance = spread + weights.mean() ** 2 / 2
     centre, margin = whole[0] + gaps.sum(), Z * sqrt(variance)
     ends = np.clip([centre, centre - margin, centre + margin], 0, 1).tolist()
     return dict(zip(("accuracy", "low", "high"), ends, strict=True))

@@ -16,17 +16,23 @@ from qa_bench.runs.recipes import group_key, is_on_own_corpus, recipe_but_for
 from qa_bench.settings import setting_text
 
 _Item = TypeVar("_Item")
+_BROUGHT = ("index", "gold", "training_gold")
 
 
 def for_each_label(exams: Sequence[Sequence[Row]]) -> list[list[Row]]:
     """A run that two systems share stands twice, if they part on another exam."""
     labels = {row: _chosen_label([row]) for rows in exams for row in rows}
     uses = Counter(part for label in set(labels.values()) for part in label.split(" / "))
+    # The mark of tuning is the run's. Where the two part, it shows which of them is the grid.
+    grids = {label for row, label in labels.items() if row.tuned}
+    untuned = {(label, row.exam.split) for row, label in labels.items() if not row.tuned}
 
     def rows_of(row: Row) -> list[Row]:
         parts = labels[row].split(" / ")
-        apart = parts[1:] and any(uses[part] > 1 for part in parts)
-        return [replace(row, label=part) for part in parts] if apart else [row]
+        if not (parts[1:] and any(uses[part] > 1 for part in parts)):
+            return [row]
+        fixed = () if grids.isdisjoint(parts) else untuned
+        return [replace(row, label=part, fixed=(part, row.exam.split) in fixed) for part in parts]
 
     return [[each for row in rows for each in rows_of(row)] for rows in exams]
 
@@ -38,7 +44,8 @@ def labelled(rows: Sequence[Row]) -> dict[Row, Row]:
 
 
 def _labelled(rows: Sequence[Row]) -> dict[Row, Row]:
-    traits, trains = _traits(rows), _chosen_trains(rows)
+    trains = _chosen_trains(rows)
+    traits = _traits(rows, trains)
     known = {run.manifest.identity: run.manifest for row in rows for run in row.runs}
 
     def made(row: Row, *varying: str) -> str:
@@ -77,9 +84,6 @@ def _labelled(rows: Sequence[Row]) -> dict[Row, Row]:
     return {r: replace(r, label=texts[setups[r]], setup=setups[r], unsaid=unsaid[r]) for r in rows}
 
 
-_BROUGHT = ("index", "gold", "training_gold")
-
-
 def without_shared(texts: Mapping[_Item, str]) -> dict[_Item, str]:
     """Each text, less the words that all of them have."""
     shared = set.intersection(*(set(text.split()) for text in texts.values()))
@@ -88,9 +92,9 @@ def without_shared(texts: Mapping[_Item, str]) -> dict[_Item, str]:
     }
 
 
-def _traits(rows: Sequence[Row]) -> dict[Row, list[str]]:
+def _traits(rows: Sequence[Row], trains: Mapping[Row, str | None]) -> dict[Row, list[str]]:
     """What sets each row apart from the other rows of its system, or its index from all others."""
-    traits, trains = {}, _chosen_trains(rows)
+    traits = {}
     indexes, trained = _sources("index", rows), _sources("train", rows)
     for peers in grouped(rows, lambda row: called(row.manifest)):
         settings, older = _telling_settings(peers), _older(peers)
@@ -157,8 +161,7 @@ def _sources(kind: Literal["index", "train"], rows: Sequence[Row]) -> dict[Row, 
     namesakes = grouped(filter(contents.get, names), lambda row: (row.exam.name, names[row]))
     reused = {keys[row] for own in namesakes if _varies(map(keys.get, own)) for row in own}
     brought = [row for row in names if kind == "index" and is_on_own_corpus(row.manifest)]
-    brought.sort(key=lambda row: max(run.manifest.latest for run in row.runs))
-    current = {row.exam.name: keys[row] for row in brought}
+    current = {row.exam.name: keys[row] for row in sorted(brought, key=_latest)}
     return {
         row: f"{kind}={name}" + (f"#{contents[row][:6]}" if contents[row] in reused else "")
         for row, name in names.items()
@@ -184,17 +187,17 @@ def _older(peers: Sequence[Row]) -> dict[Row, str]:
     def choices(row: Row) -> Hashable:
         return digest([_settings(row), row.manifest.inputs.index, row.manifest.inputs.language])
 
-    def made(row: Row) -> datetime:
-        return max(run.manifest.latest for run in row.runs)
-
     older: dict[Row, str] = {}
     for key, field, word in ((choices, "versions", "libraries"), (parts, "code", "code")):
         for like in grouped(peers, key):
-            newest = getattr(max(like, key=made).manifest.inputs, field)
-            older |= {
-                r: f"older {word}" for r in like if getattr(r.manifest.inputs, field) != newest
-            }
+            used = {row: getattr(row.manifest.inputs, field) for row in like}
+            newest = used[max(like, key=_latest)]
+            older |= {row: f"older {word}" for row in like if used[row] != newest}
     return older
+
+
+def _latest(row: Row) -> datetime:
+    return max(run.manifest.latest for run in row.runs)
 
 
 def _twin_traits(row: Row, twins: Sequence[Row]) -> list[str]:

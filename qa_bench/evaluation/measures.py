@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,9 +13,14 @@ import numpy as np
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation import options, rankings, written
 from qa_bench.evaluation.statistics import Values
-from qa_bench.exam import Exam
 from qa_bench.progress import log
 from qa_bench.run import Run, gives_sets
+
+_Found = TypeVar("_Found")
+_TOO_SHALLOW = (
+    "Warning: %s may look beyond the %d hits of a run. Repeat it, and any retrieval that it reads, "
+    "with --hits %d."
+)
 
 
 @dataclass(frozen=True)
@@ -33,23 +38,14 @@ class Measure:
     """Whether a table shows it unasked."""
     meaning: str = ""
     """A footnote for its column."""
-    chance: Callable[[Exam], Values] | None = None
-    """What guessing is expected to score."""
     summed: bool = False
     """Whether its figure is the total over questions, as NumRet's is, and not the mean."""
 
 
-_Family = Callable[[Run], Mapping[str, Values]]
-"""Measures that are worked out together, by name."""
-_judged: WeakKeyDictionary[Run, dict[_Family, Mapping[str, Values]]] = WeakKeyDictionary()
-
-
-def _member(family: _Family, name: str, run: Run) -> Values:
-    """A run is judged once by each family, however many tables it stands in."""
-    known = _judged.setdefault(run, {})
-    if family not in known:
-        known[family] = family(run)
-    return known[family][name]
+def _once(judge: Callable[[Run], _Found]) -> Callable[[Run], _Found]:
+    """A run is judged once, however many tables it stands in."""
+    known: WeakKeyDictionary[Run, _Found] = WeakKeyDictionary()
+    return lambda run: known[run] if run in known else known.setdefault(run, judge(run))
 
 
 def _answers(run: Run) -> bool:
@@ -76,10 +72,6 @@ def _marked(run: Run) -> bool:
     return _keyed(run) or _writes(run)
 
 
-def _accuracy(run: Run) -> Values:
-    return _member(written.outcomes if _writes(run) else options.outcomes, "accuracy", run)
-
-
 def _retrieves(run: Run) -> bool:
     return run.task == "retrieval" and bool(run.qrels)
 
@@ -92,83 +84,77 @@ def _ranks_passages(run: Run) -> bool:
     return _retrieves(run) or _reads(run)
 
 
-def _of_options(name: str, title: str, applies: Callable[[Run], bool], **more: Any) -> Measure:
-    values = partial(_member, options.outcomes, name)
-    return Measure(name, title, applies, values, chance=lambda e: options.guesses(e)[name], **more)
-
-
-def _alone(values: Callable[[Run], Values]) -> Callable[[Run], Values]:
-    return partial(_member, lambda run: {"": values(run)}, "")
-
-
 def _unanswered(run: Run) -> Values:
-    return np.array(
-        [q.id not in run.scores and q.id not in run.texts for q in run.exam.questions], float
-    )
+    ids = (question.id for question in run.exam.questions)
+    return np.array([id_ not in run.scores and id_ not in run.texts for id_ in ids], float)
+
+
+def _among(family: Callable[[Run], Mapping[str, Values]], name: str) -> Callable[[Run], Values]:
+    """One of the measures that are worked out together."""
+    return lambda run: family(run)[name]
+
+
+def _mark(name: str, title: str, applies: Callable[[Run], bool], **more: Any) -> Measure:
+    return Measure(name, title, applies, _among(_marks, name), **more)
 
 
 _RANKING = ("MAP", "MRR", "nDCG@10", "R@1", "R@5", "R@10")
-_ranking = partial(rankings.ir_values, names=_RANKING)
+_ranking = _once(partial(rankings.ir_values, names=_RANKING))
+_marks = _once(lambda run: written.outcomes(run) if _writes(run) else options.outcomes(run))
+_trec = _once(options.trec_outcomes)
 
+ACCURACY = _mark("accuracy", "Accuracy", _marked, share=True, usual=True)
+EXACT = _mark(
+    "exact",
+    "Exact",
+    _keyed,
+    share=True,
+    meaning="Exact: the share of questions answered with just the right set of options. "
+    "Accuracy asks only whether the options given are right.",
+)
+RECALL = Measure(
+    "recall",
+    "Recall",
+    _reads,
+    _once(rankings.recalls),
+    "passages",
+    share=True,
+    usual=True,
+    meaning="Recall: the share (%) of a question's gold evidence that was read.",
+)
+MISSING = Measure("missing", "No answer", _answers, _once(_unanswered), share=True)
 _ALL = (
-    replace(_of_options("accuracy", "Accuracy", _marked, share=True, usual=True), values=_accuracy),
-    _of_options(
-        "exact",
-        "Exact",
-        _keyed,
-        share=True,
-        meaning="Exact: the share of questions answered with just the right set of options. "
-        "Accuracy asks only whether the options given are right.",
-    ),
-    *(
-        Measure(
-            name, name, _writes, partial(_member, written.outcomes, name), share=True, usual=True
-        )
-        for name in ("EM", "F1", "contains")
-    ),
-    _of_options("map", "MAP", _orders_options),
-    Measure(
-        "recall",
-        "Recall",
-        _reads,
-        _alone(rankings.recalls),
-        "passages",
-        share=True,
-        usual=True,
-        meaning="Recall: the share (%) of a question's gold evidence that was read.",
-    ),
-    _of_options("ties", "Ties", _chooses, share=True, usual=True),
-    _of_options(
+    ACCURACY,
+    EXACT,
+    *(_mark(name, name, _writes, share=True, usual=True) for name in ("EM", "F1", "contains")),
+    _mark("map", "MAP", _orders_options),
+    RECALL,
+    _mark("ties", "Ties", _chooses, share=True, usual=True),
+    _mark(
         "mrr",
         "MRR",
         _orders_options,
         usual=True,
         meaning="MRR ranks each question's options, not retrieved passages.",
     ),
-    _of_options("accuracy_worst", "Accuracy at worst", _keyed, share=True),
-    _of_options("accuracy_best", "Accuracy at best", _keyed, share=True),
-    Measure("missing", "No answer", _answers, _alone(_unanswered), share=True),
-    *(
-        Measure(name, name, _retrieves, partial(_member, _ranking, name), "passages", usual=True)
-        for name in _RANKING
-    ),
+    _mark("accuracy_worst", "Accuracy at worst", _keyed, share=True),
+    _mark("accuracy_best", "Accuracy at best", _keyed, share=True),
+    MISSING,
+    *(Measure(n, n, _retrieves, _among(_ranking, n), "passages", usual=True) for n in _RANKING),
     Measure(
         "unjudged@10",
         "Unjudged@10",
         _retrieves,
-        _alone(partial(rankings.unjudged_share, depth=10)),
+        _once(partial(rankings.unjudged_share, depth=10)),
         "passages",
         share=True,
         meaning="Unjudged@10: the share (%) of a top 10 with no judgment, counted as not relevant.",
     ),
 )
 MEASURES = {measure.name: measure for measure in _ALL}
-ACCURACY, EXACT, RECALL, MISSING = map(
-    MEASURES.__getitem__, ("accuracy", "exact", "recall", "missing")
-)
 
 TREC = tuple(
-    Measure(name, name, applies, partial(_member, options.trec_outcomes, name))
+    Measure(name, name, applies, _among(_trec, name))
     for name, applies in {"P@1": _keyed, "MRR": _orders_options, "MAP": _orders_options}.items()
 )
 """The cross-check of the options' figures, which ranks nothing."""
@@ -204,11 +190,10 @@ def check_measures(names: Iterable[str], runs: Sequence[Run] = ()) -> None:
                 f'The measure "{name}" applies to none of these runs. It needs '
                 f"{needs[_candidates(name)[0].of]}."
             )
-        ranked = (run.manifest.settings for run in runs if run.manifest.system == "retrieve")
-        least, depth = min((own["hits"] for own in ranked), default=0), hits_for([name], 10)
-        if 0 < least < depth and depth > 10:
-            message = "Warning: %s may look beyond the %d hits of a run. Repeat it with --hits %d."
-            log.warning(message, name, least, depth)
+        depth = hits_for([name], 0)
+        cuts = (rankings.cut_at(run) for run in runs if depth > 10 and _retrieves(run))
+        if 0 < (hits := min(filter(None, cuts), default=0)) < depth:
+            log.warning(_TOO_SHALLOW, name, hits, depth)
 
 
 def hits_for(names: Iterable[str], least: int = 100) -> int:
@@ -221,18 +206,16 @@ def hits_for(names: Iterable[str], least: int = 100) -> int:
 def _candidates(name: str) -> tuple[Measure, ...]:
     """Ours in any letter case, and then ir_measures'. Those of passages are spelt as given."""
     found = [measure for measure in _ALL if measure.name.lower() == name.lower()]
+    of_passages = partial(Measure, name, name, of="passages")
     if depth := re.fullmatch(r"(?i)TextR@([1-9]\d{0,8})", name):
         meaning = f"{name}: the share of the gold text within the first {depth[1]} words retrieved."
-        recall = _alone(partial(rankings.text_recalls, depth=int(depth[1])))
-        found.append(
-            Measure(name, name, lambda r: bool(r.stretches), recall, "passages", meaning=meaning)
-        )
-
+        values = _once(partial(rankings.text_recalls, depth=int(depth[1])))
+        found.append(of_passages(lambda run: bool(run.stretches), values, meaning=meaning))
     elif parsed := rankings.parse_measure(name):
         # Each is worked out alone: pytrec_eval mixes up measures whose parameters differ.
-        values = partial(_member, partial(rankings.ir_values, names=[name]), name)
+        values = _among(_once(partial(rankings.ir_values, names=[name])), name)
         summed = type(parsed.aggregator()).__name__ == "SumAgg"
-        found.append(Measure(name, name, _ranks_passages, values, "passages", summed=summed))
+        found.append(of_passages(_ranks_passages, values, summed=summed))
     return tuple(replace(m, name=name) if m.of == "passages" else m for m in found)
 
 

@@ -1,6 +1,7 @@
 """Option scores against the key. Each figure is expected over the orders of tied options."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import lru_cache
 from math import comb
 
@@ -22,6 +23,11 @@ def chosen(run: Run, question: Question) -> tuple[str, ...]:
     return tuple(o.label for o, score in zip(question.options, scores, strict=True) if score == top)
 
 
+def key_texts(exam: Exam, question: Question) -> Sequence[str]:
+    """A question's references, or the texts of its right options."""
+    return exam.references.get(question.id) or [option.text for option in exam.right(question)]
+
+
 def picks(run: Run, exam: Exam) -> Values:
     """Each of this exam's options, end to end: its share of the run's choice."""
     own = flat(run.exam)
@@ -30,13 +36,9 @@ def picks(run: Run, exam: Exam) -> Values:
     shares: Values = top / np.maximum(np.add.reduceat(top, own.firsts, dtype=int), 1)[own.question]
     if run.exam.questions is exam.questions:
         return shares
-    labels = {q.id: q.labels for q in run.exam.questions}
-    places = (
-        own.firsts[own.places[q.id]] + labels[q.id].index(x)
-        for q in exam.questions
-        for x in q.labels
-    )
-    return shares[list(places)]
+    asked = {question.id: question.labels for question in run.exam.questions}
+    options = ((question.id, label) for question in exam.questions for label in question.labels)
+    return shares[[own.firsts[own.places[id_]] + asked[id_].index(x) for id_, x in options]]
 
 
 def outcomes(run: Run) -> dict[str, Values]:

@@ -10,9 +10,10 @@ import numpy as np
 from qa_bench.evaluation import written
 from qa_bench.evaluation.board import Board
 from qa_bench.evaluation.measures import RECALL, misses
-from qa_bench.evaluation.options import chosen
+from qa_bench.evaluation.options import chosen, key_texts
 from qa_bench.evaluation.rankings import CAUSES, gold_ranks, gold_text
 from qa_bench.evaluation.rows import Row
+from qa_bench.evaluation.slices import metadata_fields
 from qa_bench.evaluation.statistics import differences
 from qa_bench.exam import Question
 from qa_bench.run import UNANSWERED, Run, gives_sets
@@ -24,17 +25,16 @@ _EXCHANGE = (UNANSWERED, "prompt", "reply", "reasoning", "finish_reason", "usage
 def question_records(board: Board) -> list[Record]:
     """A flat record per question. `winner` is "a", "b" or "neither"; metadata comes last."""
     exam, (a, b) = board.exam, board.given
-    fields = dict.fromkeys(field for known in exam.metadata.values() for field in known)
+    fields = metadata_fields(exam)
     gaps = differences(a.values(board.lead), b.values(board.lead)).tolist()
     sides = {"a": _details(board, a), "b": _details(board, b)}
     records = []
     for question, gap in zip(exam.questions, gaps, strict=True):
-        right = exam.right(question)
         record: Record = {
             "id": question.id,
             "stem": question.stem,
-            "answer": " ".join(option.label for option in right),
-            "answer_text": " | ".join(exam.references.get(question.id) or [o.text for o in right]),
+            "answer": " ".join(option.label for option in exam.right(question)),
+            "answer_text": " | ".join(key_texts(exam, question)),
             "winner": "a" if gap > 0 else "b" if gap < 0 else "neither",
             "difference": gap + 0.0,
         }
@@ -64,9 +64,8 @@ def _details(board: Board, row: Row) -> Iterator[Record]:
         elif not question.options:
             record["choice_text"] = run.texts.get(id_, "")
         else:
-            record |= _choice(
-                [sorted(chosen(seed, own[id_])) for seed, own in asked], question, joint
-            )
+            picks = [sorted(chosen(seed, own[id_])) for seed, own in asked]
+            record |= _choice(picks, question, joint)
         if reads:
             record["gold"] = gold_text(run, id_)
         yield record | {key: _as_text(evidence.get(key)) for key in kept}
@@ -81,17 +80,10 @@ def run_records(board: Board, *, wrong: bool = False) -> list[Record]:
     gaps = differences(own, rivals[0].values(board.lead) if rivals else np.ones(len(exam)))
     kinds = misses(row.runs[0])
     for question, details in zip(exam.questions, _details(board, row), strict=True):
-        right = exam.references.get(question.id) or [o.text for o in exam.right(question)]
+        key = " | ".join(key_texts(exam, question))
         why = {"cause": CAUSES.get(kinds.get(question.id, ""))} if kinds else {}
-        records.append(
-            {
-                "id": question.id,
-                "stem": question.stem,
-                "answer_text": " | ".join(right),
-                **details,
-                **why,
-            }
-        )
+        record = {"id": question.id, "stem": question.stem, "answer_text": key}
+        records.append(record | details | why)
     order = np.argsort(gaps, kind="stable").tolist()
     return [records[n] for n in order if gaps[n] < 0] if wrong or rivals else records
 

@@ -124,7 +124,7 @@ def gold_ranks(run: Run, id_: str) -> list[int]:
     if id_ not in run.rankings:  # nothing is known of what it read
         return []
     gold = set(relevant(run, id_))
-    ranks = [n for n, (passage, _) in enumerate(run.rankings.get(id_, ()), 1) if passage in gold]
+    ranks = [n for n, (passage, _) in enumerate(run.rankings[id_], 1) if passage in gold]
     return ranks + [0] * (len(gold) - len(ranks))
 
 
@@ -134,13 +134,23 @@ def cause(run: Run, id_: str) -> str:
     return "all" if all(ranks) else "some" if any(ranks) else "none"
 
 
+def cut_at(run: Run) -> int | None:
+    """The depth of its longest rankings, if any of them ends before gold that the corpus holds.
+
+    The setting `hits` cannot say: a file or a stored retrieval may have held fewer.
+    """
+    depth = max(map(len, run.rankings.values()), default=0)
+    longest = (id_ for id_, ranking in run.rankings.items() if len(ranking) == depth)
+    cut = any(gold_ranks(run, id_).count(0) > len(run.lacking.get(id_, ())) for id_ in longest)
+    return depth if cut else None
+
+
 def gold_text(run: Run, id_: str) -> str | None:
     """How much of a question's gold evidence was read, and how far down the rest was."""
     if not (ranks := gold_ranks(run, id_)):
         return None
-    below = sorted(
-        rank for each, rank in run.deeper.get(id_, {}).items() if each in relevant(run, id_)
-    )
+    deeper = run.deeper.get(id_, {})
+    below = sorted(deeper[each] for each in relevant(run, id_) if each in deeper)
     lacking = len(run.lacking.get(id_, ()))
     elsewhere = ranks.count(0) - lacking - len(below)
     parts = {

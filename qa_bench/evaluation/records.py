@@ -76,10 +76,8 @@ def summarise(runs: Run | Sequence[Run], measures: Sequence[str] = ()) -> Record
     """What `evaluate --json` prints. Several runs are seeds of one system, and give their mean."""
     board = board_of([runs] if isinstance(runs, Run) else runs, measures=measures)
     row, run = board.rows[0], board.runs[0]
-    record: Record = _figures(board, row) | {
-        "label": run.manifest.label,
-        "questions": len(run.exam),
-    }
+    record = _figures(board, row)
+    record |= {"label": run.manifest.label, "questions": len(run.exam)}
     lacking = [{"question": id_, **g.record()} for id_, own in run.lacking.items() for g in own]
     record["retrieval"] |= {"lacking": lacking, "misses": Counter(misses(run).values()) or None}
     return record
@@ -156,22 +154,17 @@ def _figures(board: Board, row: Row) -> Record:
 
 def _retrieval(board: Board, row: Row) -> Record:
     """The measures of passages, and for a system its score by how much evidence it read."""
-    run, reading = row.runs[0], board.reading(row).items()
+    run, gold, reading = row.runs[0], row.manifest.gold, board.reading(row).items()
     measures = (m for m in (*MEASURES.values(), *board.measures) if m.of == "passages")
     return {
         "judged": sum(question.id in run.qrels for question in board.exam.questions),
         "unjudged": sum(question.id not in run.qrels for question in run.exam.questions),
-        "evidence": evidence_counts(run),
+        "evidence": gold and gold.model_dump(exclude={"hash"}),
         "approximate_recall": run.manifest.approximate_recall,
         **{measure.name: row.mean(measure) for measure in measures},
         "read": {n: {"questions": round(s.questions), _metric(board): s.score} for n, s in reading}
         or None,
     }
-
-
-def evidence_counts(run: Run) -> dict[str, int] | None:
-    """How much gold evidence the exam has, and how much of it the corpus holds."""
-    return run.manifest.gold.model_dump(exclude={"hash"}) if run.manifest.gold else None
 
 
 def rotation_record(row: Row) -> Record | None:
@@ -216,9 +209,8 @@ def _ranked(board: Board, row: Row) -> Record:
         return {"questions": len(own), **figures, **_test(test)}
 
     def asked(measure: Measure) -> Record:
-        score = None if measure.summed else board.score(row, measure)
-        figures = {"value": row.mean(measure), "ci": score and list(score.interval)}
-        return figures | _test(None if measure.summed else board.tests(measure).get(row))
+        score, test = board.score(row, measure), board.tests(measure).get(row)
+        return {"value": row.mean(measure), "ci": score and list(score.interval), **_test(test)}
 
     return {
         **_figures(board, row),
@@ -293,10 +285,10 @@ def comparison_record(board: Board) -> Record:
     """For a board of two rows. The difference is A less B."""
     a, b = board.given
     records = {"a": _ranked(board, a), "b": _ranked(board, b)}
+    shared = ("dataset", "split", "questions", "clusters", "metric", "questions_are")
     names = ("label", "runs", _metric(board), "ci", "missing", "tuned", "ceiling", "caveats")
     return {
-        **{n: records["a"][n] for n in ("dataset", "split", "questions", "clusters", "metric")},
-        "questions_are": records["a"]["questions_are"],
+        **{name: records["a"][name] for name in shared},
         **{side: {n: own[n] for n in (*names, "measures")} for side, own in records.items()},
         "differs": {name: {"a": one, "b": other} for name, one, other in differing(a, b)},
         **_test(board.pair(a, b)),
@@ -309,17 +301,14 @@ def differing(a: Row, b: Row) -> Iterator[tuple[str, str | None, str | None]]:
     ours, theirs = _inputs(a), _inputs(b)
     one_system = a.manifest.system == b.manifest.system
     changed = {f"--set {name}" for row in (a, b) for name in row.manifest.changed}
-    for name in {**ours, **theirs}:
-        (content, text), (other_content, other) = (
-            s.get(name, (None, None)) for s in (ours, theirs)
-        )
+    for name in ours | theirs:
+        content, text = ours.get(name, (None, None))
+        other_content, other = theirs.get(name, (None, None))
         # That two systems have their own code, libraries and default settings goes without saying.
-        own = name in ("code", "scores") or not (
-            (name in ours and name in theirs) or name in changed
-        )
+        telling = name not in ("code", "scores") and name in (ours.keys() & theirs) | changed
         # Some are known only by name, as are the index and training set of a system with members.
         by_name = content is None or other_content is None
-        if (text != other if by_name else content != other_content) and (one_system or not own):
+        if (text != other if by_name else content != other_content) and (one_system or telling):
             yield name, text, f"{other} (other contents)" if text == other else other
 
 

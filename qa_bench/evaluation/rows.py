@@ -34,6 +34,8 @@ class Row:
     """Changed settings that the label leaves out, since every row of the system has them."""
     copies: tuple[Run, ...] = ()
     """The same runs under other names."""
+    fixed: bool = False
+    """Whether its settings were given, though it shares its runs with a grid that chose them."""
 
     def has(self, measure: Measure) -> bool:
         return all(map(measure.applies, self.runs))
@@ -81,7 +83,7 @@ class Row:
 
     @property
     def tuned(self) -> bool:
-        return any(run.tuned for run in self.all_runs)
+        return not self.fixed and any(run.tuned for run in self.all_runs)
 
     @property
     def caveats(self) -> list[str]:

@@ -38,21 +38,16 @@ def load_runs(
     splits: Names = (),
 ) -> list[Run]:
     """Those given or named, by default all, that fit one name or glob of each kind of filter."""
-    names = [str(each) for each in listed(given) if not isinstance(each, Run)]
+    alone = sum(not isinstance(each, Run) for each in listed(given)) < 2
     runs = [] if listed(given) else find_runs(workspace)
     for each in listed(given):
-        runs += (
-            [each] if isinstance(each, Run) else find_runs(workspace, [str(each)], len(names) < 2)
-        )
+        runs += [each] if isinstance(each, Run) else find_runs(workspace, [str(each)], alone)
     if not (runs := list({run.path or id(run): run for run in runs}.values())):
         raise QABenchError(no_runs(workspace))
     spelt = [SPLITS.get(split.lower(), split) for split in listed(splits)]
     kept = runs
-    for field, patterns in {
-        "split": spelt,
-        "dataset": listed(datasets),
-        "system": listed(systems),
-    }.items():
+    filters = {"split": spelt, "dataset": listed(datasets), "system": listed(systems)}
+    for field, patterns in filters.items():
         present, fitting = {getattr(run.manifest, field) for run in runs}, []
         for pattern in map(str, patterns):
             if not (found := _fitting(pattern, present)):
@@ -78,8 +73,8 @@ def load_leaderboard(
 ) -> Leaderboard:
     """`by` takes fields and sheets of tags, and `only` ids or a file of them."""
     runs, bases = load_runs(workspace, given, **filters), listed(baseline)
-    for base in bases:
-        name = base.name if isinstance(base, Run) else str(base)
+    names = [base.name if isinstance(base, Run) else str(base) for base in bases]
+    for base, name in zip(bases, names, strict=True):
         if not any(is_called(run, name) for run in runs):
             with suppress(QABenchError):  # it may be a row's label
                 exams = {run.manifest.exam_hash for run in runs}
@@ -92,7 +87,7 @@ def load_leaderboard(
         only = [id_ for own in next(iter(read_tags(Path(only)).values())).values() for id_ in own]
     return judge(
         runs,
-        baseline=[base.name if isinstance(base, Run) else str(base) for base in bases],
+        baseline=names,
         by=[name for name in listed(by) if name not in sheets],
         common=common,
         mean=mean,

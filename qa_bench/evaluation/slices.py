@@ -84,12 +84,12 @@ _WEAK_POINTS: dict[str, Callable[[Exam, Question], bool]] = {
 
 def slice_fields(exam: Exam) -> list[str]:
     """All that `slice_by` takes for this exam."""
-    return list(dict.fromkeys([*_metadata_fields(exam), WEAK_POINTS, *_WEAK_POINTS]))
+    return list(dict.fromkeys([*metadata_fields(exam), WEAK_POINTS, *_WEAK_POINTS]))
 
 
 def slice_by(exam: Exam, field: str) -> list[Slice]:
     """The slices of a field named in any letter case; none if the exam has no such field."""
-    fields = _metadata_fields(exam)
+    fields = metadata_fields(exam)
     ids: dict[str, list[str]] = defaultdict(list)
     for name in [field] if field in fields else fields:
         if name.casefold() == field.casefold():
@@ -109,21 +109,18 @@ def tagged(exam: Exam, field: str, ids: Mapping[str, Collection[str]]) -> list[S
     if not any(named.values()):
         return []
     named[REST] = places.keys() - set().union(*named.values())
-    return [
-        Slice(field, n, np.array(sorted(map(places.__getitem__, own))))
-        for n, own in named.items()
-        if own
-    ]
+    found = {name: sorted(places[id_] for id_ in own) for name, own in named.items() if own}
+    return [Slice(field, name, np.array(own)) for name, own in found.items()]
 
 
 def standard_slices(exam: Exam) -> list[Slice]:
     """Those worth showing unasked: metadata with a few values, and the weak points that occur."""
-    groups = (slice_by(exam, field) for field in _metadata_fields(exam))
+    groups = (slice_by(exam, field) for field in metadata_fields(exam))
     few = [part for group in groups if 1 < len(group) <= _MOST_VALUES for part in group]
     return few + [part for part in slice_by(exam, WEAK_POINTS) if len(part) < len(exam)]
 
 
-def _metadata_fields(exam: Exam) -> list[str]:
+def metadata_fields(exam: Exam) -> list[str]:
     return list(dict.fromkeys(field for fields in exam.metadata.values() for field in fields))
 
 

@@ -98,3 +98,11 @@ def test_runs_lists_what_it_can_and_names_the_rest(cli, workspace, saved):
 def test_an_empty_workspace_has_no_runs(cli):
     assert json.loads(cli("runs", "--format", "json").stdout) == []
     assert "There are no runs" in cli("runs").stderr
+
+
+def test_a_measure_that_looks_beyond_a_stored_retrieval_is_warned_of(cli):
+    cli("retrieve", "--hits", 12, "--name", "shallow")
+    words = ("retrieve", "--retriever", "shallow", "--measure")
+    assert cli(*words, "R@100").stderr.count("R@100 may look beyond the 12 hits") == 1
+    assert "beyond" not in cli(*words, "R@12").stderr
+    assert "beyond" not in cli("retrieve", "--measure", "R@100").stderr

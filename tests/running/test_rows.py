@@ -241,6 +241,10 @@ def test_a_grid_is_one_row_though_each_exam_chooses_another_point(cli):
         if len(cells := line.split("|")) == 6 and "(" in cells[-2]
     }
     assert "100.0" in means["Tuned"] and "50.0" in means["Fixed"]
+    # On A they share one run, which only the grid chose by its score.
+    rows = json.loads(cli("leaderboard", "--mean", "--format", "json").stdout)
+    assert {row["label"] for row in rows if row["tuned"]} == {"Tuned"}
+    assert not any("Fixed" in line and "†" in line for line in table.splitlines())
 
 
 def test_one_label_joins_imports_and_a_row_names_the_indexes_that_differ(cli):
