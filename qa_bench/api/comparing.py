@@ -51,11 +51,11 @@ def judged_run(
     if key is None and options:
         raise QABenchError("--name, --force and the reading flags are for use with --key FILE.")
     found = _newest(run, workspace) if verdicts else load_run(run, workspace=workspace)
-    home = Workspace(workspace)
     if not (key or judge or verdicts):
         return found
     from qa_bench.imports import attach_key, judged_again
 
+    home = Workspace(workspace)
     found = attach_key(home, found, Path(key), **options) if key else found
     return judged_again(home, found, judge, Path(verdicts) if verdicts else None)
 
@@ -93,9 +93,8 @@ def leaderboard_text(
     from qa_bench.report.leaderboard import render_leaderboard
 
     format, layout = format_name(format), Layout(order, listed(show), caption, latex_label)
-    return render_leaderboard(
-        load_leaderboard(Workspace(workspace), runs, **choice), format, layout
-    )
+    loaded = load_leaderboard(Workspace(workspace), runs, **choice)
+    return render_leaderboard(loaded, format, layout)
 
 
 def compare(a: Runs, b: Runs, **choice: Any) -> "DataFrame":
@@ -124,11 +123,9 @@ def show(run: Run | _Place, question: str | None = None, **choice: Any) -> Any:
     from pandas import DataFrame
 
     _, records = shown(run, question, **choice)
-    return (
-        records[0]
-        if question is not None
-        else DataFrame(records, columns=None if records else ["id"])
-    )
+    if question is not None:
+        return records[0]
+    return DataFrame(records, columns=None if records else ["id"])
 
 
 def shown(
@@ -143,9 +140,8 @@ def shown(
     from qa_bench.report.answers import answer_records
 
     found = _newest(run, workspace)
-    board = (
-        board_of([found]) if against is None else load_pair(Workspace(workspace), found, against)
-    )
+    alone = board_of([found])
+    board = alone if against is None else load_pair(Workspace(workspace), found, against)
     if wrong and not board.scored:
         raise QABenchError(
             f"{found.name} has no key or gold evidence, so nothing is known to be wrong."
@@ -155,10 +151,8 @@ def shown(
     asked = {own.id: own for own in found.exam.questions}
     if (id_ := str(question)) not in asked:
         raise unknown(f"question of {found.name} with the id", id_, asked)
-    own = [record for record in run_records(board_of([found])) if record["id"] == id_] or [
-        {"id": id_}
-    ]
-    return board, [own[0] | answer_records(asked[id_], [found])[0]]
+    record = next((own for own in run_records(alone) if own["id"] == id_), {"id": id_})
+    return board, [record | answer_records(asked[id_], [found])[0]]
 
 
 def check(
@@ -198,11 +192,8 @@ def check(
     tries = home.begun(manifest.system, name).glob("*")
     stale = any(each.stat().st_mtime > manifest.latest.timestamp() for each in tries)
     result = gate.gate(found, baseline, min or {}, strict=strict, stale=stale)
-    tables = render(gate_tables(result), "markdown")
-    for file, text, mark in (
-        (junit, junit_xml(result), "<testsuite"),
-        (markdown, tables, "| Check |"),
-    ):
+    xml, tables = junit_xml(result), render(gate_tables(result), "markdown")
+    for file, text, mark in ((junit, xml, "<testsuite"), (markdown, tables, "| Check |")):
         if file:
             check_output(Path(file), (), mark)
             write_file(Path(file), text)

@@ -1,1 +1,1 @@
-"""Leaderboard tables and the HTML report."""
+"""Results as tables, and tables as text."""

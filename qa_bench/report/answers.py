@@ -10,26 +10,16 @@ from qa_bench.exam import Question
 from qa_bench.report.table import Cell, Table, make_table
 from qa_bench.run import Run
 
-_PASSAGES = 3
 _WORDS = {"dropped": "Words dropped", "unknown": "Words with no vector"}
 
 
-def answer_tables(
-    question: Question, runs: Sequence[Run], passages: int = _PASSAGES
-) -> list[Table]:
+def answer_tables(question: Question, runs: Sequence[Run], passages: int = 3) -> list[Table]:
     """The systems' answers side by side, then each system's evidence and the gold."""
     columns, exam = [_scores(question, run) for run in runs], runs[0].exam
-    rows: list[list[Cell | str]] = [
-        [
-            Cell(
-                option.label,
-                f"{option.label}. {option.text}",
-                "✓" * (option in exam.right(question)),
-            ),
-            *(_score(scores, option.label) for scores in columns),
-        ]
-        for option in question.options
-    ]
+    rows, right = [], exam.right(question)
+    for option in question.options:
+        name = Cell(option.label, f"{option.label}. {option.text}", "✓" * (option in right))
+        rows.append([name, *(_score(scores, option.label) for scores in columns)])
     notes = ["* The system's answer." + " ✓ The key." * bool(exam.key)]
     if any(columns) or (rows and runs[0].task == "choice"):
         tables = [make_table(question.stem, ["Option", *(run.name for run in runs)], rows, notes)]
@@ -74,10 +64,8 @@ def _known(
         best = sorted(value, key=lambda passage: -passage["scores"].get(chosen, 0) if chosen else 0)
         for number, passage in enumerate(best[:most], 1):
             source, found_for = passage.get("source") or passage["id"], ", ".join(passage["scores"])
-            yield (
-                f"Passage {f'for {found_for}' if chosen and found_for else number}",
-                f"{passage['text']} ({source})",
-            )
+            which = f"for {found_for}" if chosen and found_for else number
+            yield f"Passage {which}", f"{passage['text']} ({source})"
     elif kind == "neighbours":
         for near in value:
             yield f"Neighbour at {near['similarity']:.2f}", f"{near['stem']} → {near['answer']}"

@@ -11,7 +11,7 @@ from qa_bench.errors import QABenchError, unknown
 from qa_bench.evaluation.board import Board, Combined
 from qa_bench.evaluation.measures import EXACT, MEASURES, Measure, agreement
 from qa_bench.evaluation.rows import Row
-from qa_bench.evaluation.statistics import ALPHA, FEWEST_CLUSTERS, POWER, Paired, count
+from qa_bench.evaluation.statistics import ALPHA, FEWEST_CLUSTERS, POWER, Paired, Score, count
 from qa_bench.exam import Exam
 from qa_bench.report.table import (
     NOTHING,
@@ -46,6 +46,11 @@ _FLATTERED = (
     "Generated questions flatter RM3 or, if each has one gold passage, any search by words alone. "
     "Its lead over another retriever is not marked as significant, whatever p is."
 )
+_CLUSTERED = (
+    "Questions about one reading passage are not independent, so intervals and tests take the "
+    "passage as the unit."
+)
+_TOO_FEW = f"With under {FEWEST_CLUSTERS} passages, no difference can be significant."
 _ORDERS = ("score", "given")
 _COLUMNS = "score ci delta p holm detectable needed time tokens cost latency"
 _POWER = (
@@ -85,6 +90,10 @@ class Layout:
     def header(self, name: str) -> str:
         """For a column of figures that have intervals."""
         return name + " (95% CI)" * self.intervals
+
+    def cell(self, score: Score | None, measure: Measure) -> Cell:
+        interval = score.interval if score and self.intervals else None
+        return score_cell(score and score.value, measure, interval)
 
     def ordered(self, board: Board) -> Sequence[Row]:
         return board.given if self.order == "given" else board.rows
@@ -141,41 +150,43 @@ def paired_columns(
         return {}
 
     def cells(cell: Callable[[Paired], Cell], word: str = NOTHING) -> list[Cell]:
-        rest = {row: Cell(None, word if row else NOTHING) for row in rows}
-        return [cell(tests[row]) if row in tests else rest[row] for row in rows]
+        return [cell(tests[r]) if r in tests else Cell(None, word if r else NOTHING) for r in rows]
 
     method = [
         f"Δ and p: paired sign-flip test against {reference}. Holm: p, and Δ's interval, corrected "
         f"over this table's {counted(len(tests), 'other row')}."
     ]
     signs = [test.sign for test in tests.values()]
-    marked = [f"▲ ▼ Significantly above or below {reference} (Holm ≤ {ALPHA:g})."] * any(signs)
     deltas = cells(lambda test: delta_cell(test, lead, layout), "baseline")
-    power = {
-        "Detectable": cells(lambda test: score_cell(test.detectable, lead)),
-        "Needed": cells(lambda test: about_cell(test.needed)),
-    }
+    detectable = cells(lambda test: score_cell(test.detectable, lead))
+    needed = cells(lambda test: about_cell(test.needed))
     return {
-        "delta": Choice(layout.header("Δ"), deltas, marked + method),
+        "delta": Choice(layout.header("Δ"), deltas, [signs_note(reference)] * any(signs) + method),
         "p": Choice("p", cells(lambda test: p_cell(test.p)), method),
         "holm": Choice("Holm", cells(lambda test: p_cell(test.p_holm)), method),
-        **{
-            name.lower(): Choice(name, own, [_POWER], not all(signs)) for name, own in power.items()
-        },
+        "detectable": Choice("Detectable", detectable, [_POWER], not all(signs)),
+        "needed": Choice("Needed", needed, [_POWER], not all(signs)),
     }
+
+
+def signs_note(reference: str) -> str:
+    return f"▲ ▼ Significantly above or below {reference} (Holm ≤ {ALPHA:g})."
+
+
+def with_sign(cell: Cell, test: Paired | None) -> Cell:
+    return replace(cell, marks=cell.marks + SIGNS[test.sign]) if test else cell
 
 
 def delta_cell(test: Paired, measure: Measure, layout: Layout = PLAIN) -> Cell:
     cell = score_cell(test.delta, measure, test.interval if layout.intervals else None, signed=True)
-    return replace(cell, marks=SIGNS[test.sign])
+    return with_sign(cell, test)
 
 
 def marked_score(board: Board, row: Row, layout: Layout = PLAIN, *, ranked: bool = True) -> Cell:
     if not (score := board.score(row)):
         return Cell(None, "no key")
-    cell = score_cell(score.value, board.lead, score.interval if layout.intervals else None)
     symbols = marks(board, row, ranked=ranked)
-    return replace(cell, marks=symbols, strong="*" in symbols)
+    return replace(layout.cell(score, board.lead), marks=symbols, strong="*" in symbols)
 
 
 def marks(board: Board, row: Row, *, ranked: bool = True) -> str:
@@ -194,37 +205,15 @@ def marks(board: Board, row: Row, *, ranked: bool = True) -> str:
 def board_notes(boards: Sequence[Board], *, ranked: bool = True) -> list[str]:
     """What the marks on these boards mean, and all else that must stand beside their scores."""
     rows = [(board, row) for board in boards for row in board.rows]
-    used = {b: "".join(marks(b, row, ranked=ranked) for row in b.rows) for b in boards}
-    notes = []
-    for mark in "*~↓^†":
-        detail = f" (Holm over all pairs of rows, at {ALPHA:.0%})" * (mark == "*")
-        if marked := [board for board in boards if mark in used[board]]:
-            if mark in "~↓":
-                levels = {b.title: score_text(b.chance or 0, b.lead) for b in marked}
-                each = [f"{level} on {title}" for title, level in levels.items()]
-                detail = (
-                    f" ({', '.join(each if len({*levels.values()}) > 1 else {*levels.values()})})"
-                )
-            notes.append(f"{mark} {MEANINGS[mark]}{detail}.")
+    notes = list(_mark_notes(boards, ranked))
     caveats = [(row.label, caveat) for _, row in rows for caveat in row.caveats]
-    caveats += [
-        (
-            row.label,
-            f"lacks {counted(row.absent, 'question')} of {board.exam.title}, counted as wrong.",
-        )
-        for board, row in rows
-        if row.absent
-    ]
+    for board, row in rows:
+        if row.absent:
+            lacking = f"{counted(row.absent, 'question')} of {board.exam.title}"
+            caveats.append((row.label, f"lacks {lacking}, counted as wrong."))
     notes += shared_notes(caveats, "! ")
     if counts := list(filter(None, (count(board.clusters) for board in boards))):
-        notes.append(
-            "Questions about one reading passage are not independent, so intervals and tests take "
-            "the passage as the unit."
-        )
-        if min(counts) < FEWEST_CLUSTERS:
-            notes.append(
-                f"With under {FEWEST_CLUSTERS} passages, no difference can be significant."
-            )
+        notes += [_CLUSTERED, _TOO_FEW] if min(counts) < FEWEST_CLUSTERS else [_CLUSTERED]
     single = "gives one option, so it is never exact where several are right."
     sets = [row for board, row in rows if board.lead == EXACT and not gives_sets(row.runs[0])]
     notes += [board.lead.meaning for board in boards if board.lead.meaning]
@@ -236,6 +225,19 @@ def board_notes(boards: Sequence[Board], *, ranked: bool = True) -> list[str]:
             notes.append(_FLATTERED)
         notes += (f"{board.title}: {why}. Run those again." for why in board.outdated)
     return list(dict.fromkeys(notes))
+
+
+def _mark_notes(boards: Sequence[Board], ranked: bool) -> Iterator[str]:
+    used = {b: "".join(marks(b, row, ranked=ranked) for row in b.rows) for b in boards}
+    for mark in "*~↓^†":
+        if marked := [board for board in boards if mark in used[board]]:
+            detail = f" (Holm over all pairs of rows, at {ALPHA:.0%})" * (mark == "*")
+            if mark in "~↓":
+                levels = {b.title: score_text(b.chance or 0, b.lead) for b in marked}
+                distinct = set(levels.values())
+                each = (f"{level} on {title}" for title, level in levels.items())
+                detail = f" ({', '.join(each if len(distinct) > 1 else distinct)})"
+            yield f"{mark} {MEANINGS[mark]}{detail}."
 
 
 def agreement_text(runs: Sequence[Run]) -> str:
@@ -255,9 +257,8 @@ def exam_notes(exam: Exam) -> Iterator[str]:
 def seed_notes(board: Board, place: str = "") -> Iterator[str]:
     for row in (row for row in board.rows if row.runs[1:] and not isinstance(board, Combined)):
         scores = row.seed_scores(board.lead)
-        low, high, sd = (
-            score_text(v, board.lead) for v in (min(scores), max(scores), scores.std(ddof=1))
-        )
+        figures = min(scores), max(scores), scores.std(ddof=1)
+        low, high, sd = (score_text(figure, board.lead) for figure in figures)
         yield f"{row.label}{place}: mean of {len(scores)} seeds, from {low} to {high} (SD {sd})."
 
 

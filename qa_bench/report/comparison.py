@@ -8,7 +8,7 @@ from qa_bench.evaluation.questions import question_records
 from qa_bench.evaluation.records import comparison_record, differing
 from qa_bench.evaluation.statistics import differences
 from qa_bench.report.columns import PARTIAL_WINS, board_notes, delta_cell, marked_score, seed_notes
-from qa_bench.report.render import format_name, json_text, render
+from qa_bench.report.render import json_text, render
 from qa_bench.report.table import (
     Cell,
     Table,
@@ -23,11 +23,16 @@ from qa_bench.report.table import (
 )
 
 _MOST_FLIPS = 10
+_FLIPS = {
+    "choice": {"Key": "answer", "A chose": "a_choice", "B chose": "b_choice"},
+    "text": {"Reference": "answer_text", "A wrote": "a_choice_text", "B wrote": "b_choice_text"},
+    "retrieval": {"Gold's ranks in A": "a_gold_ranks", "In B": "b_gold_ranks"},
+}
 
 
 def render_comparison(board: Board, format: str = "table") -> str:
     """What `qa-bench compare` prints. CSV is the row per question, and JSON holds everything."""
-    if (format := format_name(format)) == "json":
+    if format == "json":
         return json_text(comparison_record(board))
     if format == "csv":
         return render([record_table(question_records(board))], format)
@@ -42,27 +47,18 @@ def _test(board: Board) -> Table:
     (a, b), lead = board.given, board.lead
     test = board.pair(a, b)
     others = [measure for measure in board.measures if measure != lead]
-    rows: list[list[Cell | Value]] = [
-        [
-            f"{row.setup}: {row.label}",
-            marked_score(board, row, ranked=False),
-            wins,
-            *(score_cell(row.mean(m), m) for m in others),
-        ]
-        for row, wins in ((a, test.wins), (b, test.losses))
-    ]
-    gaps = [None if m.summed else board.tests(m).get(a) for m in others]
-    more = [delta_cell(gap, m) if gap else None for m, gap in zip(others, gaps, strict=True)]
-    rows.append(["A - B", replace(delta_cell(test, lead), marks=""), None, *more])
+    rows: list[list[Cell | Value]] = []
+    for row, wins in ((a, test.wins), (b, test.losses)):
+        score = marked_score(board, row, ranked=False)
+        more = (score_cell(row.mean(measure), measure) for measure in others)
+        rows.append([f"{row.setup}: {row.label}", score, wins, *more])
+    gaps = (delta_cell(own, m) if (own := board.tests(m).get(a)) else None for m in others)
+    rows.append(["A - B", replace(delta_cell(test, lead), marks=""), None, *gaps])
     name, ahead = ("A", a) if test.delta > 0 else ("B", b)
     better = f"{name} is {'higher, but is a ceiling' if ahead in board.ceilings else 'better'}"
+    found = better if test.sign else "They cannot be told apart"
     p = f"p = {test.p:.3g}" if test.p > 1e-300 else "p < 1e-300"
-    notes = [
-        (
-            f"{better if test.sign else 'They cannot be told apart'}: {p}, by the paired "
-            "sign-flip test."
-        )
-    ]
+    notes = [f"{found}: {p}, by the paired sign-flip test."]
     notes += [*board_notes([board], ranked=False), *seed_notes(board)]
     if (differences(a.values(lead), b.values(lead)) % 1).any():
         notes.append(PARTIAL_WINS)
@@ -83,25 +79,12 @@ def _test(board: Board) -> Table:
 def _flips(board: Board) -> Iterator[Table]:
     """For each side, the questions that it won, the clearest first."""
     records = sorted(question_records(board), key=lambda record: -abs(record["difference"]))
-    fields = {"Key": "answer", "A chose": "a_choice", "B chose": "b_choice"}
-    if board.lead.of == "passages":
-        fields = {"Gold's ranks in A": "a_gold_ranks", "In B": "b_gold_ranks"}
-    elif board.exam.task == "text":
-        fields = {
-            "Reference": "answer_text",
-            "A wrote": "a_choice_text",
-            "B wrote": "b_choice_text",
-        }
-    fields = {"Question": "id", **fields, "Stem": "stem"}
+    task = "retrieval" if board.lead.of == "passages" else board.exam.task
+    fields = {"Question": "id", **_FLIPS[task], "Stem": "stem"}
     more = f"The first {_MOST_FLIPS} are shown. --output FILE.csv writes every question."
     for row in board.given:
         if won := [record for record in records if record["winner"] == row.setup.lower()]:
-            yield make_table(
-                f"{row.setup} ({row.label}) did better on {counted(len(won), 'question')}",
-                list(fields),
-                (
-                    [excerpt(r[f], 120) if r[f] else None for f in fields.values()]
-                    for r in won[:_MOST_FLIPS]
-                ),
-                [more] * (len(won) > _MOST_FLIPS),
-            )
+            title = f"{row.setup} ({row.label}) did better on {counted(len(won), 'question')}"
+            texts = (map(record.get, fields.values()) for record in won[:_MOST_FLIPS])
+            cells = ([excerpt(text, 120) if text else None for text in own] for own in texts)
+            yield make_table(title, list(fields), cells, [more] * (len(won) > _MOST_FLIPS))

@@ -7,12 +7,7 @@ from qa_bench.evaluation.board import STEPS, Board, Gap, Share, Verdict
 from qa_bench.evaluation.records import rotation_record
 from qa_bench.evaluation.rows import Row
 from qa_bench.evaluation.statistics import ALPHA
-from qa_bench.report.columns import (
-    PLAIN,
-    Layout,
-    delta_cell,
-    shared_notes,
-)
+from qa_bench.report.columns import PLAIN, Layout, delta_cell, shared_notes
 from qa_bench.report.table import (
     Cell,
     Table,
@@ -44,9 +39,8 @@ def explaining_tables(
 def _reading_table(board: Board, layout: Layout) -> Table:
     def cell(share: Share) -> Cell:
         score = score_cell(share.score, board.lead)
-        return replace(
-            score, text=score.text + f" (n={share.questions:,.0f})" * bool(share.questions)
-        )
+        size = f" (n={share.questions:,.0f})" * bool(share.questions)
+        return replace(score, text=score.text + size)
 
     read = {row: shares for row in layout.ordered(board) if (shares := board.reading(row))}
     return make_table(
@@ -98,12 +92,10 @@ def verdict_sentence(board: Board, row: Row) -> str:
     said = [f"{words[signs[step]]} {name}" for step, name in controls.items() if step in gaps]
     text = f"Its retrieval {', and '.join(said)}." if said else ""
     if "lost_in_reading" in gaps:
-        added, lost = (
-            score_text(gaps[s].delta, board.lead) for s in ("lost_to_retrieval", "lost_in_reading")
-        )
-        gold = ("shows no clear gain", f"would add {added}", "does worse")[
-            signs["lost_to_retrieval"]
-        ]
+        added = score_text(gaps["lost_to_retrieval"].delta, board.lead)
+        lost = score_text(gaps["lost_in_reading"].delta, board.lead)
+        effects = ("shows no clear gain", f"would add {added}", "does worse")
+        gold = effects[signs["lost_to_retrieval"]]
         text += f" Gold evidence {gold}, and {lost} is lost even with it."
     return text.strip()
 
@@ -125,6 +117,5 @@ def _rotation_table(board: Board, layout: Layout) -> Table:
         if len(row.runs[0].exam) > len(board.exam):
             notes.append(f"The rotations of {row.label} are of its whole exam.")
     headers = ("System", "Given order", "Mean", "Right in all", "Same choice", "Favours")
-    return make_table(
-        f"{board.title}: over every rotation of the options (%)", headers, rows, notes
-    )
+    title = f"{board.title}: over every rotation of the options (%)"
+    return make_table(title, headers, rows, notes)

@@ -25,18 +25,21 @@ from qa_bench.report.table import (
 )
 
 _SHOWN = 20
+_DETECTABLE = "The smallest drop that this exam could have caught is about {:.3f}."
+_TOO_FEW = "These questions are too few to show any drop. --strict fails on any that breaks."
+_TITLES = {
+    "id": "Question",
+    "answer_text": "Right answer",
+    "choice_text": "Its answer",
+    "question": "Stem",
+}
+_UNSHOWN = {"prompt", "reasoning", "finish_reason", "usage", "model"}
 
 
 def gate_tables(gate: Gate) -> list[Table]:
     notes = list(exam_notes(gate.run.exam))
-    if gate.detectable:
-        notes.append(
-            f"The smallest drop that this exam could have caught is about {gate.detectable:.3f}."
-        )
-    elif gate.test:
-        notes.append(
-            "These questions are too few to show any drop. --strict fails on any that breaks."
-        )
+    if gate.test:
+        notes.append(_DETECTABLE.format(gate.detectable) if gate.detectable else _TOO_FEW)
     checks = ((c.name, "passed" if c.passed else "FAILED", c.detail) for c in gate.checks)
     title = f"{gate.run.name}: {'passed' if gate.passed else 'FAILED'}"
     tables = [make_table(title, ["Check", "Result", "Detail"], checks, notes)]
@@ -47,30 +50,22 @@ def gate_tables(gate: Gate) -> list[Table]:
 def gate_record(gate: Gate) -> dict[str, Any]:
     checks, test = [check._asdict() for check in gate.checks], gate.test
     figures = {"delta": test and test.delta, "p": test and test.p, "detectable": gate.detectable}
-    return {
-        "run": gate.run.name,
-        "passed": gate.passed,
-        "checks": checks,
-        **figures,
-        "broke": gate.broke,
-    }
+    record = {"run": gate.run.name, "passed": gate.passed, "checks": checks}
+    return record | figures | {"broke": gate.broke}
 
 
 def junit_xml(gate: Gate) -> bytes:
     """A test case for each check. A failure lists the questions that broke."""
     from xml.etree.ElementTree import Element, SubElement, tostring
 
-    failures = str(sum(not check.passed for check in gate.checks))
-    suite = Element(
-        "testsuite", name="qa-bench check", tests=str(len(gate.checks)), failures=failures
-    )
-    broke = "\n".join(one_line(f"{each['id']}: {each['stem']}") for each in gate.broke)
+    tests, failures = str(len(gate.checks)), str(sum(not check.passed for check in gate.checks))
+    suite = Element("testsuite", name="qa-bench check", tests=tests, failures=failures)
+    lines = (one_line(f"{each['id']}: {each['stem']}") for each in gate.broke)
+    broke = re.sub("[\ufffe\uffff]", "", "\n".join(lines))
     for check in gate.checks:
         case = SubElement(suite, "testcase", classname=one_line(gate.run.name), name=check.name)
         if not check.passed:
-            SubElement(case, "failure", message=check.detail).text = re.sub(
-                "[\ufffe\uffff]", "", broke
-            )
+            SubElement(case, "failure", message=check.detail).text = broke
     return bytes(tostring(suite, "utf-8", xml_declaration=True))
 
 
@@ -86,39 +81,18 @@ def questions_table(
         return record_table(records, ["id"])
 
     def cell(value: Value) -> Cell | Value:
-        return (
-            excerpt(value, 70)
-            if isinstance(value, str)
-            else decimal_cell(value)
-            if isinstance(value, float)
-            else value
-        )
+        if isinstance(value, str):
+            return excerpt(value, 70)
+        return decimal_cell(value) if isinstance(value, float) else value
 
-    filled = {
-        name for record in records for name, value in record.items() if value not in (None, "")
-    }
-    filled -= {"prompt", "reasoning", "finish_reason", "usage", "model"}
-    rows = [
-        {
-            _TITLES.get(k, k.capitalize().replace("_", " ")): cell(v)
-            for k, v in r.items()
-            if k in filled
-        }
-        for r in records
-    ]
+    filled = {name for own in records for name in own if own[name] not in (None, "")}
+    headers = {n: _TITLES.get(n, n.capitalize().replace("_", " ")) for n in filled - _UNSHOWN}
+    rows = [{headers[n]: cell(own[n]) for n in own if n in headers} for own in records]
     return record_table(rows, title=title, notes=notes)
 
 
-_TITLES = {
-    "id": "Question",
-    "answer_text": "Right answer",
-    "choice_text": "Its answer",
-    "question": "Stem",
-}
-
-
 def render_items(items: Items, format: str) -> str:
-    moves = [moves_table(items.before, items.board)] if items.before else []
+    moves = [_moves_table(items.before, items.board)] if items.before else []
     if format == "csv":
         return render([record_table(items.records())], format)
     if format != "json":
@@ -127,12 +101,11 @@ def render_items(items: Items, format: str) -> str:
         log.info("These runs cannot judge the key, so no question is called suspect.")
     record = {"systems": len(items.rows), "can_judge": items.can_judge, "items": items.records()}
     suspects = [suspect._asdict() for suspect in items.suspects]
-    return json_text(
-        record | {"suspects": suspects, "ranks": moves[0].records() if moves else None}
-    )
+    ranks = moves[0].records() if moves else None
+    return json_text(record | {"suspects": suspects, "ranks": ranks})
 
 
-def item_tables(items: Items, most: int = _SHOWN) -> list[Table]:
+def item_tables(items: Items) -> list[Table]:
     """The suspects, and the hardest questions."""
     title, records = items.board.exam.title, {record["id"]: record for record in items.records()}
     notes = [
@@ -146,20 +119,20 @@ def item_tables(items: Items, most: int = _SHOWN) -> list[Table]:
             f"{FEWEST_JUDGES} systems that score halfway from chance to full marks, and "
             f"{len(items.strong)} do."
         )
-    hardest = sorted(records.values(), key=lambda record: -record["difficulty"])[:most]
+    hardest = sorted(records.values(), key=lambda record: -record["difficulty"])[:_SHOWN]
     shown = [{k: v for k, v in r.items() if k not in ("choices", "suspect")} for r in hardest]
     tables = [questions_table(f"The hardest questions of {title}", shown, notes)]
     if suspects := items.suspects:
-        rows: list[list[Cell | Value]] = [
-            [s.id, excerpt(records[s.id]["question"]), records[s.id]["answer"], s.reason]
-            for s in suspects[:most]
+        rows = [
+            (id_, excerpt(records[id_]["question"]), records[id_]["answer"], reason)
+            for id_, reason in suspects[:_SHOWN]
         ]
         heading = f"Suspect questions of {title}: the first {len(rows)} of {len(suspects):,}"
         tables.insert(0, make_table(heading, ["Question", "Stem", "Key", "Reason"], rows))
     return tables
 
 
-def moves_table(before: Board, after: Board) -> Table:
+def _moves_table(before: Board, after: Board) -> Table:
     """Each system under the old key and the new."""
     old = {row.runs[0].name: row for row in before.rows}
     rows: list[list[Cell | Value]] = []
@@ -169,10 +142,6 @@ def moves_table(before: Board, after: Board) -> Table:
         moved = (ranks[0] or 0) - (ranks[1] or 0)
         scores = (score_cell(own.mean(after.lead), after.lead) for own in (then, row))
         rows.append([then.label, *scores, *ranks, Cell(moved, f"{moved:+d}" if moved else NOTHING)])
-    title = (
-        f"{after.title} under the corrected key: {len(after.exam):,} of "
-        f"{len(before.exam):,} questions"
-    )
-    return make_table(
-        title, ["System", "Before", "After", "Rank before", "Rank after", "Moved"], rows
-    )
+    size = f"{len(after.exam):,} of {len(before.exam):,} questions"
+    headers = ["System", "Before", "After", "Rank before", "Rank after", "Moved"]
+    return make_table(f"{after.title} under the corrected key: {size}", headers, rows)

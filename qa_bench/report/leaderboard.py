@@ -10,7 +10,6 @@ from qa_bench.evaluation.measures import ACCURACY, MEASURES, RECALL, Measure
 from qa_bench.evaluation.records import flat_records, leaderboard_records
 from qa_bench.evaluation.rows import Row, grouped
 from qa_bench.evaluation.slices import Slice
-from qa_bench.evaluation.statistics import ALPHA
 from qa_bench.progress import log
 from qa_bench.report.columns import (
     PLAIN,
@@ -25,9 +24,11 @@ from qa_bench.report.columns import (
     paired_columns,
     seed_notes,
     shared_notes,
+    signs_note,
+    with_sign,
 )
 from qa_bench.report.explaining import explaining_tables
-from qa_bench.report.render import format_name, json_text, render
+from qa_bench.report.render import json_text, render
 from qa_bench.report.table import (
     Cell,
     Table,
@@ -40,7 +41,7 @@ from qa_bench.report.table import (
     notes_once,
     record_table,
     score_cell,
-    score_text,
+    score_phrase,
     share_cell,
     time_cell,
 )
@@ -54,7 +55,7 @@ def render_leaderboard(
     leaderboard: Leaderboard, format: str = "table", layout: Layout = PLAIN
 ) -> str:
     """What `qa-bench leaderboard` prints. CSV and JSON hold every exam's rows in one list."""
-    if (format := format_name(format)) not in ("json", "csv"):
+    if format not in ("json", "csv"):
         return render(leaderboard_tables(leaderboard, layout), format)
     for board in leaderboard.boards:
         for note in _disputes(board, board.slices):
@@ -105,14 +106,13 @@ def overview_table(boards: Sequence[Board], layout: Layout = PLAIN) -> Table:
         return f"{title}{lead} (n={len(board.exam):,})" if board in exams else f"Mean{lead}"
 
     def cell(board: Board, row: Row) -> Cell:
-        own, test = marked_score(board, row, layout), board.tests().get(row)
-        return replace(own, marks=own.marks + SIGNS[test.sign]) if test and board.against else own
+        test = board.tests().get(row) if board.against else None
+        return with_sign(marked_score(board, row, layout), test)
 
     cells = [{row.setup: cell(board, row) for row in board.rows} for board in boards]
     notes = _notes(boards)
     if any(set(cell.marks) & set(SIGNS) for column in cells for cell in column.values()):
-        base = next(board.baseline.label for board in boards if board.against)
-        notes.append(f"▲ ▼ Significantly above or below {base} (Holm ≤ {ALPHA:g}).")
+        notes.append(signs_note(next(board.baseline.label for board in boards if board.against)))
     if len(exams) < len(boards):
         notes.append("Mean: each exam counts alike. A system that lacks one has no mean.")
     counting = {part for board in boards if isinstance(board, Combined) for part in board.parts}
@@ -150,18 +150,15 @@ def board_table(board: Board, layout: Layout = PLAIN, *, brief: bool = False) ->
     first: dict[str, Sequence[Cell | Value]] = {_heading(board): [row.label for row in rows]}
     if not brief:
         first[layout.header(board.lead.title)] = [marked_score(board, r, layout) for r in rows]
-    for measure in (measure for measure in board.measures if measure != board.lead):
-        tests = {} if measure.summed else board.tests(measure)
-        signs = {row: SIGNS[test.sign] for row, test in tests.items()}
-        cells = (
-            replace(score_cell(r.mean(measure), measure), marks=signs.get(r, "")) for r in rows
-        )
-        first[measure.title] = list(cells)
+    others = [measure for measure in board.measures if measure != board.lead]
+    for measure in others:
+        cells = (score_cell(row.mean(measure), measure) for row in rows)
+        first[measure.title] = list(map(with_sign, cells, map(board.tests(measure).get, rows)))
     columns = paired_columns(board, rows, layout) | dict(_other_columns(board, rows))
     title = f"{board.title}: {counted(len(board.exam), 'question')}"
     table = column_table(title, first, columns, layout, [] if brief else _notes([board]))
     notes = [*table.notes, *seed_notes(board, f" on {board.title}" * brief)]
-    if board.rows[1:] and any(measure != board.lead for measure in board.measures):
+    if board.rows[1:] and others:
         notes.append(f"Δ and p are of {board.lead.title}. Each other measure has its own ▲ ▼.")
     if board.defaults[1:]:
         notes.append("Several rows are Lucene's, so the best row is the baseline by default.")
@@ -178,8 +175,7 @@ def _other_columns(board: Board, rows: Sequence[Row]) -> Iterator[tuple[str, Cho
         cells = [_figure(row.mean(measure), measure) for row in rows]
         notes = [measure.meaning] * bool(measure.meaning)
         if measure == RECALL:
-            lacking = (row for row in rows if row.has(RECALL) and _lacks_gold(row))
-            notes += shared_notes((row.label, f"{held_text(row.runs[0])}.") for row in lacking)
+            notes += shared_notes(_held_notes(row for row in rows if row.has(RECALL)))
         title = "P@1" if measure == ACCURACY and board.lead.name == "map" else measure.title
         usual = measure.usual and not (board.measures and measure.of == board.lead.of)
         yield measure.name.lower(), Choice(title, cells, notes, usual)
@@ -210,9 +206,7 @@ def slice_table(board: Board, parts: Sequence[Slice], layout: Layout = PLAIN) ->
         tests = board.tests(places=part.places)
         for row in layout.ordered(board):
             score = board.score(row, places=part.places)
-            ends = score.interval if score and layout.intervals else None
-            cell = score_cell(score and score.value, board.lead, ends)
-            yield replace(cell, marks=SIGNS[tests[row].sign]) if row in tests else cell
+            yield with_sign(layout.cell(score, board.lead), tests.get(row))
 
     field, labels = parts[0].field, [row.label for row in layout.ordered(board)]
     title = f"{board.title} (n={len(board.exam):,}): {measure_title(board.lead)} by {field}"
@@ -241,10 +235,12 @@ def _disputes(board: Board, fields: Iterable[str]) -> Iterator[str]:
         )
 
 
-def _lacks_gold(row: Row) -> bool:
-    """Whether some of the exam's gold evidence is missing, or some question goes unmeasured."""
-    run, gold = row.runs[0], row.manifest.gold
-    return gold is not None and (gold.held < gold.pieces or gold.questions < len(run.exam))
+def _held_notes(rows: Iterable[Row]) -> Iterator[tuple[str, str]]:
+    """By label, where some of the gold evidence is missing, or some question goes unmeasured."""
+    for row in rows:
+        run, gold = row.runs[0], row.manifest.gold
+        if gold and (gold.held < gold.pieces or gold.questions < len(run.exam)):
+            yield row.label, f"{held_text(run)}."
 
 
 def _notes(boards: Sequence[Board]) -> list[str]:
@@ -253,9 +249,7 @@ def _notes(boards: Sequence[Board]) -> list[str]:
     notes += (f"{called(r.manifest)} has {r.unsaid}." for b in boards for r in b.rows if r.unsaid)
     for board in (board for board in boards if not isinstance(board, Combined)):
         if board.lead.of == "passages":
-            held = [
-                (row.label, f"{held_text(row.runs[0])}.") for row in board.rows if _lacks_gold(row)
-            ]
+            held = list(_held_notes(board.rows))
             alike = len({text for _, text in held}) == 1 and len(held) == len(board.rows)
             notes += shared_notes((board.title if alike else label, text) for label, text in held)
         largest = max(len(judged_exam([run])) for row in board.rows for run in row.all_runs)
@@ -267,15 +261,10 @@ def _notes(boards: Sequence[Board]) -> list[str]:
 
 def _unscored_table(boards: Sequence[Board]) -> Table:
     why = {"answers": "no key: see evaluate --key", "passages": "no gold passages: see --evidence"}
-    rows: Iterable[list[Value]] = (
-        [
-            row.manifest.label or row.runs[0].name,
-            board.exam.title,
-            len(board.exam),
-            why[board.lead.of],
-        ]
-        for board in boards
-        for row in board.given
+    rows = (
+        (row.manifest.label or row.runs[0].name, b.exam.title, len(b.exam), why[b.lead.of])
+        for b in boards
+        for row in b.given
     )
     return make_table("Not ranked", ["Run", "Exam", "Questions", "Reason"], rows)
 
@@ -286,7 +275,7 @@ def lead_sentence(board: Board) -> str:
     is_ceiling = best in board.ceilings
     rivals = [] if is_ceiling else [row for row in board.rows[1:] if row not in board.ceilings]
     level = [board.short(row) for row in rivals if row in board.with_best]
-    score = score_text(best.mean(lead) or 0, lead) + "%" * lead.share
+    score = score_phrase(best.mean(lead) or 0, lead)
     score += f" {measure_title(lead).removesuffix(' (%)')}" * (lead != ACCURACY)
     first = f"scores highest, at {score}" if rivals else f"scores {score}"
     if level:

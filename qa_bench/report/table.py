@@ -45,10 +45,8 @@ class Table:
 
     def records(self) -> list[dict[str, Value]]:
         """Each row's values, by column name."""
-        return [
-            {column.name: cell.value for column, cell in zip(self.columns, row, strict=True)}
-            for row in self.rows
-        ]
+        names = [column.name for column in self.columns]
+        return [dict(zip(names, (cell.value for cell in row), strict=True)) for row in self.rows]
 
 
 def make_table(
@@ -180,11 +178,15 @@ def score_text(value: float, measure: Measure = ACCURACY, *, signed: bool = Fals
     return fixed(100 * value if measure.share else value, 1 if measure.share else 4, signed=signed)
 
 
+def score_phrase(value: float, measure: Measure) -> str:
+    """With its percent sign, where no heading gives the unit."""
+    return score_text(value, measure) + "%" * measure.share
+
+
 def measure_title(measure: Measure) -> str:
     """With its unit, for the middle of a sentence."""
-    return (
-        measure.title.lower() if measure.title.istitle() else measure.title
-    ) + " (%)" * measure.share
+    title = measure.title.lower() if measure.title.istitle() else measure.title
+    return title + " (%)" * measure.share
 
 
 def score_cell(
