@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from string import ascii_uppercase
 from typing import Literal, NamedTuple
 
 from qa_bench.errors import QABenchError
@@ -13,6 +12,7 @@ from qa_bench.exam import Exam, Option, Question
 from qa_bench.files.hashing import digest
 from qa_bench.files.text import open_text
 from qa_bench.models.language_model import Prompt
+from qa_bench.models.lettering import lettered
 from qa_bench.progress import log
 
 Style = Literal["letter", "text", "reason"]
@@ -59,12 +59,9 @@ class Template:
                 f"{', '.join(_NAMES)}."
             )
 
-    def render(
-        self, question: Question, letters: Sequence[str], passages: Sequence[str], sets: bool
-    ) -> tuple[str, str]:
+    def render(self, question: Question, passages: Sequence[str], sets: bool) -> tuple[str, str]:
         """The prompt, and the system message that the template set as `system`."""
-        pairs = zip(letters, question.options, strict=True)
-        options = [{"letter": letter, "text": option.text} for letter, option in pairs]
+        options = [{"letter": option.label, "text": option.text} for option in question.options]
         values = (question.stem, options, question.context, list(passages), sets)
         with self._explained():
             rendered = self._template.make_module(dict(zip(_NAMES, values, strict=True)))
@@ -82,18 +79,6 @@ class Template:
             ) from None
 
 
-def letters(question: Question) -> tuple[str, ...]:
-    """The exam's own labels where they are capitals, since an option may say "both A and B"."""
-    if set(question.labels) <= set(ascii_uppercase):
-        return question.labels
-    if len(question.options) > len(ascii_uppercase):
-        raise QABenchError(
-            f'Question "{question.id}" has more options than there are letters. '
-            "Use a local model with --set prompt=text."
-        )
-    return tuple(ascii_uppercase[: len(question.options)])
-
-
 @dataclass(frozen=True)
 class PromptWriter:
     style: Style
@@ -109,21 +94,23 @@ class PromptWriter:
     def write(
         self, question: Question, passages: Sequence[str] = (), examples: Sequence[Example] = ()
     ) -> Prompt:
-        options, answers = tuple(o.text for o in question.options), self._answers(question)
+        question = self._shown(question)
+        options = tuple(option.text for option in question.options)
+        answers = options if self.style == "text" else question.labels
+        worked = [(self._shown(example.question), self._key(example)) for example in examples]
         if self.style == "reason" and not self.template:
             # As turns, bare answers would teach the model not to think.
-            shown = [f"{self._question(e.question)}\nAnswer: {self._key(e)}" for e in examples]
+            shown = [f"{self._question(example)}\nAnswer: {key}" for example, key in worked]
             text = "\n\n".join([self._instruction, *shown, self._question(question, passages)])
             return Prompt(text if self.chat else f"{text}\nReasoning:", answers, options)
-        turns = tuple((self._turn(e.question)[0], self._key(e)) for e in examples)
+        turns = tuple((self._turn(example)[0], key) for example, key in worked)
         text, system = self._turn(question, passages)
         return Prompt(text, answers, options, turns, system)
 
     def _turn(self, question: Question, passages: Sequence[str] = ()) -> tuple[str, str]:
         """The user's message, and the system's."""
         if self.template:
-            names = question.labels if self.style == "text" else letters(question)
-            return self.template.render(question, names, passages, self.sets)
+            return self.template.render(question, passages, self.sets)
         text = f"{self._question(question, passages)}\nAnswer:"
         return f"{self._instruction}\n\n{text}" if self.replies else text, ""
 
@@ -133,20 +120,17 @@ class PromptWriter:
         lines = [f"{text}\n" for text in [*reversed(passages), *own]]
         lines.append(f"Question: {question.stem}")
         if self.style != "text":
-            pairs = zip(letters(question), question.options, strict=True)
-            lines += [f"{letter}. {option.text}" for letter, option in pairs]
+            lines += [f"{option.label}. {option.text}" for option in question.options]
         return "\n".join(lines)
 
-    def _answers(self, question: Question) -> tuple[str, ...]:
-        if self.style == "text":
-            return tuple(option.text for option in question.options)
-        return letters(question)
+    def _shown(self, question: Question) -> Question:
+        return question if self.style == "text" else lettered(question)
 
     def _key(self, example: Example) -> str:
-        if self.written:
-            return example.right[0].text
-        pairs = zip(self._answers(example.question), example.question.options, strict=True)
-        return ", ".join(answer for answer, option in pairs if option in example.right)
+        if self.written or self.style == "text":
+            return ", ".join(option.text for option in example.right)
+        pairs = zip(lettered(example.question).labels, example.question.options, strict=True)
+        return ", ".join(letter for letter, option in pairs if option in example.right)
 
     @property
     def _instruction(self) -> str:

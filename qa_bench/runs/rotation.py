@@ -6,6 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from qa_bench.exam import Exam
+from qa_bench.models.lettering import lookalikes, reordered
+from qa_bench.progress import log
 from qa_bench.retrieval.search import Search
 from qa_bench.run import Rotation, Run, gives_sets
 from qa_bench.runs.batches import batch_numbers, batch_questions
@@ -14,7 +17,7 @@ from qa_bench.runs.members import member_request
 from qa_bench.runs.request import Request, member_parts
 from qa_bench.runs.resolution import request_training, resolve
 from qa_bench.runs.workspace import Workspace
-from qa_bench.special import moved_options, rotations
+from qa_bench.special import rotations
 from qa_bench.systems.registry import StoredRun
 
 
@@ -24,6 +27,9 @@ def with_rotations(
     """The run, which is of the given order, with the other orders' scores in its evidence."""
     _keep_rankings(workspace, job)
     exam, index = job.exam, job.context.opened_index
+    if alike := [f'"{text}" in {q.id}' for q in exam.questions for text in lookalikes(q)]:
+        note = "Options that seem to name things, not other options, stay as written: %d, as %s."
+        log.info(note, len(alike), alike[0])
     orders = {question.id: rotations(question) for question in exam.questions}
     scores: dict[str, list[list[float] | None]] = {id_: [] for id_ in orders}
     counts: Counter[str] = Counter()
@@ -39,17 +45,7 @@ def with_rotations(
     )
     for turn in range(1, max(map(len, orders.values()))):
         order = {id_: own[turn] for id_, own in orders.items() if turn < len(own)}
-        moved = {q.id: moved_options(q, order[q.id]) for q in exam.questions if q.id in order}
-        key = exam.key and {
-            q.id: frozenset(
-                label
-                for label, origin in zip(q.labels, order[q.id], strict=True)
-                if q.labels[origin] in exam.key[q.id]
-            )
-            for q in moved.values()
-        }
-        turned = replace(exam.subset(order), questions=tuple(moved.values()), key=key)
-        side = run_aside(replace(request, dataset=turned))
+        side = run_aside(replace(request, dataset=_turned(exam, order)))
         counts.update(side.manifest.counts)
         used |= {*side.manifest.cache, "/".join(side.path.parts[-2:] if side.path else ())}
         for id_, origins in order.items():
@@ -61,6 +57,17 @@ def with_rotations(
     rotation = rotation_figures(run, counts)
     update = {"rotation": rotation, "cache": sorted(used), "commands": job.manifest.commands}
     return replace(run, manifest=run.manifest.model_copy(update=update))
+
+
+def _turned(exam: Exam, orders: Mapping[str, list[int]]) -> Exam:
+    """Just these questions, each in its order, with a key that follows the options."""
+    exam, questions, key = exam.subset(orders), [], {}
+    for question in exam.questions:
+        order, right = orders[question.id], exam.right(question)
+        moved = zip(question.labels, order, strict=True)
+        key[question.id] = frozenset(label for label, n in moved if question.options[n] in right)
+        questions.append(reordered(question, order))
+    return replace(exam, questions=tuple(questions), key=exam.key and key)
 
 
 def _keep_rankings(workspace: Workspace, job: Job) -> None:

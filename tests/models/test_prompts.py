@@ -4,7 +4,7 @@ import pytest
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Option, Question
-from qa_bench.models.prompts import PromptWriter, letters
+from qa_bench.models.prompts import PromptWriter
 
 QUESTION = Question("q", "What melts?", (Option("1", "ice"), Option("2", "rock")))
 
@@ -27,7 +27,11 @@ def test_the_text_prompt_is_that_of_the_harness():
 
 def test_capital_labels_are_kept_since_options_may_refer_to_them():
     options = (Option("F", "ice"), Option("G", "wax"), Option("H", "both F and G"))
-    assert letters(Question("q", "What melts?", options)) == ("F", "G", "H")
+    assert PromptWriter("letter").write(Question("q", "What melts?", options)).answers == (
+        "F",
+        "G",
+        "H",
+    )
 
 
 def test_more_options_than_letters_are_refused():

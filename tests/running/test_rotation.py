@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qa_bench as qb
-from qa_bench.special import moved_options, referents, rotations
+from qa_bench.models.lettering import reordered
+from qa_bench.special import referents, rotations
+from tests.mock_server import options_in, says
 
 ROWS = [
     ("four", ["right", "x", "y", "z"], "A"),
@@ -52,9 +54,63 @@ def test_special_options_keep_their_place_and_meaning(make_exam, texts, named):
             for place, (kind, positions) in referents(question).items()
         }
 
-    moved = [moved_options(question, order) for order in rotations(question)]
+    moved = [reordered(question, order) for order in rotations(question)]
     assert [meaning(each) for each in moved] == [meaning(question)] * 3
     assert len({[o.text for o in each.options].index("w") for each in moved}) == 3
+
+
+def last_options(stem, texts, labels="ABCD"):
+    """What the last option says in each order."""
+    question, seen = qb.Question("q", stem, tuple(map(qb.Option, labels, texts))), []
+    exam = qb.Exam("own", "", (question,), {"q": frozenset(labels[-1])})
+    qb.run(lambda asked: seen.append(asked.options[-1].text) or [0] * 4, exam, rotate=True)
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("stem", "texts", "labels"),
+    [
+        ("Which antigens?", ["A", "B", "O", "Both A and B"], "ABCD"),
+        ("Which blood groups?", ["O only", "AB only", "It cannot be known", "A and B"], "ABCD"),
+        ("Which blood groups?", ["Type O", "Type AB", "Type A", "A or B"], "ABCD"),
+        ("Which vitamins?", ["B12", "D and E", "K", "Both A and C"], "ABCD"),
+        ("Which of the rods A and B bends?", ["thin", "thick", "long", "Neither A nor B"], "ABCD"),
+        ("1. Ice melts. 2. Tin melts.", ["The first", "The last", "Neither", "1 and 2"], "1234"),
+        ("Which claims hold?", ["1 only", "2 only", "3 only", "Both 1 and 2"], "1234"),
+    ],
+)
+def test_letters_that_name_things_stay_as_written(workspace, stem, texts, labels):
+    assert set(last_options(stem, texts, labels)) == {texts[-1]}
+
+
+@pytest.mark.parametrize(
+    ("texts", "labels", "moved"),
+    [
+        (["Vitamin C", "Vitamin D", "Iron", "Both A and B"], "ABCD", "Both B and C"),
+        (["Na", "K", "Ca", "A and B only"], "ABCD", "B and C only"),
+        (["A", "B", "O", "Options A and B"], "ABCD", "Options B and C"),
+        (["tin", "ice", "wax", "Both 1 and 2"], "1234", "Both 2 and 3"),
+        (["tin", "ice", "wax", "both (a) and (b)"], "1234", "both (b) and (c)"),
+    ],
+)
+def test_letters_that_name_options_follow_them(workspace, texts, labels, moved):
+    assert moved in last_options("A sample is heated. Which is left?", texts, labels)
+
+
+@pytest.mark.parametrize(
+    ("texts", "shown"),
+    [
+        (["tin", "ice", "wax"], ["Both A and B", "Both A and C", "Both B and C"]),
+        (["1 only", "2 only", "3 only"], ["Both 1 and 2"] * 3),
+    ],
+)
+def test_a_lettered_prompt_names_numbered_options_by_letter(workspace, faulty, texts, shown):
+    options = tuple(map(qb.Option, "1234", [*texts, "Both 1 and 2"]))
+    exam = qb.Exam("own", "", (qb.Question("q", "Which?", options),), {"q": frozenset("4")})
+    faulty.script = [says("D")]
+    settings = {"endpoint": faulty.address, "model": "m", "scoring": "reply"}
+    assert qb.run("reader", exam, settings=settings, rotate=True).manifest.rotation.mean == 1
+    assert sorted(options_in(body)["D"] for _, body in faulty.requests) == shown
 
 
 def test_members_are_rotated_too_and_a_config_asks_for_it(cli):
