@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from qa_bench.errors import QABenchError
-from qa_bench.models.http import GO_ON, Client
+from qa_bench.models.http import GO_ON, Client, excerpt
 from qa_bench.models.kept_replies import KeptReplies, Record
 from qa_bench.models.language_model import (
     CUT_OFF,
@@ -75,7 +75,7 @@ class Endpoint(LanguageModel):
         keyed = os.environ.get(name, "").strip() or "key_variable" in settings.changed()
         headers = {"Authorization": f"Bearer ${{{name}}}"} if keyed else {}
         address = re.sub(r"(?=\?)|$", "/chat/completions", settings.endpoint, count=1)
-        self._client = Client(address, settings, headers, _meaning)
+        self._client = Client(address, settings, headers, _answer, _meaning)
         self._kept = KeptReplies(context, [self._client.reveal(settings.endpoint), settings.model])
         self._deciding = {"temperature": decoding.temperature} | settings.request
         self._wanted = self._wanted_fields()
@@ -272,6 +272,12 @@ class Endpoint(LanguageModel):
             log.warning("%s gives no log-probabilities, so its replies alone are scored.", address)
 
 
+def _answer(body: str) -> str:
+    """Nothing, if it is no completion."""
+    reply = _parse(200, body)
+    return reply.text if reply.evidence else ""
+
+
 def _meaning(status: int, body: str) -> int:
     """The status that says whether to try again."""
     if status == 200:
@@ -306,7 +312,7 @@ def _message(body: str) -> str:
 
 
 def _said(body: str) -> str:
-    return " ".join(_message(body).split())[:300]
+    return excerpt(_message(body))
 
 
 def _blamed(body: str) -> Fault | None:

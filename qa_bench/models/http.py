@@ -21,12 +21,13 @@ from urllib.parse import quote, unquote, urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
 from qa_bench.errors import QABenchError
-from qa_bench.progress import log
 from qa_bench.settings import Settings
 
 GO_ON = "The replies so far are kept, and the same command sends only the rest."
 _FIRST_WAIT, _LONGEST_WAIT, _LONGEST_ASKED = 2.0, 60, 300
 """In seconds. Waits double, so the default six outlast a rate limit's minute."""
+_PLACEHOLDER, _SHORT = 4, 7
+"""In characters: a value that keeps nothing secret, and one that turns up inside other words."""
 _LARGEST = 64 * 2**20
 _CALM = 20
 """After this many good responses, a server that was overloaded gets one more request at once."""
@@ -64,6 +65,11 @@ def _is_plain(word: str) -> bool:
     runs = re.findall(r"[A-Za-z0-9]{8,}", word)
     plain = all(len(run) < 16 and run.isalpha() and run[1:].islower() for run in runs)
     return plain and not _SECRET_WORD.search(word)
+
+
+def _may_be_a_token(value: str) -> bool:
+    coded = re.search(r"\d", value) and not value.startswith(("http://", "https://"))
+    return len(value) > _SHORT and bool(coded or not _is_plain(value))
 
 
 def _moved(secret: str) -> str:
@@ -130,22 +136,27 @@ class Response(NamedTuple):
 
 
 class Client:
-    """`meaning` gives the status that a response stands for, where a server's own misleads."""
+    """`answer` gives what is judged of a good response, which hiding a secret must not change.
+
+    `meaning` gives the status that a response stands for, where a server's own misleads.
+    """
 
     def __init__(
         self,
         address: str,
         settings: HttpSettings,
         headers: Mapping[str, str],
+        answer: Callable[[str], object],
         meaning: Callable[[int, str], int] = lambda status, body: status,
     ) -> None:
         import requests
 
-        self.address, self._settings, self._meaning = address, settings, meaning
+        self.address, self._settings = address, settings
+        self._answer, self._meaning = answer, meaning
+        self._values: dict[str, str] = {}
+        """Each spelling of a variable's value, and the variable. No error shows one."""
         self._secrets: set[str] = set()
-        self._words: set[str] = set()
-        """Variables' values that a good reply may well hold, such as a collection's name."""
-        self._has_warned = False
+        """Those that a good reply must not show either, as it may a collection's name."""
         self.url: str = self.reveal(address)
         self._session = requests.Session()
         self._session.headers.update(self.reveal(dict(headers)))
@@ -165,11 +176,11 @@ class Client:
             if not text or not text.isprintable():
                 raise QABenchError(f"Put the secret in the environment variable {name[1]}.")
             escaped = json.dumps(text)[1:-1]
-            self._secrets |= {text, unquote(text), quote(text), escaped, text.replace("/", "\\/")}
+            spellings = {text, unquote(text), quote(text), escaped, text.replace("/", "\\/")}
+            self._values |= dict.fromkeys(spellings, name[1])
             field = re.findall(r'([\w-]+)(?:": "|=)', name.string[: name.start()])[-1:]
-            wordy = text.startswith(("http://", "https://")) or not re.search(r"\d", text)
-            if wordy and _is_plain(text) and not any(map(_SECRET_NAME.search, [name[1], *field])):
-                self._words.add(text)
+            if any(map(_SECRET_NAME.search, [name[1], *field])) or _may_be_a_token(text):
+                self._secrets |= spellings
             return escaped
 
         return json.loads(_VARIABLE.sub(secret, json.dumps(value)))
@@ -264,18 +275,28 @@ class Client:
             allowed = self._allowed / 2 if failed else self._allowed + 1 / _CALM
             self._allowed = min(max(allowed, 1), self._settings.concurrency)
 
-    def _scrubbed(self, text: str, status: int) -> str:
-        """A key of a few characters is a placeholder, and may well be a word of a good reply."""
-        good = status == 200
-        secrets = self._secrets - self._words if good else self._secrets
-        for secret in sorted(secrets, key=len, reverse=True):
-            if len(secret) < (8 if good else 5):
+    def _scrubbed(self, body: str, status: int) -> str:
+        """No secret is stored and no answer is changed, so an answer that holds one is refused."""
+        good = 200 <= status < 300
+        for secret in sorted(self._secrets if good else self._values, key=len, reverse=True):
+            if len(secret) <= _PLACEHOLDER or secret not in body:
                 continue
-            if good and secret in text and not self._has_warned:
-                self._has_warned = True
-                log.warning("Warning: replies repeat a secret. It is stored and judged as [key].")
-            text = text.replace(secret, "[key]")
-        return text
+            word = rf"(?:(?<![\w.])|(?<=\\[nrt])){re.escape(secret)}(?!\w)"
+            pattern = word if good and len(secret) <= _SHORT else re.escape(secret)
+            hidden = re.sub(pattern, "[key]", body)
+            if good and self._answer(hidden) != self._answer(body):
+                raise QABenchError(
+                    f"An answer from {self.address} holds the secret in {self._values[secret]}, so "
+                    "it can be neither stored nor judged. Use a secret that no answer has or, if "
+                    f"this is no secret, write it out in the setting. {GO_ON}"
+                )
+            body = hidden
+        return body
+
+
+def excerpt(said: str) -> str:
+    """As much of a server's words as an error quotes."""
+    return " ".join(said.split())[:300]
 
 
 def _asked_wait(headers: Mapping[str, str], body: str) -> float | None:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Annotated, Any
@@ -11,11 +12,12 @@ from pydantic import AfterValidator, Field
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
-from qa_bench.models.http import GO_ON, Address, Client, Fields, HttpSettings
+from qa_bench.models.http import GO_ON, Address, Client, Fields, HttpSettings, excerpt
 from qa_bench.models.kept_replies import KeptReplies, Record
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.progress import log
 from qa_bench.retrieval.foreign import as_hits, listed_passages
+from qa_bench.retrieval.retriever import Hit
 from qa_bench.run import FAILED, RESUMED, UNANSWERED, Scored
 from qa_bench.settings import Settings
 from qa_bench.systems.runner import Runner
@@ -37,6 +39,13 @@ def _expression(text: str) -> str:
 def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
     """An answer that is null declines, while one that is not there at all is unreadable."""
     return {name: "" if value is None else value for name, value in fields.items()}
+
+
+def _decoded(body: str, **options: Any) -> Any:
+    try:
+        return json.loads(body, **options)
+    except (ValueError, RecursionError):
+        return body  # answer=@ takes a reply of plain text
 
 
 class ServiceSettings(HttpSettings):
@@ -81,12 +90,9 @@ class Service(Runner):
             raise QABenchError(
                 f"{self.settings.url} answered no question: {answers[0].evidence.get(UNANSWERED)}"
             )
-        if self.settings.passages and not any(
-            answer.evidence.get("passages") for answer in answers
-        ):
-            log.warning(
-                "Warning: passages=%s finds nothing in the replies.", self.settings.passages
-            )
+        passages = self.settings.passages
+        if passages and not any(answer.evidence.get("passages") for answer in answers):
+            log.warning("Warning: passages=%s finds nothing in the replies.", passages)
         return answers
 
     def _ask(self, question: Question) -> Scored:
@@ -95,26 +101,32 @@ class Service(Runner):
         answer, older = self._read(record), record["command"] not in (None, self.context.command)
         return replace(answer, counts={**answer.counts, RESUMED: 1}) if older else answer
 
-    def _read(self, record: Record) -> Scored:
+    def _find(self, body: str) -> tuple[Any, list[Hit]]:
+        """The answer and the passages that the settings' expressions find in a reply."""
         from jmespath import search
 
-        settings = self.settings
-        said, evidence = " ".join(record["body"].split())[:300], {"seconds": record["seconds"]}
-        try:
-            reply = json.loads(record["body"])
-        except (ValueError, RecursionError):
-            reply = record["body"]  # answer=@ takes a reply of plain text
-        try:
-            text, found = search(settings.answer, reply), search(settings.passages or "`[]`", reply)
-            hits = as_hits([found] if isinstance(found, dict) else found)
-            if text is None and isinstance(reply, dict | list):
-                text = search(
-                    settings.answer, json.loads(record["body"], object_hook=_without_nulls)
-                )
-        except (ValueError, TypeError) as error:
-            raise QABenchError(f'The reply "{said}" cannot be read: {error}') from None
+        settings, reply = self.settings, _decoded(body)
+        text, found = search(settings.answer, reply), search(settings.passages or "`[]`", reply)
+        if text is None:
+            text = search(settings.answer, _decoded(body, object_hook=_without_nulls))
         if isinstance(text, list) and all(isinstance(item, str | int | float) for item in text):
             text = ", ".join(map(str, text))
+        return text, as_hits([found] if isinstance(found, dict) else found)
+
+    def _judged(self, body: str) -> object:
+        """It raises nothing, since the message would show a reply that still has its secrets."""
+        with suppress(ValueError, TypeError, QABenchError):
+            text, hits = self._find(body)
+            return None if isinstance(text, dict | list) else text, listed_passages(hits)
+        return None
+
+    def _read(self, record: Record) -> Scored:
+        settings, reply = self.settings, _decoded(record["body"])
+        said, evidence = excerpt(record["body"]), {"seconds": record["seconds"]}
+        try:
+            text, hits = self._find(record["body"])
+        except (ValueError, TypeError) as error:
+            raise QABenchError(f'The reply "{said}" cannot be read: {error}') from None
         complains = isinstance(reply, dict) and (reply.get("error") or reply.get("errors"))
         if record["status"] != 200 or (complains and text in (None, "")):
             evidence[UNANSWERED] = f'it gave the status {record["status"]} ("{said}").'
@@ -129,8 +141,9 @@ class Service(Runner):
     def _post(self, body: object) -> Record:
         status, text, seconds, _ = self._client.post(body)
         if status in _STOPS or 300 <= status < 400:
-            said = " ".join(text.split())[:300]
-            raise QABenchError(f'{self.settings.url} answered {status} ("{said}"). {GO_ON}')
+            raise QABenchError(
+                f'{self.settings.url} answered {status} ("{excerpt(text)}"). {GO_ON}'
+            )
         return {"status": 200 if status < 300 else status, "body": text, "seconds": seconds}
 
     def _body(self, question: Question) -> Any:
@@ -145,7 +158,7 @@ class Service(Runner):
     @cached_property
     def _client(self) -> Client:
         headers = {name: str(value) for name, value in self.settings.headers.items()}
-        return Client(self.settings.url, self.settings, headers)
+        return Client(self.settings.url, self.settings, headers, self._judged)
 
     @cached_property
     def _kept(self) -> KeptReplies:

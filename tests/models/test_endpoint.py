@@ -15,7 +15,7 @@ import qa_bench as qb
 from qa_bench.errors import QABenchError
 from qa_bench.runs.execution import run_request
 from qa_bench.runs.request import Request
-from tests.mock_server import DROP, HANG
+from tests.mock_server import DROP, HANG, says
 
 KEY = "sk-test-0123456789"
 LOGITS = {"A": 9.0, "B": 10.0, "C": 12.0, "D": 8.0}
@@ -227,10 +227,14 @@ def test_a_failed_run_goes_on_without_asking_again(ask, faulty):
 
 
 def test_the_key_is_sent_but_never_stored_or_shown(ask, faulty, tmp_path):
-    faulty.script = [completion({f"Your key is {KEY}": 0.0}), (401, {"error": f"Bad key {KEY}"})]
+    thinks, answers = says("C", reasoning=f"Your key is {KEY}"), completion({f"It is {KEY}": 0.0})
+    faulty.script = [thinks, answers, (401, {"error": f"Bad key {KEY}"})]
     run = ask(faulty.address)
     assert faulty.requests[0][0] == f"Bearer {KEY}"
-    assert run.evidence["q1"]["reply"] == "Your key is [key]"
+    assert run.evidence["q1"]["reasoning"] == "Your key is [key]"
+    with pytest.raises(QABenchError, match="holds the secret in OPENAI_API_KEY") as refusal:
+        ask(faulty.address)
+    assert KEY not in str(refusal.value)
     assert not any(KEY.encode() in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
     with pytest.raises(QABenchError, match=r"Bad key \[key\]"):
         ask(faulty.address)

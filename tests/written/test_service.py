@@ -1,5 +1,6 @@
 """A user's own service, and the gate that CI puts on it."""
 
+import gzip
 import json
 from pathlib import Path
 from xml.etree import ElementTree
@@ -182,21 +183,44 @@ def test_one_paragraph_in_two_files_is_two_passages(run, faulty, files, recall):
     assert run()["retrieval"]["recall"] == recall
 
 
-@pytest.mark.parametrize(("field", "accuracy"), [("collection", 1), ("password", 0)])
-def test_only_a_secret_is_hidden_in_an_answer(run, faulty, monkeypatch, field, accuracy):
+def kept(secret):
+    """Whether any file has it, the compressed replies included."""
+    files = [file for file in Path().rglob("*.*") if file.is_file() and file.name != "sheet.csv"]
+    read = (gzip.decompress(f.read_bytes()) if f.suffix == ".gz" else f.read_bytes() for f in files)
+    return any(secret.encode() in content for content in read)
+
+
+@pytest.mark.parametrize("status", [200, 201])
+def test_a_variable_that_is_no_secret_stays_in_an_answer(run, faulty, monkeypatch, status):
     monkeypatch.setenv("WORD", "handbook")
     monkeypatch.setenv("BASE", faulty.address)
     Path("sheet.csv").write_text("question,answer\nWhere is it?,the handbook\n")
-    faulty.script = [(200, {"result": {"text": "the handbook"}})]
-    body = json.dumps({"question": "{stem}", field: "${WORD}"})
-    assert run(f"--set=body={body}", "--set=url=${BASE}")["accuracy"] == accuracy
+    faulty.script = [(status, {"result": {"text": "the handbook"}})]
+    body = json.dumps({"question": "{stem}", "collection": "${WORD}"})
+    assert run(f"--set=body={body}", "--set=url=${BASE}")["accuracy"] == 1
 
 
-def test_a_value_with_a_digit_is_a_secret_under_any_name(run, faulty, monkeypatch):
-    monkeypatch.setenv("WHO", "a1b2-c3d4-e5f6")
-    faulty.script = [(200, {"result": {"text": "Hello a1b2-c3d4-e5f6"}})]
-    run('--set=headers={"X-Who": "${WHO}"}')
-    assert not any(b"a1b2-c3d4" in file.read_bytes() for file in Path("runs").rglob("*.*"))
+@pytest.mark.parametrize(
+    ("field", "secret"),
+    [("password", "handbook"), ("password", "tiger"), ("who", "a1b2-c3d4-e5f6")],
+)
+def test_a_secret_is_never_kept_and_never_changes_an_answer(
+    run, faulty, monkeypatch, field, secret
+):
+    monkeypatch.setenv("WORD", secret)
+    body = "--set=body=" + json.dumps({"question": "{stem}", field: "${WORD}"})
+    for said in ({"result": {"text": f"See\n{secret}"}}, {"sources": [f"The {secret} says so."]}):
+        faulty.script = [(200, {"result": {"text": "Abmere"}} | said)]
+        shown = run(body, status=2)
+        assert "holds the secret in WORD" in shown and secret not in shown
+    faulty.script = [lambda request: (200, rag(request)[1] | {"echo": request})]
+    assert run(body)["accuracy"] == 1
+    assert not kept(secret)
+
+
+def test_a_short_secret_inside_a_longer_word_is_not_the_secret(run, faulty, monkeypatch):
+    monkeypatch.setenv("PASSWORD", "bmere")
+    assert run('--set=headers={"X-Who": "${PASSWORD}"}')["accuracy"] == 1
 
 
 def test_two_labels_on_the_same_answers_stay_two_runs(cli, run):
