@@ -18,7 +18,7 @@ from qa_bench.exam import Question
 from qa_bench.files.cache import Cache
 from qa_bench.progress import log, progress
 from qa_bench.retrieval.index import Index
-from qa_bench.retrieval.postings import UNKNOWN, Postings
+from qa_bench.retrieval.postings import UNKNOWN
 from qa_bench.retrieval.retriever import Hit, Hits, cores
 from qa_bench.retrieval.terms import split_sentences
 from qa_bench.systems.ir_plus_kernels import (
@@ -92,19 +92,6 @@ class QuestionTerms:
         return [sorted(set(option) - self.given - {UNKNOWN}) for option in self.options]
 
 
-def question_terms(postings: Postings, questions: Sequence[Question]) -> list[QuestionTerms]:
-    texts = [
-        text
-        for q in questions
-        for text in (q.stem, _last_sentence(q.stem), *(option.text for option in q.options))
-    ]
-    lists = iter(postings.look_up(texts))
-    return [
-        QuestionTerms(q, next(lists), next(lists), list(islice(lists, len(q.options))))
-        for q in questions
-    ]
-
-
 def make_queries(analysed: Sequence[QuestionTerms], weights: Floats) -> Queries:
     """The stem's last sentence weighs most, and an option's term the less, the more share it."""
     queries, phrases = [], []
@@ -166,8 +153,8 @@ class Links(NamedTuple):
     """One question's features, and by option the passages that best link it to the stem."""
 
     asked: QuestionTerms
-    measures: Floats
     form: Floats
+    measures: Floats
     passages: Integers
     scores: Floats
 
@@ -200,7 +187,16 @@ class Linker:
         )
 
     def read(self, questions: Sequence[Question]) -> list[QuestionTerms]:
-        return question_terms(self.postings, questions)
+        texts = [
+            text
+            for q in questions
+            for text in (q.stem, _last_sentence(q.stem), *(option.text for option in q.options))
+        ]
+        lists = iter(self.postings.look_up(texts))
+        return [
+            QuestionTerms(q, next(lists), next(lists), list(islice(lists, len(q.options))))
+            for q in questions
+        ]
 
     def link(self, questions: Sequence[Question]) -> list[Links]:
         known = _remembered(self.postings.identity)
@@ -233,11 +229,9 @@ class Linker:
         ]
 
     def _link(self, analysed: Sequence[QuestionTerms]) -> list[Links]:
-        values, best, best_scores = measure(self._corpus, make_queries(analysed, self.weights))
-        ends = np.cumsum([len(asked.options) for asked in analysed])[:-1]
-        measures, scores = np.split(values, ends), np.split(best_scores, ends)
+        by_option = measure(self._corpus, make_queries(analysed, self.weights))
         forms = (np.array(form(asked, self._idf)) for asked in analysed)
-        return list(map(Links, analysed, measures, forms, np.split(best, ends), scores))
+        return list(map(Links, analysed, forms, *(_by_question(a, analysed) for a in by_option)))
 
 
 @cache
@@ -270,8 +264,7 @@ class Precedents:
         found: list[Floats] = []
         for start in range(0, len(analysed), step):
             some = analysed[start : start + step]
-            rows = self._compare(some, places[start : start + step])
-            found += np.split(rows, np.cumsum([len(asked.options) for asked in some])[:-1])
+            found += _by_question(self._compare(some, places[start : start + step]), some)
         return found
 
     def _compare(self, analysed: Sequence[QuestionTerms], places: Sequence[int]) -> Floats:
@@ -318,6 +311,10 @@ class Precedents:
         owners, weights = np.repeat(np.arange(len(rows)), sizes), self._weights[terms]
         weights = weights / np.sqrt(np.bincount(owners, weights**2))[owners]
         return sparse.csr_array((weights, (owners, terms)), (len(rows), len(self._weights)))
+
+
+def _by_question(rows: NDArray[Any], analysed: Sequence[QuestionTerms]) -> list[NDArray[Any]]:
+    return np.split(rows, np.cumsum([len(asked.options) for asked in analysed])[:-1])
 
 
 def _owners(analysed: Sequence[QuestionTerms]) -> NDArray[np.int64]:

@@ -18,7 +18,6 @@ from qa_bench.systems.sentence_vectors import (
     nearest,
     neighbour_evidence,
     present,
-    with_words,
 )
 
 
@@ -38,12 +37,12 @@ class MappSentQA(MappSentBase):
         )
 
     def score(self, questions: Sequence[Question]) -> list[Scored]:
-        stems, encoded = self.embed_questions(questions)
-        mapped = self.projection.source(self.centre_stems(stems))
+        wordings = self.encoder.read_questions(questions)
+        stems = self.centre_stems(self.encoder.encode([each.stem for each in wordings]))
         answers = []
-        for stem, question in zip(mapped, encoded, strict=True):
-            options = self.projection.target(self.centre_answers(question.options))
-            answers.append(with_words(cosines(stem[None], options)[0], {}, question.sentences))
+        for wording, stem in zip(wordings, self.projection.source(stems), strict=True):
+            options = self.centre_answers(self.encoder.encode(wording.options))
+            answers.append(wording.scored(cosines(stem[None], self.projection.target(options))[0]))
         return answers
 
 
@@ -85,16 +84,17 @@ class MappSentQQAA(MappSentBase):
         self.stems, self.answers = self.map_stems.target(stems), self.map_answers.source(answers)
 
     def score(self, questions: Sequence[Question]) -> list[Scored]:
-        stems, encoded = self.embed_questions(questions)
+        wordings = self.encoder.read_questions(questions)
+        stems = self.encoder.encode([each.stem for each in wordings])
         mapped = self.map_stems.source(self.centre_stems(stems))
         found = nearest(mapped, self.stems, min(self.settings.neighbours, len(self.stems)))
         answers = []
-        for question, known, rows, closeness in zip(encoded, present(stems), *found, strict=True):
-            options = self.map_answers.target(self.centre_answers(question.options))
-            scores = cosines(self.answers[rows], options).mean(axis=0) * known
+        for wording, known, rows, closeness in zip(wordings, present(stems), *found, strict=True):
+            options = self.centre_answers(self.encoder.encode(wording.options))
+            scores = cosines(self.answers[rows], self.map_answers.target(options)).mean(axis=0)
             examples = [self.examples[row] for row in rows] if known else []
             neighbours = list(map(neighbour_evidence, examples, closeness))
-            answers.append(with_words(scores, {"neighbours": neighbours}, question.sentences))
+            answers.append(wording.scored(scores * known, neighbours=neighbours))
         return answers
 
 

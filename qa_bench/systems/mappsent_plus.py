@@ -10,27 +10,22 @@ from pydantic import Field, model_validator
 from qa_bench.exam import Exam, Question
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.run import NeighbourEvidence, Scored
+from qa_bench.systems.lemmas import open_pipeline
 from qa_bench.systems.ranker import Matrix, fit_ranker, rank_scores, right_mask
 from qa_bench.systems.runner import Runner
 from qa_bench.systems.sentence_vectors import (
     Sentence,
     SentenceEncoder,
     Vectors,
+    Wording,
     corpus_text,
     cosines,
     nearest,
     neighbour_evidence,
-    read_questions,
     unit,
     vectors_provenance,
-    with_words,
 )
-from qa_bench.systems.word_vectors import (
-    Word2VecSettings,
-    WordVectors,
-    open_pipeline,
-    train_vectors,
-)
+from qa_bench.systems.word_vectors import Word2VecSettings, WordVectors, train_vectors
 
 FEATURES = (
     "cosine",
@@ -163,8 +158,7 @@ class MappSentPlus(Runner):
     def _encoder(self) -> SentenceEncoder:
         """The corpus alone trains the vectors, so one set serves every exam and every fold."""
         settings, context = self.settings, self.context
-        text = corpus_text(context.index, stop_words=False)
-        vectors = train_vectors([text], settings, context.language, context.seed, context.cache)
+        vectors = train_vectors([corpus_text(context.index, stop_words=False)], settings, context)
         pipeline = open_pipeline(settings.pipeline, context.language)
         return SentenceEncoder(pipeline, vectors, pos_filter=False, numbers=True)
 
@@ -176,38 +170,38 @@ class MappSentPlus(Runner):
         questions = [q for q in train.questions if 0 < len(train.right(q)) < len(q.options)]
         if len(questions) < 2:
             return
-        sentences = list(read_questions(self._encoder, questions))
+        wordings = self._encoder.read_questions(questions)
         right = [right_mask(train, question) for question in questions]
-        options = [self._vectors(each[1:]) for each in sentences]
+        options = [self._vectors(each.options) for each in wordings]
         self._examples = [(q, "; ".join(o.text for o in train.right(q))) for q in questions]
-        self._stems = self._vectors([each[0] for each in sentences])
+        self._stems = self._vectors([each.stem for each in wordings])
         self._answers = np.array(  # (examples, right and wrong, dims)
             [[o[r].mean(axis=0), o[~r].mean(axis=0)] for o, r in zip(options, right, strict=True)]
         )
-        features = [table for table, _ in self._features(sentences, training=True)]
+        features = [table for table, _ in self._features(wordings, training=True)]
         self._weights = fit_ranker(features, right, _PENALTY, _PRIOR)
 
     def score(self, questions: Sequence[Question]) -> list[Scored]:
-        sentences = list(read_questions(self._encoder, questions))
+        wordings = self._encoder.read_questions(questions)
         answers = []
-        for each, (features, neighbours) in zip(sentences, self._features(sentences), strict=True):
+        for each, (features, neighbours) in zip(wordings, self._features(wordings), strict=True):
             shares = ((features - features.mean(axis=0)) * self._weights).round(3).T
             parts = {
                 n: share.tolist() for n, share in zip(_NAMES, shares, strict=True) if share.any()
             }
             scores = rank_scores(features, self._weights)
-            answers.append(with_words(scores, {"parts": parts, "neighbours": neighbours}, each))
+            answers.append(each.scored(scores, parts=parts, neighbours=neighbours))
         return answers
 
     def _features(
-        self, sentences: list[list[Sentence]], *, training: bool = False
+        self, wordings: list[Wording], *, training: bool = False
     ) -> Iterator[tuple[Matrix, list[NeighbourEvidence]]]:
         """For each question: `(options, features)`, and its three nearest training questions."""
         k = min(self.settings.neighbours, len(self._examples) - training)
-        stems = self._vectors([each[0] for each in sentences])
+        stems = self._vectors([each.stem for each in wordings])
         if k:
             found, closeness = nearest(stems, self._stems, k, skip_self=training)
-        for place, (stem, *options) in enumerate(sentences):
+        for place, (stem, options) in enumerate(wordings):
             lent, shown = np.zeros((len(options), 2)), []
             if k and stem.rows:
                 rows, weights = found[place], np.exp(_SHARPNESS * closeness[place].astype(float))

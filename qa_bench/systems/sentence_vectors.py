@@ -3,12 +3,12 @@
 A row of zeros is a text without a vector, and stays zero throughout.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,19 +18,10 @@ from qa_bench.exam import Exam, Question
 from qa_bench.files.hashing import digest_all
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.retrieval.index import Index
-from qa_bench.run import Evidence, NeighbourEvidence, Scored
+from qa_bench.run import NeighbourEvidence, Scored
+from qa_bench.systems.lemmas import Pipeline, Text, Word, open_pipeline, pipeline_libraries
 from qa_bench.systems.runner import Runner
-from qa_bench.systems.word_vectors import (
-    Pipeline,
-    Text,
-    Word,
-    Word2VecSettings,
-    WordVectors,
-    open_pipeline,
-    pipeline_libraries,
-    read_vectors,
-    train_vectors,
-)
+from qa_bench.systems.word_vectors import Word2VecSettings, WordVectors, read_vectors, train_vectors
 
 Vectors = NDArray[np.float64]
 """`(texts, dims)`."""
@@ -125,6 +116,26 @@ class Sentence(NamedTuple):
     unknown: list[str]
 
 
+class Wording(NamedTuple):
+    """A question's words."""
+
+    stem: Sentence
+    options: list[Sentence]
+
+    def scored(self, scores: Vectors, **evidence: Any) -> Scored:
+        """An answer that also tells which of the words did not count."""
+        sentences = [self.stem, *self.options]
+        words = {
+            "dropped": list(dict.fromkeys(word for each in sentences for word in each.dropped)),
+            "unknown": list(dict.fromkeys(word for each in sentences for word in each.unknown)),
+        }
+        counts = {
+            "stems with no vector": int(not self.stem.rows),
+            "options with no vector": sum(not option.rows for option in self.options),
+        }
+        return Scored(scores, evidence | words, counts)
+
+
 @dataclass(frozen=True)
 class SentenceEncoder:
     pipeline: Pipeline
@@ -136,6 +147,11 @@ class SentenceEncoder:
 
     def read(self, texts: Iterable[str]) -> list[Sentence]:
         return [self._sentence(words) for words in self.pipeline(texts)]
+
+    def read_questions(self, questions: Sequence[Question]) -> list[Wording]:
+        texts = [text for q in questions for text in (q.stem, *(o.text for o in q.options))]
+        read = iter(self.read(texts))
+        return [Wording(next(read), list(islice(read, len(q.options)))) for q in questions]
 
     def encode(self, sentences: Sequence[Sentence]) -> Vectors:
         """Unit vectors, `(sentences, dims)`; zeros for a sentence with no known word."""
@@ -188,13 +204,6 @@ class MappSentSettings(Word2VecSettings):
         return None if self.vectors in ("train", "corpus") else Path(self.vectors)
 
 
-class Encoded(NamedTuple):
-    """One question's options as vectors, and the words of its stem and options."""
-
-    options: Vectors
-    sentences: list[Sentence]
-
-
 class MappSentBase(Runner):
     settings: MappSentSettings
     batch_size = 2000
@@ -220,27 +229,12 @@ class MappSentBase(Runner):
             texts = [Text(digest_all(lines), lambda: lines)]
             if settings.vectors == "corpus":
                 texts.append(corpus_text(context.index))
-            vectors = train_vectors(texts, settings, context.language, context.seed, context.cache)
+            vectors = train_vectors(texts, settings, context)
         pipeline = open_pipeline(settings.pipeline, context.language)
         self.encoder = SentenceEncoder(pipeline, vectors, settings.pos_filter, settings.weighting)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         return self.encoder.encode(self.encoder.read(texts))
-
-    def embed_questions(self, questions: Sequence[Question]) -> tuple[Vectors, list[Encoded]]:
-        """The stems' vectors, `(questions, dims)`, and each question's options."""
-        sentences = list(read_questions(self.encoder, questions))
-        stems = self.encoder.encode([each[0] for each in sentences])
-        return stems, [Encoded(self.encoder.encode(each[1:]), each) for each in sentences]
-
-
-def read_questions(
-    encoder: SentenceEncoder, questions: Sequence[Question]
-) -> Iterator[list[Sentence]]:
-    """For each question: its stem, then its options."""
-    texts = [text for q in questions for text in (q.stem, *(option.text for option in q.options))]
-    sentences = iter(encoder.read(texts))
-    return (list(islice(sentences, 1 + len(question.options))) for question in questions)
 
 
 def corpus_text(index: Index, *, stop_words: bool = True) -> Text:
@@ -254,19 +248,6 @@ def vectors_provenance(settings: Word2VecSettings, files: dict[str, Path]) -> Pr
         files=files,
         repeatable=settings.workers == 1,
     )
-
-
-def with_words(scores: Vectors, evidence: Evidence, sentences: list[Sentence]) -> Scored:
-    """An answer that also tells which words of the stem and options did not count."""
-    words: Evidence = {
-        "dropped": list(dict.fromkeys(word for each in sentences for word in each.dropped)),
-        "unknown": list(dict.fromkeys(word for each in sentences for word in each.unknown)),
-    }
-    counts = {
-        "stems with no vector": int(not sentences[0].rows),
-        "options with no vector": sum(not option.rows for option in sentences[1:]),
-    }
-    return Scored(scores, {**evidence, **words}, counts)
 
 
 def neighbour_evidence(example: tuple[Question, str], similarity: float) -> NeighbourEvidence:

@@ -1,28 +1,27 @@
-"""Text as lemmas, and their vectors: trained with gensim or read from a file, and cached."""
+"""Word vectors: trained with gensim, factorised from counts or read from a file, and cached."""
 
-import gzip
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, lru_cache
 from importlib.metadata import version
-from importlib.util import find_spec
 from itertools import chain, repeat
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from qa_bench.errors import QABenchError, require_extra
+from qa_bench.errors import QABenchError
 from qa_bench.files.cache import Cache
 from qa_bench.files.hashing import digest_path
-from qa_bench.progress import log, progress
+from qa_bench.parts.declaration import Context
+from qa_bench.progress import progress
 from qa_bench.settings import Settings
+from qa_bench.systems.lemmas import LOOKUP as LOOKUP
+from qa_bench.systems.lemmas import Text
+from qa_bench.systems.lemmas import open_pipeline as open_pipeline
 
-LOOKUP = "lookup"
 _FASTTEXT = (793712314).to_bytes(4, "little")
 _SMOOTHING = 0.75
 """As in word2vec's negative samples: it keeps rare contexts from looking informative."""
@@ -30,136 +29,6 @@ _WEIGHTING = 0.25
 """An error on a common word costs more, as in Skip-Gram. Chosen on ARC's train and dev."""
 _BLOCK = 2_000_000
 """Words counted at once, which bounds the memory beside that of the counts."""
-
-
-class Word(NamedTuple):
-    lemma: str
-    stop: bool
-    content: bool
-    """Whether it is a noun, verb or adjective."""
-    number: bool
-    """Whether it is a number. Some, such as "two", are also stop words."""
-
-
-Pipeline = Callable[[Iterable[str]], Iterator[list[Word]]]
-"""Gives each text's words, in lower case and without punctuation."""
-
-
-def pipeline_libraries(name: str, language: str) -> tuple[str, ...]:
-    """The distributions that decide a pipeline's words. Refuses one that is not installed."""
-    if name != LOOKUP:
-        if not name.isidentifier() or find_spec(name) is None:
-            raise QABenchError(
-                f'The spaCy pipeline "{name}" is not installed. Run `python -m spacy download '
-                f"{name}`, or use pipeline={LOOKUP}."
-            )
-        return ("spacy", name)
-    if language == "zh":
-        require_extra("zh", "MappSent in Chinese", "rjieba")
-        return ("spacy", "rjieba")
-    return ("spacy", "spacy-lookups-data")
-
-
-@cache
-def open_pipeline(name: str, language: str) -> Pipeline:
-    pipeline_libraries(name, language)
-    if name != LOOKUP:
-        return _tagger(name, language)
-    return _chinese() if language == "zh" else _lookup(_spacy_code(language))
-
-
-def _lookup(language: str) -> Pipeline:
-    import spacy
-
-    try:
-        nlp = spacy.blank(language)
-    except ImportError as error:
-        raise QABenchError(f'spaCy cannot read the language "{language}": {error}') from error
-    # Working out a new word's other attributes would take most of the time.
-    getters = nlp.vocab.lex_attr_getters
-    used = (spacy.attrs.LANG, spacy.attrs.LOWER, spacy.attrs.IS_STOP, spacy.attrs.LIKE_NUM)
-    nlp.vocab.lex_attr_getters = {attribute: getters[attribute] for attribute in used}
-    lemmas = _table(language, "lemma_lookup")
-    lexicons = _table(language, "lemma_index")
-    content = {word for kind in ("noun", "verb", "adj") for word in lexicons.get(kind, ())}
-    for table, lack in ((lemmas, "are not lemmatised"), (content, "of any part of speech count")):
-        if not table:
-            log.info(
-                'spaCy\'s tables for "%s" are partial, so words %s. A trained pipeline fixes that: '
-                "--set pipeline=NAME.",
-                language,
-                lack,
-            )
-
-    def word(token: Any) -> Word:
-        found = lemmas.get(token.lower_) or lemmas.get(token.text) or token.lower_
-        lemma = (found if isinstance(found, str) else found[0]).lower().replace(" ", "_")
-        stop = token.is_stop or lemma in nlp.Defaults.stop_words
-        return Word(lemma, stop, lemma in content or not content, token.like_num)
-
-    # The tokenizer never looks across a space, so each distinct run of letters is analysed once.
-    @lru_cache(maxsize=500_000)
-    def chunk_words(chunk: str) -> list[Word]:
-        return [word(token) for token in nlp.tokenizer(chunk) if _is_word(token.text)]
-
-    return lambda texts: ([w for c in text.split() for w in chunk_words(c)] for text in texts)
-
-
-def _tagger(name: str, language: str) -> Pipeline:
-    import spacy
-
-    try:
-        nlp = spacy.load(name, exclude=["parser", "ner"])
-    except (OSError, AttributeError, TypeError) as error:
-        raise QABenchError(f'"{name}" is not a spaCy pipeline.') from error
-    if nlp.lang != _spacy_code(language):
-        raise QABenchError(f"{name} is for another language. Give --language {nlp.lang}.")
-
-    def words(document: Any) -> list[Word]:
-        return [
-            Word(
-                (token.lemma_ or token.text).lower(),
-                token.is_stop,
-                token.pos_ in ("NOUN", "PROPN", "VERB", "ADJ"),
-                token.like_num,
-            )
-            for token in document
-            if _is_word(token.text)
-        ]
-
-    return lambda texts: map(words, nlp.pipe(texts))
-
-
-def _chinese() -> Pipeline:
-    import rjieba
-    from spacy.lang.zh.stop_words import STOP_WORDS
-
-    def words(text: str) -> list[Word]:
-        # Its guessing of unknown words (HMM) glues one-character words to their neighbours.
-        # Idioms (i), set phrases (l), abbreviations (j) and Latin words (eng) act as nouns.
-        return [
-            Word(word.lower(), word in STOP_WORDS, tag[0] in "nvailj" or tag == "eng", tag == "m")
-            for word, tag in rjieba.tag(text, False)
-            if _is_word(word)
-        ]
-
-    return lambda texts: map(words, texts)
-
-
-def _table(language: str, name: str) -> dict[str, Any]:
-    import spacy_lookups_data
-
-    file = Path(spacy_lookups_data.__file__).parent / "data" / f"{language}_{name}.json.gz"
-    table: dict[str, Any] = json.loads(gzip.decompress(file.read_bytes())) if file.exists() else {}
-    return table
-
-
-def _spacy_code(language: str) -> str:
-    return "nb" if language == "no" else language
-
-
-def _is_word(text: str) -> bool:
-    return any(character.isalnum() for character in text)
 
 
 class Word2VecSettings(Settings):
@@ -185,67 +54,40 @@ class Word2VecSettings(Settings):
         return dict.fromkeys(passes, "with architecture=svd")
 
 
-@dataclass(frozen=True)
-class Text:
-    """Text to train on: the hash of its contents, and a way to read it."""
-
-    identity: str
-    read: Callable[[], Iterable[str]]
-    stop_words: bool = True
-    """Whether its stop words are trained on. Numbers always are."""
-    size: int | None = None
-
-
-@dataclass(frozen=True)
 class WordVectors:
-    rows: Mapping[str, int]
-    matrix: NDArray[np.float32]
-    """`(words, dims)`."""
-    frequencies: NDArray[np.float64]
-    """Each word's share of the text, `(words,)`."""
-    folder: Path
+    """As they are kept in a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        words = json.loads((folder / "words.json").read_bytes())
+        # Lemmas are in lower case. In a cased file, the commonest spelling stands for them all.
+        self.rows = {word.lower(): row for row, word in reversed(list(enumerate(words)))}
+        self.matrix = np.asarray(np.load(folder / "vectors.npy", mmap_mode="r"))
+        """`(words, dims)`."""
+        self.frequencies: NDArray[np.float64] = np.load(folder / "frequencies.npy")
+        """Each word's share of the text, `(words,)`."""
+        self._folder = folder
 
     @property
     def contexts(self) -> NDArray[np.float32]:
         """The output vectors of trained words: a large `word @ context` means they co-occur."""
-        contexts: NDArray[np.float32] = np.load(self.folder / "contexts.npy", mmap_mode="r")
+        contexts: NDArray[np.float32] = np.load(self._folder / "contexts.npy", mmap_mode="r")
         return contexts
 
 
 def train_vectors(
-    texts: Sequence[Text], settings: Word2VecSettings, language: str, seed: int, cache: Cache
+    texts: Sequence[Text], settings: Word2VecSettings, context: Context
 ) -> WordVectors:
     """Vectors of the lemmatised texts. One worker and a seed make them repeatable."""
-    libraries = {name: version(name) for name in pipeline_libraries(settings.pipeline, language)}
-    reading = [settings.pipeline, language, libraries, digest_path(Path(__file__))]
-    chosen = settings.model_dump(include=set(Word2VecSettings.model_fields))
-
-    def lemmatised(text: Text) -> Path:
-        def write(folder: Path) -> None:
-            with (
-                (folder / "lines.txt").open("w", encoding="utf-8") as out,
-                progress("Lemmatising", text.size, "texts") as advance,
-            ):
-                for words in open_pipeline(settings.pipeline, language)(text.read()):
-                    kept = [w.lemma for w in words if text.stop_words or not w.stop or w.number]
-                    out.write(" ".join(kept) + "\n")
-                    advance(1)
-
-        key = [text.identity, text.stop_words, reading]
-        return cache.folder("lemmas", key, write) / "lines.txt"
 
     def build(folder: Path) -> None:
         fit = _count_and_factorise if settings.architecture == "svd" else _train
-        fit(folder, [lemmatised(text) for text in texts], settings, seed)
+        files = [text.lemmatised(settings.pipeline, context) for text in texts]
+        fit(folder, files, settings, context.seed)
 
-    key = [
-        [(text.identity, text.stop_words) for text in texts],
-        reading,
-        chosen,
-        seed,
-        version("gensim"),
-    ]
-    return _load(cache.folder("word-vectors", key, build))
+    lemmas = [text.key(settings.pipeline, context.language) for text in texts]
+    chosen = settings.model_dump(include=set(Word2VecSettings.model_fields))
+    key = [lemmas, chosen, context.seed, version("gensim"), digest_path(Path(__file__))]
+    return WordVectors(context.cache.folder("word-vectors", key, build))
 
 
 def read_vectors(file: Path, cache: Cache) -> WordVectors:
@@ -281,7 +123,7 @@ def read_vectors(file: Path, cache: Cache) -> WordVectors:
         _save(folder, [str(word) for word in vectors.index_to_key], vectors.vectors, counts)
 
     key = [digest_path(file), digest_path(Path(__file__))]
-    return _load(cache.folder("word-vectors", key, build))
+    return WordVectors(cache.folder("word-vectors", key, build))
 
 
 class _Lines:
@@ -329,7 +171,8 @@ def _count_and_factorise(
     # The factorisation takes about as long as both passes over the text.
     with progress("Making word vectors", 4 * size, "bytes") as advance:
         lines = _Lines(files, advance)
-        if not (counts := vocabulary(lines, settings.min_count)):
+        commonest = Counter(chain.from_iterable(lines)).most_common()
+        if not (counts := {word: n for word, n in commonest if n >= settings.min_count}):
             raise _no_words(settings)
         rows = {word: row for row, word in enumerate(counts)}
         matrix = positive_pmi(cooccurrences(lines, rows, settings.window))
@@ -350,20 +193,6 @@ def _save(folder: Path, words: list[str], matrix: NDArray[Any], counts: NDArray[
     (folder / "words.json").write_text(json.dumps(words), encoding="utf-8")
     np.save(folder / "vectors.npy", matrix)
     np.save(folder / "frequencies.npy", counts / counts.sum())
-
-
-def _load(folder: Path) -> WordVectors:
-    words = json.loads((folder / "words.json").read_bytes())
-    # Lemmas are in lower case. In a cased file, the commonest spelling stands for them all.
-    rows = {word.lower(): row for row, word in reversed(list(enumerate(words)))}
-    matrix = np.asarray(np.load(folder / "vectors.npy", mmap_mode="r"))
-    return WordVectors(rows, matrix, np.load(folder / "frequencies.npy"), folder)
-
-
-def vocabulary(lines: Iterable[list[str]], least: int) -> dict[str, int]:
-    """Each word's count, commonest first."""
-    counts = Counter(chain.from_iterable(lines))
-    return {word: count for word, count in counts.most_common() if count >= least}
 
 
 def cooccurrences(lines: Iterable[list[str]], rows: Mapping[str, int], window: int) -> Any:

@@ -1,7 +1,7 @@
 import pytest
 
 from qa_bench.errors import QABenchError
-from qa_bench.systems.word_vectors import open_pipeline
+from qa_bench.systems.lemmas import open_pipeline
 
 
 def kept(text, name="lookup", language="en"):
