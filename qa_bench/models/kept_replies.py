@@ -31,23 +31,21 @@ class KeptReplies:
     """Records by what was asked of one `source`: a file for each request, a line for each reply.
 
     A command uses its own replies and those of an interrupted one. What stands behind an address
-    can change, so those of a finished command are used only on request, or if `repeatable`.
+    can change, so those of a finished command are used only on request.
     """
 
-    def __init__(self, context: Context, source: object, *, repeatable: bool = False) -> None:
-        self._folder = context.cache.path("local-replies" if repeatable else REPLIES, source)
+    def __init__(self, context: Context, source: object) -> None:
+        self._folder = context.cache.path(REPLIES, source)
         self._unfinished = context.cache.root / REPLIES / _UNFINISHED
         self._command = context.command or uuid4().hex
-        self._reuse, self._force = context.reuse or repeatable, context.force
-        self._repeatable = repeatable
+        self._reuse, self._force = context.reuse, context.force
 
     def find(self, asked: object, serves: Serves = bool) -> Record | None:
         """Its own, or else the newest. Looking changes nothing."""
         records = [record for record in reversed(self._read(asked)) if serves(record)]
         usable = [record for record in records if record["command"] == self._command]
         if self._reuse and not self._force:
-            standing = (record for record in records if record["command"] or self._repeatable)
-            usable += [record for record in standing if not self._is_unfinished(record)]
+            usable += [r for r in records if r["command"] and not self._is_unfinished(r)]
         if not self._force:
             # An error cost nothing, and its cause may have been put right since.
             usable += [r for r in records if self._is_unfinished(r) and r.get("status") == 200]
@@ -62,11 +60,6 @@ class KeptReplies:
                 (self._unfinished / self._command).touch()
                 self._hand_over(asked, record, self._command)
         return record
-
-    def add(self, asked: object, record: Record) -> None:
-        """For a repeatable source, whose replies belong to no one command."""
-        with self._lock(asked):
-            self._hand_over(asked, record, "")
 
     def set_aside(self, asked: object) -> None:
         """A reply that stopped the command must not stop the next, once the server is put right."""

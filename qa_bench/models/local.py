@@ -1,11 +1,12 @@
 """A Hugging Face model on this machine: its answers' log-probabilities, or its replies."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from inspect import signature
 from itertools import accumulate, islice
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from jinja2 import TemplateError
 from transformers.modeling_outputs import BaseModelOutput
 
 from qa_bench.errors import QABenchError
-from qa_bench.models.kept_replies import KeptReplies, Record
+from qa_bench.files.hashing import digest
 from qa_bench.models.language_model import (
     CUT_OFF,
     Decoding,
@@ -23,20 +24,12 @@ from qa_bench.models.language_model import (
     Prompt,
     Reply,
 )
-from qa_bench.models.pretrained import (
-    Model,
-    batch_tokens,
-    batches,
-    best_device,
-    find_model,
-    has_head,
-    loading,
-    speed_up,
-)
+from qa_bench.models.pretrained import Model, best_device, find_model, has_head, loading, speed_up
 from qa_bench.parts.declaration import Context
 from qa_bench.progress import log
 
 Tokens = tuple[int, ...]
+_T = TypeVar("_T")
 
 _LONGEST = 2048
 """The limit for a model that states none, such as T5: FLAN-T5 was tuned on this many tokens."""
@@ -113,13 +106,14 @@ class LocalModel(LanguageModel):
         # A causal model's reply shares its limit with the prompt, and is sure of half at most.
         self._shares = not network.config.is_encoder_decoder
         self._room_to_read = self.limit - self._shares * min(self._room_to_reply, self.limit // 2)
+        # A CPU is quickest while a batch's states stay in its caches.
+        self._batch_tokens = 1024 if self.network.device.type == "cpu" else 8192
         roundable = self._prepare()
         speed_up(self.network, roundable if self.int8 else ())
 
     def decoding_as(self, decoding: Decoding) -> "LocalModel":
         other = copy(self)  # with the same weights
         other.decoding = decoding
-        vars(other).pop("_kept", None)
         return other
 
     def fits(self, prompt: Prompt) -> bool:
@@ -129,34 +123,39 @@ class LocalModel(LanguageModel):
         return len(self._fit(encoded).prompt) == len(encoded.prompt)
 
     def generate(self, prompts: Sequence[Prompt]) -> Iterator[Reply]:
+        """The same prompt always gets the same reply, so any command's will serve."""
+        settings, temperature = self.settings, self.decoding.temperature
+        shape = [self._room_to_reply, settings.precision, settings.chat, temperature]
+        source = [self._model.contents, transformers.__version__, *shape]
+        table = self.context.cache.table("local-replies", source)
         for start in range(0, len(prompts), _SORTED):
             some = prompts[start : start + _SORTED]
-            asked = [[self.text(p), self.decoding.temperature and self._seed(p)] for p in some]
-            records = [self._kept.find(each) or {} for each in asked]
-            new = [n for n, record in enumerate(records) if not record]
-            for batch in self._reply_batches({n: len(self.before_reply(some[n])) for n in new}):
-                for n, record in zip(batch, self._write([some[n] for n in batch]), strict=True):
-                    self._kept.add(asked[n], record)
-                    records[n] = record
-            for each in records:
-                fault = CUT_OFF if each["evidence"]["finish_reason"] == "length" else None
-                yield Reply(each["text"], fault, (), each["evidence"], each["counts"])
+            keys = {p: digest([self.text(p), temperature and self._seed(p)]) for p in some}
+            kept = {} if self.context.force else table.get(keys.values())
+            for batch in self._reply_batches([p for p in some if keys[p] not in kept]):
+                written = zip(batch, self._write(batch), strict=True)
+                made = {keys[prompt]: json.dumps(record).encode() for prompt, record in written}
+                table.put(made)
+                kept |= made
+            for record in (json.loads(kept[keys[prompt]]) for prompt in some):
+                cut = record["evidence"]["finish_reason"] == "length"
+                yield Reply(**record, fault=CUT_OFF if cut else None)
 
     def likelihoods(self, prompts: Sequence[Prompt]) -> list[Likelihoods]:
         whole = [self.encode(prompt) for prompt in prompts]
         fitted = [self._fit(encoded) for encoded in whole]
         # Equal answers are scored once, so that they tie exactly.
-        distinct = [Encoded(e.prompt, tuple(dict.fromkeys(e.answers))) for e in fitted]
+        packs = [self._packs(Encoded(e.prompt, tuple(dict.fromkeys(e.answers)))) for e in fitted]
+        scores: dict[Encoded, list[float]] = {}
         with torch.inference_mode():
-            scores = self.score(distinct)
-        return [
-            Likelihoods(
-                [row[scored.answers.index(answer)] for answer in encoded.answers],
-                [len(answer) for answer in encoded.answers],
-                encoded != uncut,
-            )
-            for uncut, encoded, scored, row in zip(whole, fitted, distinct, scores, strict=True)
-        ]
+            for batch in self._pack_batches([pack for own in packs for pack in own]):
+                scores |= zip(batch, self._score_batch(batch), strict=True)
+        found = []
+        for uncut, encoded, own in zip(whole, fitted, packs, strict=True):
+            by_answer = {a: s for p in own for a, s in zip(p.answers, scores[p], strict=True)}
+            row = [by_answer[answer] for answer in encoded.answers]
+            found.append(Likelihoods(row, list(map(len, encoded.answers)), encoded != uncut))
+        return found
 
     def _prepare(self) -> Iterable[Any]:
         """Learn what the network can do, and return the layers that may be rounded to 8 bits."""
@@ -168,7 +167,14 @@ class LocalModel(LanguageModel):
     def before_reply(self, prompt: Prompt) -> Tokens:
         return self.encode(prompt).prompt
 
-    def score(self, prompts: Sequence[Encoded]) -> list[list[float]]:
+    def _packs(self, encoded: Encoded) -> list[Encoded]:
+        """The prompt with each set of its answers that can be scored in one pass."""
+        return [encoded]
+
+    def _pack_batches(self, packs: Sequence[Encoded]) -> Iterator[list[Encoded]]:
+        raise NotImplementedError
+
+    def _score_batch(self, packs: Sequence[Encoded]) -> list[list[float]]:
         raise NotImplementedError
 
     def text(self, prompt: Prompt) -> str:
@@ -212,23 +218,16 @@ class LocalModel(LanguageModel):
     def _marks(self) -> list[str]:
         return [t.content for t in self.tokenizer.added_tokens_decoder.values() if t.special]
 
-    @cached_property
-    def _kept(self) -> KeptReplies:
-        shape = [self.settings.precision, self.settings.chat, self.decoding.temperature]
-        source = [self._model.contents, transformers.__version__, self._room_to_reply, *shape]
-        return KeptReplies(self.context, source, repeatable=True)
-
-    def _reply_batches(self, lengths: dict[int, int]) -> Iterator[list[int]]:
+    def _reply_batches(self, prompts: Sequence[Prompt]) -> Iterator[list[Prompt]]:
         """A prompt goes alone if a batch could change its reply: by rounding, or by its room."""
+        lengths = {prompt: len(self.before_reply(prompt)) for prompt in prompts}
         coarse, room = self.settings.precision != "float32", self._shares * self._room_to_reply
-        alone = {n for n, length in lengths.items() if coarse or length + room > self.limit}
-        yield from ([n] for n in alone)
-        rest = [n for n in lengths if n not in alone]
-        tokens = 4 * batch_tokens(self.network)
-        for batch in batches([max(lengths[n], tokens // _TOGETHER) for n in rest], tokens):
-            yield [rest[n] for n in batch]
+        alone = [prompt for prompt in prompts if coarse or lengths[prompt] + room > self.limit]
+        yield from ([prompt] for prompt in alone)
+        rest, tokens = (p for p in prompts if p not in alone), 4 * self._batch_tokens
+        yield from _batches(rest, lambda prompt: max(lengths[prompt], tokens // _TOGETHER), tokens)
 
-    def _write(self, prompts: Sequence[Prompt]) -> Iterator[Record]:
+    def _write(self, prompts: Sequence[Prompt]) -> Iterator[dict[str, Any]]:
         wholes = [self.before_reply(prompt) for prompt in prompts]
         rows = [whole[-self._room_to_read :] for whole in wholes]
         ids = self.padded(rows, left=self._shares)
@@ -300,24 +299,23 @@ class Seq2SeqModel(LocalModel):
         answers = tuple(answer or nothing for answer in self.tokens(prompt.answers))
         return Encoded(self.tokens([self.text(prompt)], marks=True)[0], answers)
 
-    def score(self, prompts: Sequence[Encoded]) -> list[list[float]]:
-        scores: dict[int, list[float]] = {}
-        lengths = [len(e.prompt) + len(e.answers) * (max(map(len, e.answers)) - 1) for e in prompts]
-        for batch in batches(lengths, batch_tokens(self.network)):
-            scores |= zip(batch, self._score_batch([prompts[n] for n in batch]), strict=True)
-        return [scores[n] for n in range(len(prompts))]
+    def _pack_batches(self, packs: Sequence[Encoded]) -> Iterator[list[Encoded]]:
+        def length(pack: Encoded) -> int:
+            return len(pack.prompt) + len(pack.answers) * (max(map(len, pack.answers)) - 1)
 
-    def _score_batch(self, prompts: Sequence[Encoded]) -> list[list[float]]:
-        mask = self.padded([[1] * len(encoded.prompt) for encoded in prompts])
+        return _batches(packs, length, self._batch_tokens)
+
+    def _score_batch(self, packs: Sequence[Encoded]) -> list[list[float]]:
+        mask = self.padded([[1] * len(encoded.prompt) for encoded in packs])
         encoder = self.network.get_encoder()
         if self.int8:
-            alone = [encoder(self.padded([e.prompt])).last_hidden_state[0] for e in prompts]
+            alone = [encoder(self.padded([e.prompt])).last_hidden_state[0] for e in packs]
             states = torch.nn.utils.rnn.pad_sequence(alone, batch_first=True)
         else:
-            ids = self.padded([encoded.prompt for encoded in prompts])
+            ids = self.padded([encoded.prompt for encoded in packs])
             states = encoder(ids, attention_mask=mask).last_hidden_state
         # Answers that differ only in their last token, as letters do, share a row of the decoder.
-        leads = dict.fromkeys((n, a[:-1]) for n, e in enumerate(prompts) for a in e.answers)
+        leads = dict.fromkeys((n, a[:-1]) for n, e in enumerate(packs) for a in e.answers)
         rows = {lead: row for row, lead in enumerate(leads)}
         owners = [owner for owner, _ in leads]
         start = self.network.generation_config.decoder_start_token_id
@@ -330,7 +328,7 @@ class Seq2SeqModel(LocalModel):
         chances = torch.log_softmax(logits.float(), -1)  # (rows, steps, vocabulary)
         return [
             [chances[rows[n, a[:-1]], range(len(a)), list(a)].sum().item() for a in e.answers]
-            for n, e in enumerate(prompts)
+            for n, e in enumerate(packs)
         ]
 
 
@@ -366,14 +364,6 @@ class CausalModel(LocalModel):
         (tokens,) = self.tokens([self.text(prompt)])
         return tokens if self.settings.chat else self._opening + tokens
 
-    def score(self, prompts: Sequence[Encoded]) -> list[list[float]]:
-        packs = [pack for encoded in prompts for pack in self._packs(encoded)]
-        scores: dict[int, list[float]] = {}
-        for batch in self._pack_batches(packs):
-            scores |= zip(batch, self._score_batch([packs[n] for n in batch]), strict=True)
-        flat = (score for n in range(len(packs)) for score in scores[n])
-        return [list(islice(flat, len(encoded.answers))) for encoded in prompts]
-
     @torch.inference_mode()  # type: ignore[untyped-decorator]
     def _honours_mask(self) -> bool:
         """Whether the network honours a mask and positions of ours. ALiBi and Mamba do not."""
@@ -405,15 +395,11 @@ class CausalModel(LocalModel):
             return [encoded]
         return [Encoded(encoded.prompt, (answer,)) for answer in encoded.answers]
 
-    def _pack_batches(self, packs: Sequence[Encoded]) -> Iterator[list[int]]:
+    def _pack_batches(self, packs: Sequence[Encoded]) -> Iterator[list[Encoded]]:
         """Packs that need our mask never share a batch with those that need the model's own."""
-        if self.int8:
-            yield from ([n] for n in range(len(packs)))
-            return
+        tokens = 0 if self.int8 else self._batch_tokens  # rounded layers take each pack alone
         for masked in (True, False):
-            places = [n for n, pack in enumerate(packs) if _branches(pack) is masked]
-            for batch in batches([_length(packs[n]) for n in places], batch_tokens(self.network)):
-                yield [places[n] for n in batch]
+            yield from _batches((p for p in packs if _branches(p) is masked), _length, tokens)
 
     def _score_batch(self, packs: Sequence[Encoded]) -> list[list[float]]:
         ids = [[*p.prompt, *(token for a in p.answers for token in a[:-1])] for p in packs]
@@ -447,6 +433,18 @@ class CausalModel(LocalModel):
         dtype = self.network.dtype
         mask = torch.zeros_like(seen, dtype=dtype).masked_fill(~seen, torch.finfo(dtype).min)
         return {"attention_mask": mask[:, None], "position_ids": self.padded(positions)}
+
+
+def _batches(items: Iterable[_T], length: Callable[[_T], int], tokens: int) -> Iterator[list[_T]]:
+    """By like length, so that little of a batch's `tokens` is padding."""
+    batch: list[_T] = []
+    for item in sorted(items, key=length):
+        if batch and (len(batch) + 1) * length(item) > tokens:
+            yield batch
+            batch = []
+        batch.append(item)
+    if batch:
+        yield batch
 
 
 def _length(pack: Encoded) -> int:

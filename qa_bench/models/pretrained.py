@@ -4,7 +4,7 @@ import ctypes
 import json
 import logging
 import platform
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -123,28 +123,11 @@ def _first_line(error: Exception) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")[:300]
 
 
-def batches(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
-    """Places in `lengths`, by like length, so that little of a batch's `tokens` is padding."""
-    batch: list[int] = []
-    for place in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if batch and (len(batch) + 1) * lengths[place] > tokens:
-            yield batch
-            batch = []
-        batch.append(place)
-    if batch:
-        yield batch
-
-
 def best_device() -> Any:
     """The GPU, if PyTorch finds one."""
     import torch
 
     return torch.accelerator.current_accelerator(check_available=True) or "cpu"
-
-
-def batch_tokens(network: Any) -> int:
-    """A CPU is quickest while a batch's states stay in its caches."""
-    return 1024 if network.device.type == "cpu" else 8192
 
 
 def speed_up(network: Any, int8: Iterable[Any] = ()) -> None:
