@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, cycle, islice
 from pathlib import Path
@@ -23,6 +23,7 @@ from qa_bench.models import open_model
 from qa_bench.models.encoder import Encoder
 from qa_bench.models.kept_replies import finish_command
 from qa_bench.models.language_model import (
+    COLON,
     Decoding,
     Estimate,
     LanguageModel,
@@ -33,12 +34,11 @@ from qa_bench.models.language_model import (
     estimate,
 )
 from qa_bench.models.pretrained import find_model
-from qa_bench.models.spans import SPAN_MODEL, SpanModel
 from qa_bench.parts.declaration import Context
 from qa_bench.progress import log, progress
-from qa_bench.retrieval.index import Index as Index
 from qa_bench.runs.indexes import resolve_index
 from qa_bench.runs.workspace import Workspace
+from qa_bench.systems.extractive import SPAN_MODEL, SpanModel
 
 _ASK = """{text}
 
@@ -138,7 +138,8 @@ def _write(
     dropped: Counter[str],
 ) -> list[_Written]:
     model, small = open_model(settings, context, _ASKING), filters.is_small(settings)
-    answer = _marker() if small else _answerer(model.decoding_as(_ANSWERING))
+    # An extractive model answers better than a small writer does, in a sixth of the time.
+    answerer = SpanModel(SPAN_MODEL) if small else model.decoding_as(_ANSWERING)
     found, asked = list[_Written](), filters.Repeats()
 
     def passes(fault: str | None) -> bool:
@@ -152,7 +153,7 @@ def _write(
             stems = (filters.closed(stem or "") for _, stem in model.ask(prompts, _first_line))
             new = [_Written(*pair) for pair in zip(some, stems, strict=True)]
             new = [each for each in new if passes(filters.stem_fault(each.stem, each.source.text))]
-            for (source, stem, _), said in zip(new, answer(new), strict=True):
+            for (source, stem, _), said in zip(new, _answers(answerer, new), strict=True):
                 fault = filters.answer_fault(stem, said := said.rstrip(" ."), source.text)
                 fault = fault or "repeats" * asked.has(f"{stem} {said}")
                 if len(found) < count and passes(fault):
@@ -162,27 +163,16 @@ def _write(
 
 
 def _first_line(prompt: Prompt, reply: Reply) -> str | None:
-    text = re.sub(r"(?i)^\W*(question|answer)\W*:\W*", "", after_thoughts(reply.text).strip())
+    text = re.sub(rf"(?i)^\W*(question|answer){COLON}", "", after_thoughts(reply.text).strip())
     return text.partition("\n")[0].strip(' "*') or None
 
 
-def _answerer(model: LanguageModel) -> Callable[[Sequence[_Written]], list[str]]:
-    def answer(asked: Sequence[_Written]) -> list[str]:
-        prompts = [Prompt(_ANSWER.format(text=e.source.text, question=e.stem)) for e in asked]
-        return [said or "" for _, said in model.ask(prompts, _first_line)]
-
-    return answer
-
-
-def _marker() -> Callable[[Sequence[_Written]], list[str]]:
-    """An extractive model answers better than a small writer does, in a sixth of the time."""
-    model = SpanModel(SPAN_MODEL)
-
-    def answer(asked: Sequence[_Written]) -> list[str]:
+def _answers(model: LanguageModel | SpanModel, asked: Sequence[_Written]) -> list[str]:
+    if isinstance(model, SpanModel):
         spans = (model.best(each.stem, each.source.text) for each in asked)
         return [span.text if span.logit > _SURE else "" for span in spans]
-
-    return answer
+    prompts = [Prompt(_ANSWER.format(text=each.source.text, question=each.stem)) for each in asked]
+    return [said or "" for _, said in model.ask(prompts, _first_line)]
 
 
 def _exam(name: str, model: str, found: Sequence[_Written], alike: Sequence[list[Gold]]) -> Exam:

@@ -17,6 +17,8 @@ from qa_bench.progress import progress
 from qa_bench.settings import Settings
 
 LIMITS = ("max_tokens", "max_completion_tokens")
+COLON = r'\W*:(?:[\s*_`"]|[-•] )*'
+"""What follows a label such as "Answer", with its markup. The sign of "-5" is no part of it."""
 _SERVED = ("key_variable", "request", "price", "budget", *HttpSettings.model_fields)
 _LOCAL = ("chat", "precision")
 _TRIAL = 8

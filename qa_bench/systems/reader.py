@@ -18,6 +18,7 @@ from qa_bench.exam import Exam, Question
 from qa_bench.models import open_model
 from qa_bench.models.answers import Answer, find_answer
 from qa_bench.models.language_model import (
+    COLON,
     UNREADABLE,
     Decoding,
     Estimate,
@@ -38,6 +39,7 @@ from qa_bench.special import rotations
 from qa_bench.systems.runner import Runner
 
 _TRAINED_ON_EXAMS = re.compile(r"flan|unifiedqa", re.IGNORECASE)
+_CONCLUSION = re.compile(rf"(?:the )?answer(?: is)?{COLON}|the answer is", re.IGNORECASE)
 _GUESSED_PASSAGE = "word " * 80
 _IMPOSSIBLE = -9999.0
 
@@ -230,7 +232,7 @@ class Reader(Runner):
         def read(prompt: Prompt, reply: Reply) -> str | None:
             text = after_thoughts(reply.text).strip()
             if self.settings.prompt == "reason":
-                text = re.split(r"(?i)answer(?: is)?\W*:\W*|the answer is", text)[-1].strip()
+                text = _CONCLUSION.split(text)[-1].strip()
             return text or None
 
         return [self._scored((), *pair) for pair in self._model.ask(prompts, read)]

@@ -284,3 +284,12 @@ def test_ask_shows_a_reply_with_no_answer(cli, faulty):
     system = f"reader endpoint={faulty.address} model=m scoring=reply unanswered=wrong"
     shown = cli("ask", "Why?", "-o", "x", "-o", "y", "--system", system).stdout
     assert "no answer" in shown and "Who knows?" in shown
+
+
+@pytest.mark.parametrize("answer", ["-5", ".5", "$5", "<5", "Paris"])
+@pytest.mark.parametrize("label", ["Answer: ", "**Answer:** ", "The answer is:\n- "])
+def test_a_reasoned_answer_in_words_keeps_its_sign(faulty, workspace, label, answer):
+    faulty.script = [says(f"It is 3 less 8.\n{label}{answer}")]
+    settings = {"endpoint": faulty.address, "model": "m", "prompt": "reason"}
+    run = qb.run("reader", [{"question": "What is left?", "answer": "-5"}], settings=settings)
+    assert list(run.texts.values()) == [answer]
