@@ -83,10 +83,9 @@ def items(
 
     if clean and not key:
         raise QABenchError("--clean writes the exam under --key FILE, a sheet of your corrections.")
-    stored = stored_exam(Workspace(workspace), dataset, split)
-    exam = stored or load_exam(dataset, split, reading=reading)
-    inputs = [dataset, key][not isinstance(dataset, _File) :]
-    found = stored_items(Workspace(workspace), exam, runs)
+    home, inputs = Workspace(workspace), [own for own in (dataset, key) if isinstance(own, _File)]
+    exam = stored_exam(home, dataset, split) or load_exam(dataset, split, reading=reading)
+    found = stored_items(home, exam, runs)
     if key:
         exam = corrected(exam, Path(key))
         found = Items(under_key(found.board, exam), found.board)
@@ -116,9 +115,9 @@ def shorten(
     from qa_bench.audit.keys import is_shortened_from, stored_exam, stored_items
     from qa_bench.exams.sheets import check_exam_name, write_exam
 
-    stored = stored_exam(Workspace(workspace), dataset, split)
-    exam = stored or load_exam(dataset, split, reading=reading)
-    short = stored_items(Workspace(workspace), exam, runs).shortened(count, seed)
+    home = Workspace(workspace)
+    exam = stored_exam(home, dataset, split) or load_exam(dataset, split, reading=reading)
+    short = stored_items(home, exam, runs).shortened(count, seed)
     if output:
         check_exam_name(file := Path(output), [dataset] * isinstance(dataset, _File))
         if file.exists() and not is_shortened_from(file, exam):

@@ -1,20 +1,10 @@
 """Gathering what an audit needs: the exam's other splits, options-only's scores, and passages."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from qa_bench.audit import flags, shortcuts
-from qa_bench.audit.findings import (
-    Audit,
-    Finding,
-    Flag,
-    Shortcut,
-    audit_command,
-    fingerprints,
-    save_audit,
-    saved_audits,
-)
+from qa_bench.audit.findings import Audit, Flag, Shortcut, fingerprints, save_audit, saved_audits
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam
 from qa_bench.exams.catalogue import STARTER
@@ -68,17 +58,15 @@ def audit_exam(
     else:
         notes.append("No corpus was searched for copies or coverage. Name one with --index.")
     given = [load_train_argument(name, reading) for name in train]
-    splits = []
-    if not isinstance(dataset, Exam):
-        rest = (name for name in splits_of(dataset, reading) if name != exam.split)
-        splits = [load_exam(dataset, name, reading) for name in rest]
+    names = [] if isinstance(dataset, Exam) else splits_of(dataset, reading)
+    splits = [load_exam(dataset, name, reading) for name in names if name != exam.split]
     others = list({exam_hash(other): other for other in [*splits, *given]}.values())
 
     made_from = digest([words, [*map(exam_hash, [exam, *others])], opened and opened.identity])
     for audit in saved_audits(workspace) if reuse else ():
         if audit.made_from == made_from:
             return audit
-    judged: list[Finding] = ["duplicate", "near-duplicate"]
+    judged = ["duplicate", "near-duplicate"]
     if any(question.options for question in exam.questions):
         judged.append("repeated-option")
     flagged = flags.duplicates_within(exam) + flags.repeated_options(exam)
@@ -112,7 +100,7 @@ def audit_exam(
         others=[other.title for other in others],
         index=opened.name if opened else None,
         notes=notes,
-        command=audit_command(workspace, shlex.join(words)),
+        command="" if isinstance(dataset, Exam) else workspace.command("audit", *words),
         fingerprints=fingerprints(exam),
         made_from=made_from,
     )
@@ -144,9 +132,7 @@ def _options_only(
     return [shortcuts.options_only(exam, run.scores, rule)]
 
 
-def _corpus_flags(
-    exam: Exam, index: Index, cache: Cache, checked: dict[Finding, int]
-) -> list[Flag]:
+def _corpus_flags(exam: Exam, index: Index, cache: Cache, checked: dict[str, int]) -> list[Flag]:
     """Look at the passages that `lucene` finds for each stem with its right answer."""
     retriever, analyzer, flagged = open_engine(index, cache), open_analyzer(index.analyzer_name), []
 
@@ -158,10 +144,8 @@ def _corpus_flags(
         for start in range(0, len(exam), _BATCH):
             batch = exam.questions[start : start + _BATCH]
             queries = [f"{q.stem} {' / '.join(flags.right_texts(exam, q))}" for q in batch]
-            found = retriever.search(queries, flags.TOP)
-
-            for question, hits in zip(batch, found, strict=True):
-                passages = [Passage(hit.id, hit.text, hit.source) for hit in hits]
+            for question, hits in zip(batch, retriever.search(queries, flags.TOP), strict=True):
+                passages = [Passage(hit.id, hit.text) for hit in hits]
                 flagged.append(flags.copied(exam, question, passages, terms))
                 flagged.append(flags.uncovered(exam, question, passages, terms))
                 judged += bool(flags.answer_terms(exam, question, terms))

@@ -1,12 +1,9 @@
 """An exam's audit, saved as `audits/<exam hash>.json` for any run on its questions to find."""
 
-import shlex
 from collections.abc import Sequence
-from itertools import chain, pairwise
-from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from qa_bench.errors import QABenchError
 from qa_bench.exam import Exam, Question
@@ -20,20 +17,17 @@ from qa_bench.runs.store import stored_manifests
 from qa_bench.runs.workspace import Workspace
 
 FORMAT = 1
-_EXAM_FLAGS = (
-    *("--dataset", "--split", "--train", "--index", "--language"),
-    *("--columns", "--encoding", "--answer-base", "--answer-as"),
-)
 
-Finding = Literal[
-    "duplicate",
-    "near-duplicate",
-    "duplicate-across",
-    "near-duplicate-across",
-    "repeated-option",
-    "in-corpus",
-    "uncovered",
-]
+FINDINGS = {
+    "duplicate": "Duplicates",
+    "near-duplicate": "Near-duplicates",
+    "duplicate-across": "Duplicates in another split",
+    "near-duplicate-across": "Near-duplicates in another split",
+    "repeated-option": "Repeated options",
+    "in-corpus": "Word for word in the corpus",
+    "uncovered": "Not covered by the corpus",
+}
+Finding = Annotated[str, Field(pattern=f"^({'|'.join(FINDINGS)})$")]
 
 
 class Shortcut(BaseModel, frozen=True):
@@ -99,7 +93,8 @@ class Audit(BaseModel, frozen=True):
 def fingerprints(exam: Exam) -> set[str]:
     def content(question: Question) -> list[object]:
         options = sorted((o.text, o in exam.right(question)) for o in question.options)
-        return [question.id, question.stem, question.context, options]
+        references = sorted(exam.references.get(question.id, ()))
+        return [question.id, question.stem, question.context, options or references]
 
     return {digest(content(question))[:12] for question in exam.questions}
 
@@ -107,13 +102,14 @@ def fingerprints(exam: Exam) -> set[str]:
 def save_audit(workspace: Workspace, audit: Audit) -> None:
     """Replace any earlier audit of the same exam."""
     record = audit.model_dump(mode="json") | {"fingerprints": sorted(audit.fingerprints)}
-    write_file(_folder(workspace) / f"{audit.exam_hash}.json", versioned_json(FORMAT, record))
+    write_file(workspace.root / f"audits/{audit.exam_hash}.json", versioned_json(FORMAT, record))
 
 
 def saved_audits(workspace: Workspace) -> list[Audit]:
     """Newest first. A damaged one is named and left out."""
     audits = []
-    for path in sorted(_folder(workspace).glob("*.json"), key=lambda path: -path.stat().st_mtime):
+    files = workspace.root.glob("audits/*.json")
+    for path in sorted(files, key=lambda path: -path.stat().st_mtime):
         try:
             audits.append(Audit.model_validate(read_versioned(path, FORMAT)))
         except QABenchError as error:
@@ -130,16 +126,6 @@ def audit_of(exam: Exam, audits: Sequence[Audit]) -> Audit | None:
     whole, own = exam_hash(exam), fingerprints(exam)
     found = [audit for audit in audits if audit.exam_hash == whole or own <= audit.fingerprints]
     return max(found, key=lambda audit: audit.exam_hash == whole, default=None)
-
-
-def audit_command(workspace: Workspace, command: str) -> str:
-    """The audit of the exam that another command names."""
-    flags = [pair for pair in pairwise(shlex.split(command)) if pair[0] in _EXAM_FLAGS]
-    return workspace.command("audit", *chain(*flags))
-
-
-def _folder(workspace: Workspace) -> Path:
-    return workspace.root / "audits"
 
 
 def audited_runs(workspace: Workspace, audit: Audit) -> list[Run]:

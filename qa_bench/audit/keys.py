@@ -55,7 +55,7 @@ def corrected(exam: Exam, sheet: Path) -> Exam:
     ids = ById(exam, str)
     for line in read_sheet(sheet):
         cells = {word(name): text for name, text in reversed(line.cells.items())}
-        answer = cells.get("answer", cells.get("key", ""))
+        answer = cells.get("answer", cells.get("key"))
         try:
             question = ids.question(line.id, cells.get("question", ""))
             shown = cells.get("question", "") + "\n" + cells.get("choices", "")
@@ -65,8 +65,10 @@ def corrected(exam: Exam, sheet: Path) -> Exam:
                     "the question or its choices are not as in the exam. Only `answer` and `drop` "
                     "are read here: change texts in the exam, and write the sheet anew."
                 )
-            if truth(line, "drop", sheet) or answer.lower() == "drop":
+            if truth(line, "drop", sheet) or str(answer).lower() == "drop":
                 dropped.add(question.id)
+            elif answer is None:  # a sheet that only drops questions
+                continue
             elif question.id in references and answer != " | ".join(references[question.id]):
                 references[question.id] = as_references([answer])
             elif answer and question.options:

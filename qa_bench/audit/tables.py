@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qa_bench.audit import flags, shortcuts
-from qa_bench.audit.findings import Audit, Finding, Flag, Shortcut, audit_of
+from qa_bench.audit.findings import FINDINGS, Audit, Flag, Shortcut, audit_of
 from qa_bench.evaluation.board import Board
 from qa_bench.evaluation.grouping import judge
 from qa_bench.evaluation.measures import ACCURACY
@@ -35,20 +35,11 @@ _SHORTCUTS = {
     "options-only": ("options-only", "options-only"),
 }
 """What one audit's table calls each, and what the summary of several does."""
-_SUMS: dict[str, tuple[Finding, ...]] = {
+_SUMS = {
     "Duplicates + near-duplicates": ("duplicate", "near-duplicate"),
     "The same, in another split": ("duplicate-across", "near-duplicate-across"),
     "Repeated options": ("repeated-option",),
     "Word for word in the corpus": ("in-corpus",),
-}
-FINDINGS: dict[Finding, str] = {
-    "duplicate": "Duplicates",
-    "near-duplicate": "Near-duplicates",
-    "duplicate-across": "Duplicates in another split",
-    "near-duplicate-across": "Near-duplicates in another split",
-    "repeated-option": "Repeated options",
-    "in-corpus": "Word for word in the corpus",
-    "uncovered": "Not covered by the corpus",
 }
 SHORTCUT_NOTE = (
     "A rule that ignores the stem is a finding if it beats chance by "

@@ -3,13 +3,15 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from importlib.metadata import version
+from itertools import chain, pairwise
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from qa_bench.audit.findings import audit_command, audit_of, saved_audits
+from qa_bench.audit.findings import audit_of, saved_audits
 from qa_bench.audit.tables import tables_beside
 from qa_bench.errors import QABenchError, printable
 from qa_bench.evaluation.board import Board
@@ -32,6 +34,10 @@ from qa_bench.runs.workspace import Workspace
 from qa_bench.settings import setting_text
 
 TITLE = "qa-bench report"
+_EXAM_FLAGS = (
+    *("--dataset", "--split", "--train", "--index", "--language"),
+    *("--columns", "--encoding", "--answer-base", "--answer-as"),
+)
 _HERE = Path(__file__).parent
 _OURS = '<a class="brand" href="#top">qa-bench</a>'
 
@@ -71,19 +77,16 @@ def render_page(
     browsers = [Browser(b, _title(b, boards), audit_of(b.exam, audits), runs) for b in boards]
     for browser in (browser for browser in browsers if browser.left_out):
         log.info("%s: %s", browser.title, browser.left_out)
-    return (
-        _environment()
-        .get_template("templates/page.html")
-        .render(
-            title=title,
-            browsers=browsers,
-            first=max(browsers, key=lambda browser: _priority(browser.board)),
-            means=leaderboard.means,
-            overview=[*tables.overview_tables(leaderboard, layout), *extra_tables],
-            layout=layout,
-            blocks=packed_blocks(workspace, browsers),
-            audit_command=lambda command: audit_command(workspace, command),
-        )
+    template = _environment().get_template("templates/page.html")
+    return template.render(
+        title=title,
+        browsers=browsers,
+        first=max(browsers, key=lambda browser: _priority(browser.board)),
+        means=leaderboard.means,
+        overview=[*tables.overview_tables(leaderboard, layout), *extra_tables],
+        layout=layout,
+        blocks=packed_blocks(workspace, browsers),
+        audit_command=partial(_audit_command, workspace),
     )
 
 
@@ -101,6 +104,12 @@ def _title(board: Board, boards: Sequence[Board]) -> str:
 def _priority(board: Board) -> tuple[bool, bool, int, bool]:
     """The page opens on the answers of the most systems, and on test rather than dev."""
     return board.scored, board.lead.of == "answers", len(board.rows), board.exam.split == "test"
+
+
+def _audit_command(workspace: Workspace, command: str) -> str:
+    """The audit of the exam that another command names."""
+    flags = [pair for pair in pairwise(shlex.split(command)) if pair[0] in _EXAM_FLAGS]
+    return workspace.command("audit", *chain(*flags))
 
 
 def _environment() -> Environment:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import qa_bench as qb
 from qa_bench.audit.findings import Audit, saved_audits
 from qa_bench.audit.tables import audit_record, audit_tables
 from qa_bench.runs.store import find_runs
@@ -149,3 +150,24 @@ def test_an_unreadable_audit_is_named_and_left_out(cli, workspace, caplog, conte
 def test_a_bad_flag_is_refused_before_anything_is_saved(cli, words):
     assert words[1] in cli("audit", *words, status=2).stderr
     assert not Path("audits").exists()
+
+
+CAPITALS = [{"id": f"q{n}", "question": f"Capital {n}?", "answer": "Lima"} for n in range(4)]
+
+
+def test_an_audit_is_not_shown_for_other_written_answers(workspace):
+    def is_audited(exam, **options):
+        run = qb.run(lambda _: "Lima", exam, **options)
+        return "has not been audited" not in qb.report(run)[0].read_text()
+
+    assert qb.audit(CAPITALS).command == ""  # none can name an exam that is in memory
+    assert is_audited(CAPITALS, limit=2)
+    assert not is_audited([row | {"answer": "Cusco"} for row in CAPITALS])
+
+
+def test_a_sheet_that_only_drops_questions_leaves_written_answers_alone(workspace):
+    for n in range(3):
+        qb.run(lambda _, n=n: "Lima" + "." * n, CAPITALS, label=str(n))
+    Path("key.csv").write_text("id,drop\nq0,yes\nq1,no\n")
+    records = qb.items(CAPITALS, key="key.csv").records()
+    assert [(row["answer"], row["difficulty"]) for row in records] == [("Lima", 0)] * 3
