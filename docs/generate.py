@@ -2,16 +2,17 @@
 
 import ast
 import json
+from collections.abc import Iterator
+from inspect import getsource
 from itertools import pairwise
 from pathlib import Path
 
-from pydantic.fields import FieldInfo
 from typer.testing import CliRunner
 
 from qa_bench.cli.app import app
 from qa_bench.cli.flags import COMMANDS
 from qa_bench.corpus.source import CorpusSettings
-from qa_bench.experiment.config import SECTIONS
+from qa_bench.experiment import config
 from qa_bench.files import limits
 from qa_bench.generation import GenerationSettings
 from qa_bench.listing import part_table, settings_table
@@ -61,14 +62,19 @@ def section(table: Table) -> str:
 
 def config_page() -> str:
     parts = [f"{NOTICE}\n# The keys of a config", "A list of one item may be written as the item."]
-    for key, model in SECTIONS.items():
-        name = ".".join(key) + ".NAME" * (key in [("corpora",), ("exams",)])
-        heading = (
-            "Top level" if not key else "`[[systems]]`" if name == "systems" else f"`[{name}]`"
-        )
+    sections = {
+        "Top level": config.Schema,
+        "`[table]`": config.TableSection,
+        "`[corpora.NAME]`": config.CorpusSection,
+        "`[exams.NAME]`": config.ExamSection,
+        "`[[systems]]`": config.SystemSection,
+        "`[systems.published]`": config.Figures,
+        "`[published]`": config.Publication,
+    }
+    for heading, model in sections.items():
         rows = (
-            f"| `{name}` | {_default(field)} | {' '.join(field.description.split())} |"
-            for name, field in model.model_fields.items()
+            f"| `{name}` | {_default(model, name)} | {' '.join(said.split())} |"
+            for name, said in _meanings(model)
         )
         parts += [
             f"## {heading}",
@@ -77,12 +83,19 @@ def config_page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _default(field: FieldInfo) -> str:
-    if field.is_required():
+def _meanings(section: type) -> Iterator[tuple[str, str]]:
+    """Each key and its docstring, inherited ones first."""
+    for kind in reversed(section.__mro__[:-1]):
+        for node, said in pairwise(ast.parse(getsource(kind)).body[0].body):
+            if isinstance(node, ast.AnnAssign):
+                yield node.target.id, said.value.value
+
+
+def _default(section: type, name: str) -> str:
+    if not hasattr(section, name):
         return "required"
-    return (
-        f"`{json.dumps(field.default)}`" if field.default_factory is None and field.default else ""
-    )
+    value = getattr(section, name)
+    return f"`{json.dumps(value)}`" if value and not isinstance(value, config.Section) else ""
 
 
 def limits_page() -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent import futures
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from importlib.metadata import version
 from multiprocessing import resource_tracker
 from pathlib import Path
@@ -183,11 +183,10 @@ class _Session:
             raise QABenchError(_LOST)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class RemoteJob:
     """A job as plain data, with absolute paths. It holds no Runner."""
 
-    id: str
     session: str
     system: Spec
     exam: Exam
@@ -204,8 +203,7 @@ class RemoteJob:
             cache=Cache(job.context.cache.root.absolute()),
             opened_index=index and replace(index, path=index.path.absolute()),
         )
-        inputs = job.exam, job.train, context, job.members, job.inputs
-        return cls(uuid4().hex, session, system, *inputs)
+        return cls(session, system, job.exam, job.train, context, job.members, job.inputs)
 
     def job(self) -> Job:
         """Refused unless this machine would do just what the one that sent it would."""
@@ -220,24 +218,15 @@ class RemoteJob:
         return job
 
 
-class _Worker:
-    """A worker process's one job and one Runner, which need not be safe between threads."""
-
-    def __init__(self) -> None:
-        self._lock, self._scorer = Lock(), LocalScorer()
-        self._last: tuple[RemoteJob, Job] | None = None
-
-    def score(self, remote: RemoteJob, number: int) -> Batch:
-        with self._lock:
-            if self._last is None or self._last[0].id != remote.id:
-                # A worker outlives commands, and unseen inputs may change between them.
-                if self._last and self._last[0].session != remote.session:
-                    self._scorer = LocalScorer()
-                self._last = remote, remote.job()
-            return next(self._scorer.score(self._last[1], [number]))
+_scoring = Lock()
+"""A worker process has one job and one Runner, which need not be safe between threads."""
+_job = lru_cache(maxsize=1)(RemoteJob.job)
 
 
-_worker = _Worker()
+@lru_cache(maxsize=1)
+def _scorer(session: str) -> LocalScorer:
+    """A worker outlives commands, and unseen inputs may change between them."""
+    return LocalScorer()
 
 
 def receive(remote: RemoteJob) -> RemoteJob:
@@ -248,7 +237,8 @@ def receive(remote: RemoteJob) -> RemoteJob:
 def score_remote(remote: RemoteJob, number: int) -> Batch | str:
     """The batch, or the message of a user's mistake, which trying again would not fix."""
     try:
-        return _worker.score(remote, number)
+        with _scoring:
+            return next(_scorer(remote.session).score(_job(remote), [number]))
     except QABenchError as error:
         return str(error)
 

@@ -1,53 +1,47 @@
-"""An experiment's TOML file: its schema, and reading it."""
+"""An experiment's TOML file: its schema, and reading it.
+
+The schema is plain classes, since Pydantic's models take longer to build than a config to read.
+"""
 
 import tomllib
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from itertools import product
 from math import prod
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
-
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from types import UnionType
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from qa_bench.errors import QABenchError, unknown
-from qa_bench.files.options import ReadOptions
 from qa_bench.files.text import open_text, storable
-
-if TYPE_CHECKING:
-    from qa_bench.report.columns import Layout
 
 MAX_CONFIG = 100_000
 MAX_POINTS = 10_000
 _STARTER = "starter"
-
-Key = Sequence[str | int]
-"""The way to a value in a config, as in `("systems", 2, "grid")`."""
-
-_T = TypeVar("_T")
-OneOrMore = Annotated[
-    list[_T], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-]
-Seeds = Annotated[OneOrMore[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1)]
-Percent = Annotated[float, Field(ge=0, le=100)]
+_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "list"}
 
 
-def _dotted(table: Any) -> Any:
-    """TOML reads `retriever.k1 = […]` as a table within a table."""
-    if not isinstance(table, dict):
-        return table
-    flat: dict[str, Any] = {}
-    for key, value in table.items():
-        inner = _dotted(value).items() if isinstance(value, dict) else None
-        flat |= {key: value} if inner is None else {f"{key}.{k}": v for k, v in inner}
-    return flat
+class _Rule(NamedTuple):
+    holds: Callable[[Any], bool]
+    message: str
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", strict=True, use_attribute_docstrings=True, defer_build=True
-    )
+_FILLED = _Rule(bool, "list should have at least 1 item")
+_POSITIVE = _Rule(lambda number: number > 0, "input should be 1 or more")
+_SEED = _Rule(lambda number: 0 <= number < 2**32, f"input should be from 0 to {2**32 - 1}")
+_PERCENT = _Rule(lambda number: 0 <= number <= 100, "input should be from 0 to 100")
+
+Seeds = Annotated[Sequence[Annotated[int, _SEED]], _FILLED]
+Percent = Annotated[float, _PERCENT]
+Choices = Annotated[list[Any], _FILLED]
+
+
+class Section:
+    """A table of a config. For a `Sequence`, but not a `list`, one item may stand by itself."""
+
+    def __init__(self, **given: Any) -> None:
+        vars(self).update(given)
 
 
 class Files(Section):
@@ -55,7 +49,7 @@ class Files(Section):
 
     language: str | None = None
     """As `--language`."""
-    columns: OneOrMore[str] = []
+    columns: Sequence[str] = ()
     """As `--columns`."""
     encoding: str | None = None
     """As `--encoding`."""
@@ -66,17 +60,13 @@ class Files(Section):
     otherwise: str | None = None
     """Another entry, or `starter`, to use if this one's files are absent. It runs only then."""
 
-    @property
-    def reading(self) -> ReadOptions:
-        return ReadOptions(tuple(self.columns), self.encoding, self.answer_base, self.answer_as)
-
 
 class CorpusSection(Files):
-    paths: Annotated[OneOrMore[str], Field(min_length=1)]
+    paths: Annotated[Sequence[str], _FILLED]
     """Files, folders or names, as `qa-bench index` takes them."""
-    settings: dict[str, Any] = {}
+    settings: Mapping[str, Any] = {}
     """What `qa-bench index --set` takes."""
-    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    grid: Mapping[str, Choices] = {}
     """Lists of such settings, as `{ words = [50, 200] }`. Each combination is an index
     and a row.
     """
@@ -85,15 +75,15 @@ class CorpusSection(Files):
 class ExamSection(Files):
     dataset: str | None = None
     """As `--dataset`. By default, the entry's name."""
-    splits: Annotated[OneOrMore[str], Field(min_length=1)] | None = None
+    splits: Annotated[Sequence[str], _FILLED] | None = None
     """By default dev and test, as far as it has them; for MMLU, test."""
-    train: OneOrMore[str] = []
+    train: Sequence[str] = ()
     """As `--train`. By default, its own training split."""
     index: str | None = None
     """A corpus of the config, or what `--index` takes. By default, the config's only corpus."""
     evidence: str | None = None
     """Qrels for all of its splits. `{split}` in the path stands for each one's name."""
-    limit: Annotated[int, Field(ge=1)] | None = None
+    limit: Annotated[int, _POSITIVE] | None = None
     """Score a sample, as `--limit`."""
     optional: bool = False
     """Leave it out, with a note, where its files are not there."""
@@ -115,19 +105,17 @@ class SystemSection(Section):
     """A name, `file.py:Class`, or `retrieve` to measure a retriever by itself."""
     label: str | None = None
     """What the experiment's tables and report call it."""
-    settings: dict[str, Any] = {}
+    settings: Mapping[str, Any] = {}
     """What `--set` takes. A table with a `name` is a part, such as a retriever."""
-    grid: Annotated[
-        dict[str, Annotated[list[Any], Field(min_length=1)]], BeforeValidator(_dotted)
-    ] = {}
+    grid: Mapping[str, Choices] = {}
     """Lists of settings to choose among on dev. Every combination is tried."""
     rotate: bool = False
     """As `run --rotate`."""
     controls: bool = False
     """As `run --controls`, for the chosen point."""
-    tune_on: OneOrMore[str] = []
+    tune_on: Sequence[str] = ()
     """The exams whose dev chooses one point for all exams. By default, each chooses its own."""
-    exams: OneOrMore[str] = []
+    exams: Sequence[str] = ()
     """The exams that it runs on. By default, all."""
     index: str | None = None
     """Another corpus or index than the exam's."""
@@ -144,9 +132,9 @@ class Publication(Section):
     """A citation."""
     exam: str | None = None
     """The config's exam that they were measured on, if it has that exam."""
-    questions: dict[Literal["dev", "test"], int] = {}
+    questions: Mapping[Literal["dev", "test"], int] = {}
     """That exam's sizes, as `{ dev = 669, test = 2012 }`. Other sizes are marked."""
-    notes: OneOrMore[str] = []
+    notes: Sequence[str] = ()
     """Footnotes."""
 
 
@@ -155,7 +143,7 @@ class TableSection(Section):
 
     order: str = "score"
     """`score`, or `given` for the order of `[[systems]]`."""
-    show: OneOrMore[str] = []
+    show: Sequence[str] = ()
     """As `leaderboard --show`."""
     caption: str | None = None
     """The first table's title."""
@@ -166,13 +154,13 @@ class TableSection(Section):
 class Schema(Section):
     title: str | None = None
     """The report's title. By default, the file's name."""
-    seeds: Seeds = [0]
+    seeds: Seeds = (0,)
     """A system that uses a seed runs once with each."""
     baseline: str | None = None
     """A system's label, or what `--baseline` takes. Every table tests against it."""
-    by: OneOrMore[str] = []
+    by: Sequence[str] = ()
     """Fields to slice by, as `--by`."""
-    measures: OneOrMore[str] = []
+    measures: Sequence[str] = ()
     """As `--measure`. The first ranks the rows, and chooses a grid's point."""
     mean: bool = False
     """Add the unweighted mean over the exams, as `--mean`."""
@@ -180,52 +168,32 @@ class Schema(Section):
     """As `--judge`, for written answers."""
     audit: bool = False
     """Audit each split, all of it whatever its `limit`."""
-    pool: OneOrMore[str] = []
+    pool: Sequence[str] = ()
     """Exams whose questions are also tested together, as if they were one exam."""
-    notes: OneOrMore[str] = []
+    notes: Sequence[str] = ()
     """Lines to print last."""
-    table: TableSection = Field(default_factory=TableSection)
+    table: TableSection = TableSection()
     """The layout of the leaderboard, in the report too."""
-    corpora: dict[str, CorpusSection] = {}
+    corpora: Mapping[str, CorpusSection] = {}
     """Each is indexed under its name if a run needs it, or with a hash added if that is taken."""
-    exams: dict[str, ExamSection] = {}
+    exams: Mapping[str, ExamSection] = {}
     """By default, the starter exam."""
-    systems: Annotated[list[SystemSection], Field(min_length=1)]
+    systems: Annotated[list[SystemSection], _FILLED]
     """The only key that is required."""
     published: Publication | None = None
     """Where the systems' published figures come from."""
 
 
-SECTIONS: dict[tuple[str, ...], type[Section]] = {
-    (): Schema,
-    ("table",): TableSection,
-    ("corpora",): CorpusSection,
-    ("exams",): ExamSection,
-    ("systems",): SystemSection,
-    ("systems", "published"): Figures,
-    ("published",): Publication,
-}
-
-
-@dataclass(frozen=True)
 class Config:
-    path: Path
-    text: str
-    values: Schema
+    """A `key` is the way to a value in it, as in `("systems", 2, "grid")`."""
 
-    @property
-    def name(self) -> str:
-        return storable(self.path.stem).lstrip(".") or "experiment"
-
-    @property
-    def layout(self) -> "Layout":
-        from qa_bench.report.columns import Layout
-
-        return Layout(**self.values.table.model_dump())
-
-    @property
-    def exams(self) -> dict[str, ExamSection]:
-        return self.values.exams or {_STARTER: ExamSection()}
+    def __init__(self, path: Path, text: str, table: dict[str, Any]) -> None:
+        self.path, self.text = path, text
+        self.name = storable(path.stem).lstrip(".") or "experiment"
+        self.values: Schema = self._parsed(Schema, {"systems": [], **table})
+        self.exams = self.values.exams or {_STARTER: ExamSection()}
+        for cause, *key in self._contradictions():
+            raise self.mistake(cause, *key)
 
     @contextmanager
     def at(self, *key: str | int) -> Iterator[None]:
@@ -236,7 +204,64 @@ class Config:
             raise self.mistake(error, *key) from error
 
     def mistake(self, cause: object, *key: str | int) -> QABenchError:
-        return QABenchError(f"{_place(self.path, self.text, key)}: {cause}")
+        line = _line_of(self.text, key)
+        return QABenchError(f"{self.path}{f', line {line}' if line else ''}: {cause}")
+
+    def _parsed(self, annotation: Any, value: Any, *key: str | int) -> Any:
+        """A value from TOML as the schema's type, or else the mistake."""
+        kind, inner = get_origin(annotation) or annotation, get_args(annotation)
+        if kind in (Union, UnionType, Annotated):  # a union is with None, which TOML cannot spell
+            value = self._parsed(inner[0], value, *key)
+        if fault := _fault(kind, inner, value):
+            raise self.mistake(_cause(fault, key), *key)
+        if kind in (list, Sequence):
+            items = value if isinstance(value, list) else [value]
+            return [self._parsed(inner[0], item, *key, n) for n, item in enumerate(items)]
+        if kind is Mapping:
+            pairs = _dotted(value) if inner[1] is Choices else value.items()
+            return {
+                self._parsed(inner[0], name, *key, name): self._parsed(inner[1], own, *key, name)
+                for name, own in pairs
+            }
+        return self._section(kind, value, *key) if _is_section(kind) else value
+
+    def _section(self, kind: type[Section], table: dict[str, Any], *key: str | int) -> Section:
+        keys = get_type_hints(kind, include_extras=True)
+        # A misspelt key also leaves the right one missing, and the misspelling is the cause.
+        for name in (name for name in table if name not in keys):
+            hint = f" A system's own settings go in `settings = {{ {name} = … }}`."
+            cause = f"{unknown('key', name, keys)}{hint * (kind is SystemSection)}"
+            raise self.mistake(cause, *key, name)
+        for name in (name for name in keys if name not in table and not hasattr(kind, name)):
+            raise self.mistake(f"`{name}` is missing here.", *key)
+        values = {name: self._parsed(keys[name], own, *key, name) for name, own in table.items()}
+        return kind(**values)
+
+    def _contradictions(self) -> Iterator[tuple[Any, ...]]:
+        """Names that nothing has, and keys that could have no effect: each cause, then its key."""
+        values, exams = self.values, self.exams
+        for kind, entries in (("exams", exams), ("corpora", values.corpora)):
+            for name, entry in entries.items():
+                yield from _strays([entry.otherwise], {*entries, _STARTER}, kind, name, "otherwise")
+                if entry.otherwise and getattr(entry, "optional", False):
+                    yield "Make the exam that stands in for it `optional` instead.", kind, name
+        yield from _strays(values.pool, exams, "pool")
+        if published := values.published:
+            yield from _strays([published.exam], exams, "published", "exam")
+            if published.questions and not published.exam:
+                yield "Name the `exam` that has these sizes.", "published", "questions"
+        for number, system in enumerate(values.systems):
+            here = ("systems", number)
+            yield from _strays(system.exams, exams, *here, "exams")
+            yield from _strays(system.tune_on, exams, *here, "tune_on")
+            if system.tune_on and not system.grid:
+                yield "`tune_on` needs a grid.", *here, "tune_on"
+            if system.published and not published:
+                cause = "Say where these figures are from, in a [published] table."
+                yield cause, *here, "published"
+            yield from _grid_faults(system, *here, "grid")
+        for name, corpus in values.corpora.items():
+            yield from _grid_faults(corpus, "corpora", name, "grid")
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -248,8 +273,8 @@ def shipped_configs() -> dict[str, Path]:
 
 def read_config(config: str | Path) -> Config:
     """A TOML file, or a shipped config by name."""
-    path, shipped = Path(config), shipped_configs()
-    if not path.is_file():
+    if not (path := Path(config)).is_file():
+        shipped = shipped_configs()
         name = str(config).lower().removeprefix("configs/").removesuffix(".toml")
         if name not in shipped:
             raise unknown("config file or shipped config", str(config), shipped)
@@ -259,75 +284,66 @@ def read_config(config: str | Path) -> Config:
     if len(text) > MAX_CONFIG:
         raise QABenchError(f"{path} is over the limit of {MAX_CONFIG:,} characters for a config.")
     try:
-        read = Config(path, text, Schema.model_validate(tomllib.loads(text)))
-    except ValidationError as error:
-        # A misspelt key also leaves the right one missing, and the misspelling is the cause.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        cause = _cause(fault["type"], fault["loc"], fault["msg"])
-        raise QABenchError(f"{_place(path, text, fault['loc'])}: {cause}") from None
+        return Config(path, text, tomllib.loads(text))
     except ValueError as error:
         raise QABenchError(f"{path} is not valid TOML: {error}.") from None
     except RecursionError:
         raise QABenchError(f"{path} is nested too deeply to be a config.") from None
 
-    for cause, *where in _contradictions(read):
-        raise read.mistake(cause, *where)
-    return read
+
+def combinations(grid: Mapping[str, Choices]) -> list[dict[str, Any]]:
+    """An empty grid has one."""
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
-def _contradictions(config: Config) -> Iterator[tuple[Any, ...]]:
-    """Names that nothing has, and keys that could have no effect: each cause, then its key."""
-    values, exams = config.values, config.exams
-
-    def among(
-        known: Collection[str], names: Sequence[str | None], *key: str | int
-    ) -> Iterator[Any]:
-        kind = f"entry in [{'corpora' if key[0] == 'corpora' else 'exams'}]"
-        return ((unknown(kind, name, known), *key) for name in names if name and name not in known)
-
-    for kind, entries in (("exams", exams), ("corpora", values.corpora)):
-        for name, entry in entries.items():
-            yield from among({*entries, _STARTER}, [entry.otherwise], kind, name, "otherwise")
-            if entry.otherwise and getattr(entry, "optional", False):
-                yield "Make the exam that stands in for it `optional` instead.", kind, name
-    yield from among(exams, values.pool, "pool")
-    if published := values.published:
-        yield from among(exams, [published.exam], "published", "exam")
-        if published.questions and not published.exam:
-            yield "Name the `exam` that has these sizes.", "published", "questions"
-    for number, system in enumerate(values.systems):
-        here = ("systems", number)
-        yield from among(exams, system.exams, *here, "exams")
-        yield from among(exams, system.tune_on, *here, "tune_on")
-        if system.tune_on and not system.grid:
-            yield "`tune_on` needs a grid.", *here, "tune_on"
-        if system.published and not published:
-            yield "Say where these figures are from, in a [published] table.", *here, "published"
-        if both := system.grid.keys() & system.settings.keys():
-            yield f'"{min(both)}" is in both `settings` and `grid`. Keep one.', *here, "grid"
-        if (size := prod(map(len, system.grid.values()))) > MAX_POINTS:
-            yield f"The grid has {size:,} points, and the limit is {MAX_POINTS:,}.", *here, "grid"
+def _dotted(table: dict[str, Any], within: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads `retriever.k1 = […]` as a table within a table."""
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{within}{name}.")
+        else:
+            yield within + name, value
 
 
-def _cause(kind: str, key: Key, message: str) -> str:
-    name = next(str(part) for part in reversed(key) if isinstance(part, str) and part != "[key]")
-    if kind == "extra_forbidden":
-        section = SECTIONS[tuple(map(str, key[:-1][::2]))]
-        error = unknown("key", name, section.model_fields)
-        if section is SystemSection:
-            return f"{error} A system's own settings go in `settings = {{ {name} = … }}`."
-        return str(error)
-    if key == ("systems",) or (key[0] == "systems" and len(key) == 2):
+def _is_section(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Section)
+
+
+def _fault(kind: Any, inner: tuple[Any, ...], value: Any) -> str | None:
+    """Why the value is not of this type, whatever its items are."""
+    if kind is Annotated and not inner[1].holds(value):
+        return str(inner[1].message)
+    if kind is Literal and repr(value) not in map(repr, inner):
+        return f"input should be {' or '.join(map(repr, inner))}"
+    if kind in _TYPES and type(value) is not kind and (kind, type(value)) != (float, int):
+        return f"input should be a valid {_TYPES[kind]}"
+    if (kind is Mapping or _is_section(kind)) and not isinstance(value, dict):
+        return "input should be a table"
+    return None
+
+
+def _cause(fault: str, key: Sequence[str | int]) -> str:
+    name = next(part for part in reversed(key) if isinstance(part, str))
+    if key[0] == "systems" and len(key) < 3:
         return 'Give each system a [[systems]] table, with `system = "NAME"` in it.'
-    if key in (("exams",), ("corpora",)) or (kind == "model_type" and isinstance(key[-1], str)):
-        named = key[0] in ("exams", "corpora")
-        return f"Write it as a table, such as [{key[0]}{'.NAME' * named}]."
-    if kind == "missing":
-        return f"`{name}` is missing here."
-    return f"`{name}`: {message[0].lower()}{message[1:]}."
+    if key[0] in ("exams", "corpora") and len(key) < 3:
+        return f"Write it as a table, such as [{key[0]}.NAME]."
+    return f"`{name}`: {fault}."
 
 
-def _place(path: Path, text: str, key: Key) -> str:
+def _strays(names: Sequence[str | None], known: Collection[str], *key: str | int) -> Iterator[Any]:
+    kind = f"entry in [{'corpora' if key[0] == 'corpora' else 'exams'}]"
+    return ((unknown(kind, name, known), *key) for name in names if name and name not in known)
+
+
+def _grid_faults(section: SystemSection | CorpusSection, *key: str | int) -> Iterator[Any]:
+    if both := section.grid.keys() & section.settings.keys():
+        yield f'"{min(both)}" is in both `settings` and `grid`. Keep one.', *key
+    if (size := prod(map(len, section.grid.values()))) > MAX_POINTS:
+        yield f"The grid has {size:,} points, and the limit is {MAX_POINTS:,}.", *key
+
+
+def _line_of(text: str, key: Sequence[str | int]) -> int:
     """tomllib keeps no positions, so find the shortest start of the file that holds the key."""
     lines = text.split("\n")
 
@@ -345,7 +361,4 @@ def _place(path: Path, text: str, key: Key) -> str:
             return len(key)
         return 0
 
-    whole = depth(len(lines))
-    return (
-        f"{path}, line {bisect_left(range(len(lines)), whole, key=depth)}" if whole else f"{path}"
-    )
+    return bisect_left(range(len(lines)), depth(len(lines)), key=depth)

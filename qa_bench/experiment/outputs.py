@@ -5,20 +5,18 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from qa_bench.audit.findings import Audit
-from qa_bench.audit.tables import summary_table
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.grouping import Leaderboard
 from qa_bench.evaluation.selection import load_leaderboard
 from qa_bench.experiment.plan import Plan
 from qa_bench.experiment.running import Experiment
-from qa_bench.experiment.tables import grid_tables, pooled_table, published_tables
+from qa_bench.experiment.tables import own_tables
 from qa_bench.files.hashing import digest, digest_path
+from qa_bench.files.manifests import MANIFEST
 from qa_bench.files.writing import write_file
 from qa_bench.progress import log
 from qa_bench.report.leaderboard import lead_sentence, leaderboard_tables, render_leaderboard
@@ -27,9 +25,13 @@ from qa_bench.report.table import Table, make_table, notes_once, one_line, trans
 from qa_bench.run import Run, listed
 from qa_bench.runs.workspace import Workspace, folder_name
 
+if TYPE_CHECKING:
+    from qa_bench.audit.findings import Audit
+
 _REPORT = "report.html"
 _WRITTEN = ".written.json"
 """The hash of each file that we wrote in the folder, and of what they were made from."""
+_CODE = (".py", ".js", ".css", ".html")
 _EXTENSIONS = {"markdown": "md", "latex": "tex", "csv": "csv", "json": "json"}
 _OUR_NAMES = r"(leaderboard|pooled|published|audit|grid-\d+-.*)\.(md|tex|csv|json)|report\.html"
 
@@ -59,57 +61,72 @@ def output_folder(workspace: Workspace, plan: Plan) -> Path:
 
 
 def write_outputs(experiment: Experiment, folder: Path) -> Outputs:
-    plan, layout = experiment.plan, experiment.plan.config.layout
+    plan = experiment.plan
     audits, runs = list(_audits(experiment)), experiment.labelled_runs()
     if not runs:
         return Outputs(_failures(experiment), failed=True)
     leaderboard = _leaderboard(experiment, runs)
-    own = {name: [table] for name, table in grid_tables(experiment, leaderboard)}
-    with experiment.attempting("The config's `pool`"):
-        own["pooled"] = [pooled_table(experiment, leaderboard)] if plan.pool else []
-    own["published"] = list(published_tables(experiment))
+    own = own_tables(experiment, leaderboard)
     extra = [table for tables in own.values() for table in tables]
-    own["audit"] = [summary_table(audits, leaderboard.boards)] if audits else []
-    files = {}
+    if audits:
+        from qa_bench.audit.tables import summary_table
+
+        own["audit"] = [summary_table(audits, leaderboard.boards)]
+    tables = leaderboard_tables(leaderboard, plan.layout) + extra
+    tables += map(transposed, own.get("audit", ()))
+
+    # Drawing takes far longer than the rest, so it is done again only if a file could differ.
+    with experiment.workspace.cache.lock(folder):
+        source = _source(experiment, leaderboard, tables)
+        written, made_from = _written(folder)
+        if experiment.failures or made_from != source:
+            files = _draw(experiment, leaderboard, own, extra)
+            _replace_files(folder, files, written, "" if experiment.failures else source)
+            written = set(files)
+
+    report, failed = folder / _REPORT if _REPORT in written else None, _failures(experiment)
+    boards = (*leaderboard.boards, *leaderboard.means)
+    lines = ["", *(f"{b.title}: {b.rows[0].label} {lead_sentence(b)}" for b in boards)]
+    lines += ["", f"Tables: {folder}", *[f"Report: {report}"] * bool(report)]
+    lines += ["", *notes] if (notes := plan.config.values.notes) else []
+    return Outputs(notes_once(tables) + failed, [*map(one_line, lines)], bool(failed), report, runs)
+
+
+def _draw(
+    experiment: Experiment,
+    leaderboard: Leaderboard,
+    own: Mapping[str, Sequence[Table]],
+    on_page: Sequence[Table],
+) -> dict[str, str]:
+    """Each file's text, by its name."""
+    from qa_bench.page import render_page
+
+    files, title, layout = {}, experiment.plan.title, experiment.plan.layout
     for format, extension in _EXTENSIONS.items():
         files[f"leaderboard.{extension}"] = render_leaderboard(leaderboard, format, layout)
         for name in filter(own.get, own):
             files[f"{name}.{extension}"] = render(layout.labelled(own[name], f"-{name}"), format)
+    with experiment.attempting("The report"):
+        shown = [*on_page, *_failures(experiment)]
+        files[_REPORT] = render_page(experiment.workspace, leaderboard, title, layout, shown)
+    return files
 
-    # The page takes far longer than the rest, so it is made again only if it could differ.
-    audited = sorted(map(digest_path, experiment.workspace.root.glob("audits/*.json")))
-    manifests = [run.manifest.model_dump_json() for run in runs]
-    source = digest([version("qa-bench"), plan.config.text, files, manifests, audited])
-    with experiment.workspace.cache.lock(folder):
-        written = _written(folder)
-        if (
-            experiment.failures
-            or written.get("") != source
-            or written.keys() != {"", _REPORT, *files}
-        ):
-            from qa_bench.page import render_page
 
-            with experiment.attempting("The report"):
-                shown = [*extra, *_failures(experiment)]
-                files[_REPORT] = render_page(
-                    experiment.workspace, leaderboard, plan.title, layout, shown
-                )
-            _replace_files(folder, files, written, "" if experiment.failures else source)
-        report = folder / _REPORT if _REPORT in {*files, *_written(folder)} else None
-
-    tables = [*leaderboard_tables(leaderboard, layout), *extra, *map(transposed, own["audit"])]
-    lines = [
-        "",
-        *(
-            f"{b.title}: {b.rows[0].label} {lead_sentence(b)}"
-            for b in (*leaderboard.boards, *leaderboard.means)
-        ),
-    ]
-    lines += ["", f"Tables: {folder}", *[f"Report: {report}"] * bool(report)]
-    lines += ["", *notes] if (notes := plan.config.values.notes) else []
-    failed = _failures(experiment)
-    return Outputs(
-        [*notes_once(tables), *failed], [*map(one_line, lines)], bool(failed), report, runs
+def _source(experiment: Experiment, leaderboard: Leaderboard, tables: Sequence[Table]) -> str:
+    """The hash of all that the files are drawn from. A manifest has those of its run's files."""
+    workspace, boards = experiment.workspace, (*leaderboard.boards, *leaderboard.unscored)
+    runs = (run for board in boards for row in board.rows for run in row.all_runs)
+    stored = [run.path / MANIFEST for run in runs if run.path]
+    stored += workspace.root.glob("audits/*.json")
+    code = (file for file in Path(__file__).parents[1].rglob("*") if file.suffix in _CODE)
+    slices = (part for board in boards for parts in board.slices.values() for part in parts)
+    return digest(
+        [
+            [experiment.plan.config.text, workspace.command(), repr(tables)],
+            {str(file): digest_path(file) for file in stored},
+            {str(file): file.stat().st_ctime_ns for file in code},
+            [part.places.tolist() for part in slices],
+        ]
     )
 
 
@@ -118,9 +135,9 @@ def _leaderboard(experiment: Experiment, runs: Sequence[Run]) -> Leaderboard:
     values = experiment.plan.config.values
     # A label may stand for other settings on each exam, so it is given as its runs.
     chosen = experiment.chosen_runs() if values.baseline else ()
-    named = [run.name for sweep, run in chosen if sweep.section.label == values.baseline]
-    asked: dict[str, Any] = {"baseline": [*listed(values.baseline), *named], "by": values.by}
-    asked |= {"measures": values.measures, "mean": values.mean}
+    named = [run.name for sweep, run in chosen if sweep.run_label == values.baseline]
+    asked: dict[str, Any] = {"baseline": [*listed(values.baseline), *named]}
+    asked |= {"by": experiment.plan.by, "measures": values.measures, "mean": values.mean}
     with suppress(QABenchError):
         return load_leaderboard(experiment.workspace, runs, **asked)
     for key in list(asked):
@@ -131,7 +148,7 @@ def _leaderboard(experiment: Experiment, runs: Sequence[Run]) -> Leaderboard:
     return load_leaderboard(experiment.workspace, runs, **asked)
 
 
-def _audits(experiment: Experiment) -> Iterator[Audit]:
+def _audits(experiment: Experiment) -> Iterator["Audit"]:
     for split, request in experiment.plan.audits.items():
         from qa_bench.audit.examine import audit_exam
 
@@ -152,21 +169,19 @@ def _failures(experiment: Experiment) -> list[Table]:
     return [make_table("Failed", ["What", "Why"], experiment.failures)] * bool(experiment.failures)
 
 
-def _written(folder: Path) -> dict[str, str]:
-    """The files that are still as we wrote them, and under "" what they were made from."""
-    with suppress(OSError, ValueError):
+def _written(folder: Path) -> tuple[set[str], str]:
+    """The files that are still as we wrote them and, if all are, what they were made from."""
+    with suppress(OSError, ValueError, TypeError):
         hashes = dict(json.loads((folder / _WRITTEN).read_bytes()))
-        files = (file for file in folder.iterdir() if file.name in hashes)
-        intact = {f.name: hashes[f.name] for f in files if digest_path(f) == hashes[f.name]}
-        return intact | {"": hashes.get("", "")}
-    return {}
+        source, files = hashes.pop("", ""), (f for f in folder.iterdir() if f.name in hashes)
+        intact = {file.name for file in files if digest_path(file) == hashes[file.name]}
+        return intact, source if intact == hashes.keys() else ""
+    return set(), ""
 
 
-def _replace_files(
-    folder: Path, files: Mapping[str, str], written: Mapping[str, str], source: str
-) -> None:
+def _replace_files(folder: Path, files: Mapping[str, str], written: set[str], source: str) -> None:
     """Our own old tables go, as they would pass for results. Another file in the way is renamed."""
-    for name in filter(None, written.keys() - files.keys()):
+    for name in written - files.keys():
         (folder / name).unlink()
     for name, text in files.items():
         file = folder / name

@@ -1,10 +1,10 @@
 """What `--dry-run` shows. Nothing is built, sent or written, and no model is loaded."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from qa_bench.errors import QABenchError
 from qa_bench.experiment.plan import Plan, Sweep
@@ -22,40 +22,38 @@ from qa_bench.runs.resolution import ExamCache, request_exam, request_training, 
 from qa_bench.runs.workspace import Workspace
 from qa_bench.systems.reader import Reader
 
-_NOTES = (
+_ROUGH = (
     "These are estimates: four bytes to a token, and replies of their usual length. A thinking "
-    "model may write up to `reply_tokens`, so try a few questions first.",
+    "model may write up to `reply_tokens`, so try a few questions first."
 )
 _UNSEARCHED = "Passages were not retrieved, and count as 100 tokens each."
 
 
-def estimate_table(estimates: Sequence[tuple[str, Estimate]]) -> Table:
-    """Estimates of one name are added up."""
-    groups: dict[str, list[Estimate]] = {}
-    for name, each in estimates:
-        groups.setdefault(name, []).append(each)
-    if len(groups) > 1:
-        groups["Total"] = [each for _, each in estimates]
-    return make_table(
-        "Estimated use of language models",
-        ["Run", "Requests", "Input tokens", "Output tokens", "Cost"],
-        (_row(name, group) for name, group in groups.items()),
-        [*_NOTES, *[_UNSEARCHED] * any(each.guessed_passages for _, each in estimates)],
-    )
-
-
-def _row(name: str, group: Sequence[Estimate]) -> Iterable[Cell | Value]:
-    yield name
-    for counts in zip(*((e.requests, e.input_tokens, e.output_tokens) for e in group), strict=True):
-        yield Cell(sum(counts), f"{sum(counts):,}")
-    costs = [each.cost for each in group if each.cost is not None]
-    yield Cell(sum(costs), f"{sum(costs):,.4f}") if costs else None
-
-
-@dataclass(frozen=True)
-class DryRun:
+class DryRun(NamedTuple):
     title: str
     estimates: list[Estimate]
+
+    @property
+    def totals(self) -> tuple[int, int, int, float | None]:
+        """Requests, tokens in and out, and the cost of those that have a price."""
+        costs = [each.cost for each in self.estimates if each.cost is not None]
+        return (
+            sum(each.requests for each in self.estimates),
+            sum(each.input_tokens for each in self.estimates),
+            sum(each.output_tokens for each in self.estimates),
+            sum(costs) if costs else None,
+        )
+
+
+def _estimate_table(plans: Sequence[DryRun]) -> Table:
+    whole = DryRun("Total", [each for plan in plans for each in plan.estimates])
+    rows = []
+    for plan in [*plans, whole] if plans[1:] else plans:
+        *counts, cost = plan.totals
+        rows.append([plan.title, *counts, None if cost is None else Cell(cost, f"{cost:,.4f}")])
+    headers = ["Run", "Requests", "Input tokens", "Output tokens", "Cost"]
+    notes = [_ROUGH, *[_UNSEARCHED] * any(each.guessed_passages for each in whole.estimates)]
+    return make_table("Estimated use of language models", headers, rows, notes)
 
 
 def estimates(workspace: Workspace, request: Request) -> list[Estimate]:
@@ -85,15 +83,12 @@ def try_dry(workspace: Workspace, request: Request, *, controls: bool = False) -
 
 
 def dry_run_record(plan: DryRun) -> dict[str, Any]:
-    costs = [each.cost for each in plan.estimates if each.cost is not None]
+    requests, read, wrote, cost = plan.totals
     return {
         "prompt": plan.estimates[0].first.messages() if plan.estimates else None,
-        "requests": sum(each.requests for each in plan.estimates),
-        "tokens": {
-            "input": sum(each.input_tokens for each in plan.estimates),
-            "output": sum(each.output_tokens for each in plan.estimates),
-        },
-        "cost": sum(costs) if costs else None,
+        "requests": requests,
+        "tokens": {"input": read, "output": wrote},
+        "cost": cost,
     }
 
 
@@ -104,8 +99,7 @@ def dry_run_text(plan: DryRun) -> str:
         f"[{turn['role']}]\n{turn['content']}\n" for turn in plan.estimates[0].first.messages()
     )
     prompt = "\n".join(map(one_line, "\n".join(turns).split("\n")))
-    table = estimate_table([(plan.title, each) for each in plan.estimates])
-    return f"The first prompt:\n\n{prompt}\n{render([table], 'table')}"
+    return f"The first prompt:\n\n{prompt}\n{render([_estimate_table([plan])], 'table')}"
 
 
 def plan_tables(workspace: Workspace, plan: Plan) -> list[Table]:
@@ -127,44 +121,35 @@ def plan_tables(workspace: Workspace, plan: Plan) -> list[Table]:
             return False
 
     rows: list[list[Value]] = []
-    uses: list[tuple[str, Estimate]] = []
-    steps = ((own, s) for own in plan.sweeps for s in (own, *own.controls(own.points[0]).values()))
-    for own, sweep in steps:
-        for exam_split, settings, requests in _steps(sweep):
-            # Which point will be chosen is known only after dev, and so is whether it is stored.
-            known = len(own.points) == 1 or exam_split in sweep.tuning
-            remaining = [request for request in requests if not (known and is_stored(request))]
-            stored = len(requests) - len(remaining) if known else None
-            with suppress(QABenchError):  # `is_stored` has said why it would fail
-                found = [e for r in remaining for e in estimates(workspace, r)]
-                uses += [(f"{sweep.label} on {exam_split.title}", each) for each in found]
-            rows.append([sweep.label, exam_split.title, settings, len(requests), stored])
-    runs = make_table(
-        f"Plan of {plan.title}",
-        ["System", "Exam", "Settings", "Runs", "Stored"],
-        rows,
-        ["A stored run is reused. Members' runs are not counted."],
-    )
-    indexes = make_table(
-        "Indexes",
-        ["Index", "Corpus", "Action"],
-        (
-            [
-                name,
-                ", ".join(map(str, request.paths)) or "the starter corpus",
-                "reuse" if built[name] else "build",
-            ]
-            for name, request in plan.indexes.items()
-        ),
-    )
-    tables = [indexes, runs] if plan.indexes else [runs]
-    return [*tables, estimate_table(uses)] if uses else tables
+    uses = []
+    for sweep, split, settings, requests, known in _steps(plan):
+        remaining = [request for request in requests if not (known and is_stored(request))]
+        stored = len(requests) - len(remaining) if known else None
+        rows.append([sweep.label, split.title, settings, len(requests), stored])
+        with suppress(QABenchError):  # `is_stored` has said why it would fail
+            if found := [each for request in remaining for each in estimates(workspace, request)]:
+                uses.append(DryRun(f"{sweep.label} on {split.title}", found))
+    indexes = []
+    for name, request in plan.indexes.items():
+        corpus = ", ".join(map(str, request.paths)) or "the starter corpus"
+        indexes.append([name, corpus, "reuse" if built[name] else "build"])
+    headers = ["System", "Exam", "Settings", "Runs", "Stored"]
+    note = "A stored run is reused. Members' runs are not counted."
+    tables = [
+        make_table("Indexes", ["Index", "Corpus", "Action"], indexes),
+        make_table(f"Plan of {plan.title}", headers, rows, [note]),
+        _estimate_table(uses),
+    ]
+    return [table for table in tables if table.rows]
 
 
-def _steps(sweep: Sweep) -> Iterator[tuple[ExamSplit, str, Sequence[Request]]]:
-    grid = f"grid of {len(sweep.points):,}: {' × '.join(sweep.section.grid)}"
-    for exam_split in sweep.tuning:
-        yield exam_split, grid, [r for point in sweep.points for r in point.requests[exam_split]]
-    for exam_split in sweep.rest:
-        settings = "the best on dev" if len(sweep.points) > 1 else "fixed"
-        yield exam_split, settings, sweep.points[0].requests[exam_split]
+def _steps(plan: Plan) -> Iterator[tuple[Sweep, ExamSplit, str, Sequence[Request], bool]]:
+    """Last, whether these are the very requests. Which point is chosen is known only after dev."""
+    for own in plan.sweeps:
+        grid = f"grid of {len(own.points):,}: {' × '.join(own.section.grid)}"
+        for split in own.tuning:
+            yield own, split, grid, [r for point in own.points for r in point.requests[split]], True
+        for sweep in (own, *own.controls(own.points[0]).values()):
+            settings = "the best on dev" if sweep.tuning else "fixed"
+            for split in sweep.rest:
+                yield sweep, split, settings, sweep.points[0].requests[split], not own.tuning

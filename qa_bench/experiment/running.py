@@ -1,7 +1,6 @@
 """Carrying out a plan: indexes, then every grid point on dev, then the chosen ones on test."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
@@ -11,6 +10,7 @@ from itertools import chain
 from qa_bench.errors import QABenchError, require_extra, unknown
 from qa_bench.evaluation.board import Board, board_of
 from qa_bench.evaluation.measures import named
+from qa_bench.evaluation.rows import grouped
 from qa_bench.experiment.plan import Plan, Point, Sweep
 from qa_bench.experiment.sources import ExamSplit
 from qa_bench.files.run_folder import open_run, relabel
@@ -22,7 +22,7 @@ from qa_bench.run import Run
 from qa_bench.runs.batches import LocalScorer, Scorer
 from qa_bench.runs.execution import run_request
 from qa_bench.runs.indexes import build_index
-from qa_bench.runs.request import Request, all_parts, is_possible
+from qa_bench.runs.request import Request, is_possible
 from qa_bench.runs.resolution import ExamCache
 from qa_bench.runs.store import record_tuning
 from qa_bench.runs.workspace import Workspace
@@ -78,12 +78,12 @@ class Experiment:
         """The name in the workspace of each of the plan's indexes that is ready."""
         self.failures: list[tuple[str, str]] = []
         self._runs: dict[str, Run | None] = {}  # by request, so that a shared one runs once
-        points = (point for sweep in plan.sweeps for point in sweep.points)
-        parts = (next(iter(point.requests.values()))[0].part for point in points)
-        self._passages = max(each.needs.passages for part in parts for each in all_parts(part))
+        self._passages = max(part.needs.passages for part in plan.parts)
 
     def run(self, execute: Executor) -> None:
-        self._build_indexes()
+        for name, request in self.plan.indexes.items():
+            with self.attempting(f'The index "{name}"'):
+                self.indexes[name] = build_index(self.workspace, request).name
         sweeps = self.plan.sweeps
         self._score(execute, ((s, p, s.tuning or s.rest) for s in sweeps for p in s.points))
         chosen = {s: self._choose(s) if s.tuning else s.points[0] for s in sweeps}
@@ -91,10 +91,10 @@ class Experiment:
         controls = []
         for sweep, point in chosen.items():
             self.chosen[sweep] = point
-            led = {split: self.runs(sweep, split) for split in sweep.exam_splits}
+            led = {s: runs[0] for s in sweep.exam_splits if (runs := self.runs(sweep, s))}
             for name, control in (sweep.controls(point) if point else {}).items():
                 self.chosen[control] = control.points[0]
-                splits = [s for s, runs in led.items() if runs and is_possible(name, runs[0])]
+                splits = [split for split, run in led.items() if is_possible(name, run)]
                 controls.append((control, control.points[0], splits))
         self._score(execute, controls)
         if not self.failures:
@@ -123,20 +123,17 @@ class Experiment:
 
     def labelled_runs(self) -> list[Run]:
         """Each chosen run once, under the labels of all the systems that share it."""
-        runs: dict[str, Run] = {}
-        labels: dict[str, dict[str | None, None]] = defaultdict(dict)
-        for sweep, run in self.chosen_runs():
-            if run.tuned or run.name not in runs:
-                runs[run.name] = run
-            labels[run.name][sweep.section.label] = None
-        for name, run in runs.items():
-            label = " / ".join(filter(None, labels[name])) or run.manifest.label
+        runs = []
+        for sharing in grouped(self.chosen_runs(), lambda pair: pair[1].name):
+            run = max((run for _, run in sharing), key=lambda run: run.tuned)
+            labels = dict.fromkeys(sweep.run_label for sweep, _ in sharing)
+            label = " / ".join(filter(None, labels)) or run.manifest.label
             if run.path and label != run.manifest.label:
                 relabel(run.path, label)
             # A reused run's training exam may have been given by --train. Here it is the config's.
             manifest = run.manifest.model_copy(update={"label": label, "own_train": True})
-            runs[name] = replace(run, manifest=manifest)
-        return list(runs.values())
+            runs.append(replace(run, manifest=manifest))
+        return runs
 
     @contextmanager
     def attempting(self, what: str) -> Iterator[None]:
@@ -148,11 +145,6 @@ class Experiment:
     def _fail(self, what: str, why: str) -> None:
         self.failures.append((what, why))
         log.error("%s failed: %s", what, why)
-
-    def _build_indexes(self) -> None:
-        for name, request in self.plan.indexes.items():
-            with self.attempting(f'The index "{name}"'):
-                self.indexes[name] = build_index(self.workspace, request).name
 
     def _score(
         self, execute: Executor, steps: Iterable[tuple[Sweep, Point, Sequence[ExamSplit]]]
@@ -190,7 +182,7 @@ class Experiment:
             for split in sweep.tuning
         ]
         if unscored := [board for board in boards if not board.scored]:
-            why = f"Its dev split has {_result_text(unscored[0].runs[0])} to choose by."
+            why = f"Its dev split has {lacking(unscored[0])} to choose by."
             self._fail(f"The grid of {sweep.label}", why)
             return None
 
@@ -207,8 +199,12 @@ class Experiment:
         return best
 
 
+def lacking(board: Board) -> str:
+    """Why it has no scores."""
+    return "no gold passages" if board.lead.of == "passages" else "no key"
+
+
 def _result_text(run: Run) -> str:
-    board = board_of([run])
-    if not board.scored:
-        return "no gold passages" if board.lead.of == "passages" else "no key"
+    if not (board := board_of([run])).scored:
+        return lacking(board)
     return f"{board.lead.title} {score_text(board.rows[0].mean(board.lead) or 0, board.lead)}"

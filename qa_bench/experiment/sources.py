@@ -1,8 +1,8 @@
 """Finding the exams and corpora that a config names, or those that stand in for them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import product
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,8 +13,9 @@ from qa_bench.exams.catalogue import HUB, STARTER, public_exam
 from qa_bench.exams.collection import is_known
 from qa_bench.exams.datasets import corpus_of, load_exam, splits_of
 from qa_bench.exams.folders import split_named
-from qa_bench.experiment.config import Config, ExamSection
+from qa_bench.experiment.config import Config, ExamSection, Files, combinations
 from qa_bench.files.archives import unpacked
+from qa_bench.files.options import ReadOptions
 from qa_bench.language import check_language
 from qa_bench.plugins import class_file
 from qa_bench.progress import log
@@ -40,57 +41,44 @@ class ExamSplit:
         return f"{self.exam} {self.request.split or ''}".strip()
 
 
-@dataclass(frozen=True)
 class Sources:
-    config: Config
-    data: Path | None
-    """The folder that `{data}` stands for."""
+    """`data` is the folder that `{data}` stands for, and `shared` is what all requests have."""
 
-    def __post_init__(self) -> None:
-        if self.data is not None and DATA in self.config.text and not self.data.is_dir():
-            raise QABenchError(f"The data folder {self.data} does not exist. Fix --data.")
+    def __init__(self, config: Config, data: Path | None, shared: Request) -> None:
+        if data is not None and DATA in config.text and not data.is_dir():
+            raise QABenchError(f"The data folder {data} does not exist. Fix --data.")
+        self.config, self.data, self._shared = config, data, shared
+        self.corpora = _principals(config.values.corpora)
+        self.corpus = cache(self._corpus)
+        self._used_corpus = cache(partial(self._choose, "corpora"))
+        self._by_exam = self._find_exams()
 
-    @cached_property
-    def exam_splits(self) -> dict[str, list[ExamSplit]]:
-        """By each exam's name: its own, its stand-in's, or none if it is left out."""
-        exams = self.config.exams
-        stand_ins = {exam.otherwise for exam in exams.values()}
-        used = {name: self._choose("exams", name) for name in exams if name not in stand_ins}
-        if not used:
-            raise self.config.mistake("The exams stand in for each other in a circle.", "exams")
-        self._check_data_is_used([name for name in used.values() if name])
-        found = {name: self._exam_splits(name) for name in dict.fromkeys(used.values()) if name}
-        if not found:
-            raise QABenchError(f"None of the exams in {self.config.path} is there. Give --data.")
-        return {name: found.get(used.get(name) or name, []) for name in exams} | found
+    def splits(self, exams: Sequence[str] = ()) -> list[ExamSplit]:
+        """Those of these exams or their stand-ins; by default, of all. One left out has none."""
+        found = (split for name in exams or self._by_exam for split in self._by_exam[name])
+        return list(dict.fromkeys(found))
 
-    @property
-    def corpora(self) -> set[str]:
-        """Those that are there in their own right, and not to stand in for another."""
+    def cuttings(self, name: str) -> list[Cutting]:
+        """By the corpus's grid, unless its stand-in has its own. The starter is cut in one way."""
         corpora = self.config.values.corpora
-        return corpora.keys() - {corpus.otherwise for corpus in corpora.values()}
+        used = corpora.get(self._used_corpus(name) or name)
+        grid = (used.grid or corpora[name].grid) if used else {}
+        return [tuple(choice.items()) for choice in combinations(grid)]
 
-    def cuttings(self, name: str | None) -> list[Cutting]:
-        """Each combination of a corpus's grid."""
-        grid = corpus.grid if (corpus := self.config.values.corpora.get(name or "")) else {}
-        return [tuple(zip(grid, values, strict=True)) for values in product(*grid.values())]
-
-    def corpus(self, name: str, cutting: Cutting = ()) -> IndexRequest | None:
+    def _corpus(self, name: str, cutting: Cutting) -> IndexRequest | None:
         """How to build the index of this name; None for one that the user builds."""
-        name = self._choose("corpora", name) or name
-        if name not in self.config.values.corpora:
-            return IndexRequest(for_a_run=True) if name == STARTER else None
-        corpus = self.config.values.corpora[name]
+        name = self._used_corpus(name) or name
+        request = partial(IndexRequest, for_a_run=True, force=self._shared.force)
+        if not (corpus := self.config.values.corpora.get(name)):
+            return request() if name == STARTER else None
         with self.config.at("corpora", name):
             folder_name(name)
-            CorpusSettings.parse("index", settings := corpus.settings | dict(cutting))
-            return IndexRequest(
+            CorpusSettings.parse("index", settings := {**corpus.settings, **dict(cutting)})
+            return request(
                 paths=[Path(self.locate(path)) for path in corpus.paths],
                 name="-".join([name, *(f"{key}-{value}" for key, value in cutting)]),
-                language=corpus.language and check_language(corpus.language),
                 settings=settings,
-                for_a_run=True,
-                reading=corpus.reading,
+                **_reading(corpus),
             )
 
     def locate(self, text: str) -> str:
@@ -114,22 +102,32 @@ class Sources:
             return self.locate(value)
         return value
 
+    def _find_exams(self) -> dict[str, list[ExamSplit]]:
+        exams = self.config.exams
+        used = {name: self._choose("exams", name) for name in _principals(exams)}
+        if not used:
+            raise self.config.mistake("The exams stand in for each other in a circle.", "exams")
+        there = list(dict.fromkeys(filter(None, used.values())))
+        self._check_data_is_used(there)
+        if not there:
+            raise QABenchError(f"None of the exams in {self.config.path} is there. Give --data.")
+        found = {name: self._exam_splits(name) for name in there}
+        return {name: found.get(used.get(name) or name, []) for name in exams} | found
+
     def _choose(self, kind: Literal["exams", "corpora"], name: str) -> str | None:
         """The first in the chain of stand-ins whose files are there."""
         sections = self.config.exams if kind == "exams" else self.config.values.corpora
         tried: dict[str, str] = {}
         while name in sections and (absent := self._absent(kind, name)):
-            section = sections[name]
-            tried[name] = absent
-            with self.config.at(kind, name, "otherwise"):
-                if section.otherwise in tried:
-                    raise QABenchError("These stand in for each other in a circle.")
-                if not section.otherwise and not getattr(section, "optional", False):
-                    raise QABenchError(self._fix(absent))
-            if not section.otherwise:
+            tried[name], otherwise = absent, sections[name].otherwise
+            if getattr(sections[name], "optional", False):
                 log.warning("Left out the exam %s. %s", name, self._fix(absent))
                 return None
-            name = section.otherwise
+            if not otherwise or otherwise in tried:
+                circle = "These stand in for each other in a circle."
+                cause = circle if otherwise else self._fix(absent)
+                raise self.config.mistake(cause, kind, name, "otherwise")
+            name = otherwise
         if tried:
             what = "exam" if kind == "exams" else "corpus"
             fix = self._fix(*tried.values())
@@ -169,17 +167,15 @@ class Sources:
         with self.config.at("exams", name):
             dataset = self.locate(exam.dataset or name)
             index = STARTER if dataset == STARTER else None
-            stands_in = any(other.otherwise == name for other in self.config.exams.values())
-            if len(self.corpora) == 1 and not (index and stands_in):
+            if len(self.corpora) == 1 and (not index or name in _principals(self.config.exams)):
                 (index,) = self.corpora
-            request = Request(
-                system="",
+            request = replace(
+                self._shared,
                 dataset=dataset,
                 train=tuple(map(self.locate, exam.train)),
                 index=exam.index or index,
-                language=exam.language and check_language(exam.language),
                 limit=exam.limit,
-                reading=exam.reading,
+                **_reading(exam),
             )
         with self.config.at("exams", name, "splits"):
             return [
@@ -189,6 +185,17 @@ class Sources:
 
     def _evidence(self, exam: ExamSection, split: str | None) -> str | None:
         return exam.evidence and self.locate(exam.evidence.replace("{split}", split or ""))
+
+
+def _principals(sections: Mapping[str, Files]) -> list[str]:
+    """Those that are there in their own right, and not to stand in for another."""
+    stand_ins = {section.otherwise for section in sections.values()}
+    return [name for name in sections if name not in stand_ins]
+
+
+def _reading(files: Files) -> dict[str, Any]:
+    options = ReadOptions(tuple(files.columns), files.encoding, files.answer_base, files.answer_as)
+    return {"language": files.language and check_language(files.language), "reading": options}
 
 
 def _splits(request: Request, exam: ExamSection) -> list[str | None]:

@@ -1,9 +1,9 @@
-"""The tables that only an experiment has: the plan's, each grid's, the pool's, the published."""
+"""The tables that only an experiment has: each grid's, the pool's, the published."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import product
 
 from qa_bench.errors import QABenchError
 from qa_bench.evaluation.board import Board, combined
@@ -11,7 +11,7 @@ from qa_bench.evaluation.grouping import Leaderboard
 from qa_bench.evaluation.rows import grouped
 from qa_bench.experiment.config import Figures, Publication
 from qa_bench.experiment.plan import Point, Sweep, assignments
-from qa_bench.experiment.running import Experiment
+from qa_bench.experiment.running import Experiment, lacking
 from qa_bench.experiment.sources import ExamSplit
 from qa_bench.report.columns import (
     MEANINGS,
@@ -28,15 +28,23 @@ from qa_bench.report.leaderboard import board_table
 from qa_bench.report.table import Cell, Table, Value, counted, make_table, measure_title, score_cell
 from qa_bench.run import Run
 from qa_bench.settings import setting_text
+from qa_bench.systems.registry import RETRIEVE
 
 
-def grid_tables(experiment: Experiment, leaderboard: Leaderboard) -> Iterator[tuple[str, Table]]:
-    """Each with the name of its files."""
+def own_tables(experiment: Experiment, leaderboard: Leaderboard) -> dict[str, list[Table]]:
+    """By the name of their files."""
+    tables, plan = {}, experiment.plan
     grids = [(sweep, split) for sweep in experiment.chosen for split in sweep.tuning]
     for number, (sweep, split) in enumerate(grids, 1):
         if table := _grid_table(experiment, leaderboard, sweep, split):
             words = re.findall(r"\w+", f"{sweep.label[:30]} {split.exam[:20]}".lower())
-            yield "-".join([f"grid-{number}", *(words or ["x"])]), table
+            tables["-".join([f"grid-{number}", *(words or ["x"])])] = [table]
+    if plan.pool:
+        with experiment.attempting("The config's `pool`"):
+            tables["pooled"] = [_pooled_table(experiment, leaderboard)]
+    if publication := plan.config.values.published:
+        tables["published"] = list(_published_tables(experiment, publication))
+    return tables
 
 
 def _grid_table(
@@ -48,13 +56,12 @@ def _grid_table(
     if not given:
         return None
     base, reference = next(iter(given)), "the first row"
-    if experiment.plan.config.values.baseline:
-        for row in (
-            board.baseline for board in _boards_of(leaderboard, experiment.runs(sweep, split))
-        ):
-            same = (name for name, runs in given.items() if runs[0].name == row.runs[0].name)
-            base, reference = next(same, row.label), row.label
-            given.setdefault(base, list(row.runs))
+    ranked = _board_with(leaderboard, experiment.runs(sweep, split))
+    if ranked and experiment.plan.config.values.baseline:
+        baseline = ranked.baseline
+        same = (name for name, runs in given.items() if runs[0].name == baseline.runs[0].name)
+        base, reference = next(same, baseline.label), baseline.label
+        given.setdefault(base, list(baseline.runs))
     board = experiment.board(given, base)
     if not board.scored:
         return None
@@ -81,41 +88,42 @@ def _grid_table(
     return column_table(title, leading, columns, PLAIN, notes)
 
 
-def pooled_table(experiment: Experiment, leaderboard: Leaderboard) -> Table:
+def _pooled_table(experiment: Experiment, leaderboard: Leaderboard) -> Table:
     """Each system on the questions of all the pooled exams, each question counting alike."""
-    boards = []
+    boards: list[Board] = []
     for split in experiment.plan.pool:
         runs = [run for sweep in experiment.chosen for run in experiment.runs(sweep, split)]
-        boards += _boards_of(leaderboard, runs)[:1]
+        boards += filter(None, [_board_with(leaderboard, runs)])
     if len({board.lead for board in boards}) > 1:
         raise QABenchError("Pooled exams need one measure that ranks them all.")
     if len(boards) < len(experiment.plan.pool) or not (pool := combined(boards, mean=False)):
         raise QABenchError("No system has a run on every pooled exam, with a key.")
-    return board_table(pool, experiment.plan.config.layout)
+    return board_table(pool, experiment.plan.layout)
 
 
-def _boards_of(leaderboard: Leaderboard, runs: Sequence[Run]) -> list[Board]:
+def _board_with(leaderboard: Leaderboard, runs: Sequence[Run]) -> Board | None:
     names = {run.name for run in runs}
-    return [
-        b
-        for b in leaderboard.boards
-        if any(r.name in names for row in b.rows for r in row.all_runs)
-    ]
+    for board in leaderboard.boards:
+        if any(run.name in names for row in board.rows for run in row.all_runs):
+            return board
+    return None
 
 
-def published_tables(experiment: Experiment) -> Iterator[Table]:
+def _published_tables(experiment: Experiment, publication: Publication) -> Iterator[Table]:
     """For each exam, a row per system, with the published figures beside ours."""
-    publication = experiment.plan.config.values.published
-    for splits in grouped(experiment.plan.exam_splits, lambda split: split.exam):
-        by_split = {
-            split.request.split or "": {
-                s.label: own for s in experiment.chosen if (own := experiment.runs(s, split))
-            }
-            for split in splits
-        }
-        boards = {split: experiment.board(rows) for split, rows in by_split.items() if rows}
-        if publication and boards:
-            figures = {sweep.label: sweep.section.published for sweep in experiment.chosen}
+    exams = grouped(experiment.plan.exam_splits, lambda split: split.exam)
+    kinds = grouped(experiment.chosen, lambda sweep: sweep.section.system == RETRIEVE)
+    for splits, alike in product(exams, kinds):
+        sweeps: dict[str, Sweep] = {}
+        for sweep in alike:
+            if any(experiment.runs(sweep, split) for split in splits):
+                sweeps[sweep.label + f" #{len(sweeps) + 1}" * (sweep.label in sweeps)] = sweep
+        boards = {}
+        for split in splits:
+            if rows := {k: runs for k, s in sweeps.items() if (runs := experiment.runs(s, split))}:
+                boards[split.request.split or ""] = experiment.board(rows)
+        if boards:
+            figures = {label: sweep.section.published for label, sweep in sweeps.items()}
             yield _published_table(publication, splits[0].exam, boards, figures)
 
 
@@ -125,29 +133,23 @@ def _published_table(
     boards: Mapping[str, Board],
     published: Mapping[str, Figures | None],
 ) -> Table:
-    other_data = _other_data(publication, exam, {split: len(b.exam) for split, b in boards.items()})
+    other_data = _other_data(publication, exam, boards)
     cells = [{r.label: marked_score(b, r, ranked=False) for r in b.given} for b in boards.values()]
     rows: list[list[Cell | Value]] = []
-    for label in dict.fromkeys(chain(*cells)):
-        own = published[label]
+    for label, own in published.items():
         marks = "‡" * bool(other_data) + "§" * bool(own and own.caveat)
         theirs = (own.dev, own.test) if own else (None, None)
         shown = (None if n is None else Cell(round(n / 100, 12), f"{n:g}", marks) for n in theirs)
-        rows.append(
-            [label, *(column.get(label) for column in cells), *shown, not marks if own else None]
-        )
+        ours = (column.get(label) for column in cells)
+        rows.append([label, *ours, *shown, not marks if own else None])
     indexes = {row.label: row.manifest.index for board in boards.values() for row in board.given}
-    notes = [f"‡ {other_data}"] * bool(other_data)
-    notes += shared_notes(
-        ((label, own.caveat) for label, own in published.items() if own and own.caveat), "§ "
-    )
-    notes += (note for b in boards.values() for note in seed_notes(b, f" on {b.exam.title}"))
-    notes += (
-        f"{b.exam.title} has no key, so it has no scores." for b in boards.values() if not b.scored
-    )
-    notes += shared_notes(
-        ((k, f'used the index "{v}".') for k, v in indexes.items() if v), joint=" "
-    )
+    caveats = ((label, own.caveat) for label, own in published.items() if own and own.caveat)
+    notes = [f"‡ On other data: {other_data}."] * bool(other_data) + shared_notes(caveats, "§ ")
+    for board in boards.values():
+        unscored = [f"{board.exam.title} has {lacking(board)}, so it has no scores."]
+        notes += seed_notes(board, f" on {board.exam.title}") if board.scored else unscored
+    searched = ((label, f'used the index "{name}".') for label, name in indexes.items() if name)
+    notes += shared_notes(searched, joint=" ")
     notes += board_notes(list(boards.values()), ranked=False)
     headers = [f"{split.title() or 'Ours'} (n={len(b.exam):,})" for split, b in boards.items()]
     measured = measure_title(next(iter(boards.values())).lead)
@@ -159,16 +161,15 @@ def _published_table(
     )
 
 
-def _other_data(publication: Publication, exam: str, sizes: dict[str, int]) -> str | None:
+def _other_data(publication: Publication, exam: str, boards: Mapping[str, Board]) -> str | None:
     """Why the published figures are not of these questions, if they are not."""
     if exam != publication.exam:
-        return f"On other data: published for {publication.exam or 'another exam'}, not {exam}."
+        return f"published for {publication.exam or 'another exam'}, not {exam}"
     for split, size in publication.questions.items():
-        if sizes.get(split, size) != size:
-            return (
-                f"On other data: the published {split} has {size:,} questions, and this one "
-                f"{sizes[split]:,}."
-            )
+        if split in boards and (ours := len(boards[split].exam)) != size:
+            return f"the published {split} has {size:,} questions, and this one {ours:,}"
+    if any(board.runs[0].manifest.sample for board in boards.values()):
+        return f"published for all of {exam}, not a sample"
     return None
 
 

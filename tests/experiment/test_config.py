@@ -1,7 +1,10 @@
 """Reading a config, and what is refused before any work."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
+from typing import get_type_hints
 
 import pytest
 from hypothesis import given
@@ -73,6 +76,13 @@ def lay_out(folder, *names):
         ('[corpora."../x"]\npaths = "c.toml"\n' + LUCENE + 'index = "../x"\n', "is a path, not a"),
         ('[corpora.x]\npaths = "gone"\n' + LUCENE + 'index = "x"\n', "line 1: There is no file"),
         ('[corpora.x]\npath = "x"\n' + LUCENE, 'Did you mean "paths"?'),
+        ('[corpora.x]\npaths = "x"\nsettings.words = 1\ngrid.words = [2]\n' + FIRST, "is in both"),
+        (
+            "[exams.starter]\nanswer_base = true\n" + FIRST,
+            "line 2: `answer_base`: input should",
+        ),
+        ("table = 1\n" + FIRST, "line 1: `table`: input should be a table"),
+        ('[published]\nsource = "X"\nquestions.train = 1\n' + FIRST, "line 3: `train`: input"),
         pytest.param("x = " + "[" * 5000, "nested too deeply", id="deep"),
         pytest.param("# padding\n" * 20_000, "over the limit", id="long"),
     ],
@@ -84,9 +94,17 @@ def test_a_mistake_is_refused_with_its_line_and_nothing_is_written(cli, monkeypa
     assert [path.name for path in Path().iterdir()] == ["c.toml"]
 
 
-WORDS = st.sampled_from(
-    [*{name for section in schema.SECTIONS.values() for name in section.model_fields}, "x"]
-)
+def test_a_mistake_waits_for_no_large_library(workspace):
+    Path("c.toml").write_text('[[systems]]\nsytem = "lucene"')
+    command = [sys.executable, "-X", "importtime", "-m", "qa_bench", "experiment", "c.toml"]
+    errors = subprocess.run(command, capture_output=True, text=True).stderr
+    assert 'Did you mean "system"?' in errors
+    assert "numpy" not in errors
+
+
+SECTIONS = [*schema.Section.__subclasses__(), *schema.Files.__subclasses__()]
+KEYS = {name for section in SECTIONS for name in get_type_hints(section)}
+WORDS = st.sampled_from([*sorted(KEYS), "x"])
 VALUES = st.sampled_from(
     ["1", "true", '"first"', '""', "[]", "[1]", "[[1]]", "{}", "{x = 1}", "nan"]
 )
@@ -189,9 +207,8 @@ def test_shipped_configs_fit_the_real_data(workspace, real_data, name):
 
 def test_the_manual_names_every_key_and_its_examples_are_valid(workspace):
     manual, reference = MANUAL.read_text(), (MANUAL.parent / "reference/config.md").read_text()
-    keys = {name for section in schema.SECTIONS.values() for name in section.model_fields}
     assert {
-        key for key in keys if not re.search(rf"`{key}` \|[^|]*\| (?!None)\S", reference)
+        key for key in KEYS if not re.search(rf"`{key}` \|[^|]*\| (?!None)\S", reference)
     } == set()
     examples = re.findall(r"```toml.*?\n(.*?)```", manual, re.DOTALL)
     assert examples

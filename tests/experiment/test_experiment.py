@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import qa_bench as qb
 from qa_bench.exams import datasets
 from qa_bench.runs.store import find_runs
 
@@ -313,3 +314,63 @@ def test_the_audit_searches_the_configs_corpus_whatever_else_the_workspace_holds
     cli("index", "more.txt")
     experiment(f'audit = true\n{corpus}[exams.quiz]\n[[systems]]\nsystem = "lucene"\n')
     assert [row["Word for word in the corpus"] for row in output("audit")] == [0, 0]
+
+
+def test_each_system_has_its_own_published_figures_though_labels_repeat(experiment):
+    head = '[published]\nsource = "X"\nexam = "quiz"\n[exams.quiz]\nlimit = 5\n[exams.other]'
+    systems = [("quiz", 0, 11), ("quiz", 9, 22), ("other", 9, 33)]
+    text = "".join(
+        dial(f'exams = "{exam}"', f'settings.right = "{right}"', f"published.dev = {n}", head="")
+        for exam, right, n in systems
+    )
+    experiment(head + text)
+    rows = output("published")
+    assert [(row["System"], row["Published dev"]) for row in rows] == [
+        *(("dial", 0.11), ("dial #2", 0.22), ("dial", 0.33))
+    ]
+    assert rows[0]["Dev (n=5)"] == 0
+    assert not rows[0]["Same data"]  # a sample
+
+
+def test_retrievals_and_answers_have_a_published_table_each(experiment):
+    systems = '[[systems]]\nsystem = "lucene"\n[[systems]]\nsystem = "retrieve"\n'
+    experiment('[published]\nsource = "X"\n[exams.starter]\nsplits = "dev"\n' + systems)
+    answers, passages = output("published")
+    assert (answers["Dev (n=80)"], passages["Dev (n=77)"]) == pytest.approx((0.58, 0.93), abs=0.01)
+    assert "no key" not in Path("reports/study/published.md").read_text()
+
+
+def test_a_corpus_is_cut_by_its_grid_wherever_it_is_really_searched(experiment):
+    def planned(corpus, system):
+        Path("study.toml").write_text(f"{corpus}\n[exams.quiz]\n[[systems]]\n{system}")
+        indexes, runs = qb.experiment("study.toml", dry_run=True).tables[:2]
+        return [row["Index"] for row in indexes.records()], {r["System"] for r in runs.records()}
+
+    Path("notes.txt").write_text("Ice floats.\n")
+    lucene, cut = 'system = "lucene"', "grid.words = [50, 80]"
+    gone = '[corpora.gone]\npaths = "gone"\notherwise = '
+    notes = f'[corpora.notes]\npaths = "notes.txt"\n{cut}'
+    both = ["notes-words-50", "notes-words-80"], {"lucene words=50", "lucene words=80"}
+    assert planned(notes, lucene) == both
+    assert planned(f'{gone}"notes"\n{notes}', lucene) == both
+    assert planned(f'{gone}"starter"\n{cut}', lucene) == (["starter"], {"lucene"})
+    fusion = 'system = "fusion"\ngrid.members = [["first", "longest"], ["first", "lucene"]]'
+    assert planned(notes, fusion)[0] == both[0]
+
+
+def test_outputs_are_drawn_again_only_if_they_could_differ(cli, experiment):
+    def report():
+        cli("experiment", "sub/study.toml")
+        return Path("reports/study/report.html").stat().st_ino
+
+    Path("sub").mkdir()
+    text = 'by = "tags.csv"\n[exams.quiz]\n[[systems]]\nsystem = "first"'
+    Path("sub/study.toml").write_text(text)
+    Path("sub/tags.csv").write_text("id,kind\n1,odd\n")
+    first = report()
+    assert report() == first
+    Path("sub/tags.csv").write_text("id,kind\n3,odd\n")  # the same figures, of another question
+    assert report() != first
+    Path("reports/study/leaderboard.csv").unlink()
+    report()
+    assert Path("reports/study/leaderboard.csv").exists()
