@@ -255,7 +255,9 @@ def _has_rival(answer: str, wanted: list[str], asked: _Asked) -> bool:
     said = tokens(answer)
     if sum(token not in _EMPTY for token in wanted) > 4 or {*wanted} <= {*said}:
         return False
-    parts = [said] if len(said) <= 8 else names(answer)
+    # A long answer names much besides, so there only a namesake counts: one with that surname.
+    namesakes = (name for name in names(answer) if name[1:] == wanted[1:] and len(name) == 2)
+    parts = [said] if len(said) <= 8 else namesakes
     return any(
         is_lone(ours, said) and is_lone(theirs, wanted) and not _may_stand_for(ours, theirs)
         for part in parts
@@ -264,13 +266,13 @@ def _has_rival(answer: str, wanted: list[str], asked: _Asked) -> bool:
 
 
 def _may_stand_for(name: str, other: str) -> bool:
-    """A title, a short form, as J or Tom is, or another spelling, as Steven is of Stephen."""
+    """A title, a short form, as J or Tom is, or a word much like it, as Dave is like David."""
     if (name in _TITLES) != (other in _TITLES):
         return True
     short, full = sorted([name, other], key=len)
     likeness = SequenceMatcher(None, short[:30], full[:30])
     shared = sum(block.size for block in likeness.get_matching_blocks())
-    return short[0] == full[0] and (shared == len(short) or likeness.ratio() > 0.75)
+    return short[0] == full[0] and (shared == len(short) or likeness.ratio() >= 0.5)
 
 
 def _alike(token: str, other: str) -> bool:
@@ -322,8 +324,9 @@ def _guesses(answer: str, wanted: list[str], places: list[int], asked: _Asked) -
     if len(items) - len(wrong) > 1:
         return False
     listed = len(wrong) >= 3 + wanted.count(",")
-    if len(wrong) == 2 + wanted.count(",") and not asked.plural and "where" not in asked:
-        # Three may be a name and its epithets, unless they are all names, or all of one shape.
+    three = len(wrong) == 2 + wanted.count(",") and len(said) <= 4 * len(items)
+    if three and not asked.plural and "where" not in asked:
+        # They may be a name and its epithets, unless they are all names, or all of one shape.
         shapes = {(len(item), _kind(said[item[0]])) for item in items}
         named = {token for name in names(answer) for token in name}
         listed = len(shapes) == 1 or all(said[n] in named for item in wrong for n in item)

@@ -91,7 +91,7 @@ def judged(question, references, answer):
         ("Where were they held?", "Atlanta, Georgia, USA", "Atlanta, Georgia", True),
         ("三原色是哪些？", "红色、黄色和蓝色", "红色和黄色", False),
         ("Who?", "John Adams", "James Adams", False),
-        ("Who?", "Mary Shelley", "It was Mark Shelley.", False),
+        ("Who?", "Mary Shelley", "It was Michael Shelley.", False),
         ("Who?", "John Adams", "J. Adams", True),
         ("Who?", "Thomas Edison", "Tom Edison", True),
         ("Who?", "Stephen King", "Steven King", True),
