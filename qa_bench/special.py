@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from string import ascii_lowercase
 from typing import Literal
 
-from qa_bench.exam import Option, Question
+from qa_bench.exam import Question
 
 SpecialKind = Literal["all", "none", "both"]
 
@@ -66,23 +65,6 @@ def rotations(question: Question) -> list[list[int]]:
         dict(zip(places[turn:] + places[:turn], places, strict=True)) for turn in range(len(places))
     )
     return [[turn.get(place, place) for place in range(len(question.options))] for turn in turns]
-
-
-def moved_options(question: Question, origins: Sequence[int]) -> Question:
-    """The question in that order. Labels stay put, and "both A and B" follows what it names."""
-    texts = [question.options[origin].text for origin in origins]
-    positions = _positions(question.labels)
-    for place in referents(question):
-        named = _parsed(texts[place], positions)[1]
-        moved = iter(sorted(map(origins.index, named)))
-        words = re.split(r"(\w+)", texts[place])
-        for number, word in enumerate(words):
-            if positions.get(word.lower(), -1) in named:
-                to, own = next(moved), question.labels[positions[word.lower()]]
-                name = question.labels[to] if own.lower() == word.lower() else ascii_lowercase[to]
-                words[number] = name.lower() if word.islower() else name.upper()
-        texts[place] = "".join(words)
-    return replace(question, options=tuple(map(Option, question.labels, texts)))
 
 
 def _positions(labels: Sequence[str]) -> dict[str, int]:

@@ -102,9 +102,8 @@ def is_shortened_from(file: Path, exam: Exam) -> bool:
     """Whether it holds some of the exam's questions, and nothing that anyone has added."""
 
     def bare(record: dict[str, Any]) -> dict[str, Any]:
-        """A sheet's column of evidence is read both as gold and as metadata."""
         fields = record["metadata"].items()
-        return record | {"metadata": {k: v for k, v in fields if k not in (SHORTENED, "evidence")}}
+        return record | {"metadata": {k: v for k, v in fields if k != SHORTENED}}
 
     with suppress(QABenchError):
         short = load_exam(file)

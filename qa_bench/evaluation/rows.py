@@ -14,7 +14,7 @@ from qa_bench.evaluation.measures import MISSING, Measure
 from qa_bench.evaluation.statistics import Values
 from qa_bench.exam import Exam
 from qa_bench.run import UNANSWERED, Manifest, Rotation, Run
-from qa_bench.runs.recipes import Tokens, cost, group_key, recipe, tokens
+from qa_bench.runs.recipes import Tokens, cost, group_key, is_unseen, recipe, tokens
 
 _Item = TypeVar("_Item")
 
@@ -166,6 +166,9 @@ def _same(run: Run, other: Run, exam: Exam) -> bool:
 
     A sample is scored in other batches than its whole exam, which moves a model's last digits.
     """
+    labels = {run.manifest.label, other.manifest.label} - {None}
+    if len(labels) > 1 and is_unseen(run.manifest):  # the user says that they are two systems
+        return False
     loose = 1e-3 * (len(run.exam) != len(other.exam))
 
     def alike(id_: str) -> bool:

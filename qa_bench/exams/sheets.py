@@ -38,16 +38,11 @@ class Line(NamedTuple):
 def sheet_rows(
     path: Path, encoding: str | None, start: Callable[[list[Row]], int | None]
 ) -> list[Row]:
-    """Those of a workbook's first sheet or a delimited file, or JSON records under a header."""
+    """Those of a workbook or a delimited file, or JSON records under a header."""
     if not path.is_file():
         raise QABenchError(f"There is no file {path}. Check the path.")
     if kind_of(path) == WORKBOOK:
-        sheets = read_sheets(path)
-        if left := list(sheets)[1:]:
-            log.warning(
-                "Warning: only the first sheet of %s is read, not %s.", path, ", ".join(left)
-            )
-        return next(iter(sheets.values()), [])
+        return _joined_sheets(path, start)
     if not is_json(text := read_lines(path, encoding), path):
         return list(read_rows(text, path, sniff(text, path, start)))
     records = list(read_records("".join(text), path))
@@ -60,6 +55,20 @@ def sheet_rows(
     if len(header) > MAX_COLUMNS:
         raise QABenchError(f"{path} has over {MAX_COLUMNS:,} different fields, the limit.")
     return [("line 1", header), *((at, [_cell(r.get(h), h) for h in header]) for at, r in records)]
+
+
+def _joined_sheets(path: Path, start: Callable[[list[Row]], int | None]) -> list[Row]:
+    """The first sheet that has a header, with the rows of the others that have that header."""
+    sheets = read_sheets(path)
+    starts = {name: at for name, rows in sheets.items() if (at := start(rows[:HEAD])) is not None}
+    first = next(iter(starts or sheets), "")
+    rows = sheets.pop(first, [])
+    for name, own in sheets.items():
+        if name in starts and own[starts[name]][1] == rows[starts[first]][1]:
+            rows += own[starts[name] + 1 :]
+        else:
+            log.warning("Left out sheet %s of %s: its header differs.", quoted(name), path)
+    return rows
 
 
 def read_sheet(path: Path, unnamed: str = "") -> list[Line]:

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -49,11 +49,13 @@ class Sweep:
     rest: Sequence[ExamSplit]
     """Where only the chosen point runs."""
     cutting: Cutting = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The section's, for showing, as each point's choice is."""
 
     @property
     def label(self) -> str:
         own = self.section
-        name = [own.label] if own.label else [own.system, *assignments(own.settings)]
+        name = [own.label] if own.label else [own.system, *assignments(self.settings)]
         return " ".join([*name, *assignments(dict(self.cutting))])
 
     @property
@@ -160,8 +162,10 @@ class Plan:
                 points = []
                 for choice, part in grid:
                     own = {s: self._request(number, part, s, cutting) for s in (*tuning, *rest)}
-                    points.append(Point(choice, {s: _by_seed(own[s], seeds) for s in own}))
-                sweep = Sweep(section, seeds, points, tuning, rest, cutting)
+                    requests = {s: _by_seed(own[s], seeds) for s in own}
+                    points.append(Point(_without_secrets(choice, part), requests))
+                fixed = _without_secrets(section.settings, grid[0][1])
+                sweep = Sweep(section, seeds, points, tuning, rest, cutting, fixed)
                 with self.config.at(*here, "controls"):
                     for point in points:
                         sweep.controls(point)
@@ -223,6 +227,12 @@ class Plan:
 
 def _lateness(split: ExamSplit) -> tuple[bool, bool]:
     return split.request.split == "test", split.request.split == "dev"
+
+
+def _without_secrets(given: Mapping[str, Any], part: Part) -> dict[str, Any]:
+    """A part has put a variable's name in place of each secret that a config spells out."""
+    hiding = {key: value for key, value in part.values().items() if "${" in setting_text(value)}
+    return {key: hiding.get(key, value) for key, value in given.items()}
 
 
 def assignments(settings: Mapping[str, Any], within: str = "") -> Iterator[str]:

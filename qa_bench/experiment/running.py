@@ -123,11 +123,14 @@ class Experiment:
 
     def labelled_runs(self) -> list[Run]:
         """Each chosen run once, under the labels of all the systems that share it."""
-        runs = []
-        for sharing in grouped(self.chosen_runs(), lambda pair: pair[1].name):
+        runs, chosen = [], self.chosen_runs()
+        # A system that shares a run with a labelled one would vanish, unless it is named too.
+        taken = {run.name for sweep, run in chosen if sweep.run_label}
+        named = {sweep for sweep, run in chosen if run.name in taken}
+        for sharing in grouped(chosen, lambda pair: pair[1].name):
             run = max((run for _, run in sharing), key=lambda run: run.tuned)
-            labels = dict.fromkeys(sweep.run_label for sweep, _ in sharing)
-            label = " / ".join(filter(None, labels)) or run.manifest.label
+            labels = dict.fromkeys(sweep.label for sweep, _ in sharing if sweep in named)
+            label = " / ".join(labels) or run.manifest.label
             if run.path and label != run.manifest.label:
                 relabel(run.path, label)
             # A reused run's training exam may have been given by --train. Here it is the config's.

@@ -105,14 +105,17 @@ def overview_table(boards: Sequence[Board], layout: Layout = PLAIN) -> Table:
         lead = f" {board.lead.title}" * (len(leads) > 1 and board.lead != ACCURACY)
         return f"{title}{lead} (n={len(board.exam):,})" if board in exams else f"Mean{lead}"
 
+    # Where the baseline has no run, another row stands in for it, which this table cannot say.
+    tested = [board for board in boards if any(row.setup in board.against for row in board.rows)]
+
     def cell(board: Board, row: Row) -> Cell:
-        test = board.tests().get(row) if board.against else None
+        test = board.tests().get(row) if board in tested else None
         return with_sign(marked_score(board, row, layout), test)
 
     cells = [{row.setup: cell(board, row) for row in board.rows} for board in boards]
     notes = _notes(boards)
     if any(set(cell.marks) & set(SIGNS) for column in cells for cell in column.values()):
-        notes.append(signs_note(next(board.baseline.label for board in boards if board.against)))
+        notes.append(signs_note(tested[0].baseline.label))
     if len(exams) < len(boards):
         notes.append("Mean: each exam counts alike. A system that lacks one has no mean.")
     counting = {part for board in boards if isinstance(board, Combined) for part in board.parts}

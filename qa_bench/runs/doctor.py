@@ -19,7 +19,7 @@ from qa_bench.retrieval.lucene.jvm import anserini_jar, try_java
 from qa_bench.runs.indexes import index_names, resolve_index
 from qa_bench.runs.store import run_folders
 from qa_bench.runs.workspace import Workspace
-from qa_bench.systems.word_vectors import LOOKUP, open_pipeline
+from qa_bench.systems.lemmas import LOOKUP, open_pipeline
 
 _EXTRAS = {
     "zh": ("MappSent in Chinese", "rjieba"),

@@ -18,9 +18,7 @@ from qa_bench.files.hashing import digest_path
 from qa_bench.parts.declaration import Context
 from qa_bench.progress import progress
 from qa_bench.settings import Settings
-from qa_bench.systems.lemmas import LOOKUP as LOOKUP
-from qa_bench.systems.lemmas import Text
-from qa_bench.systems.lemmas import open_pipeline as open_pipeline
+from qa_bench.systems.lemmas import LOOKUP, Text
 
 _FASTTEXT = (793712314).to_bytes(4, "little")
 _SMOOTHING = 0.75

@@ -10,6 +10,7 @@ import pytest
 import qa_bench as qb
 from qa_bench.exams import datasets
 from qa_bench.runs.store import find_runs
+from tests.mock_server import says
 
 DIAL = """
 from qa_bench.settings import Settings
@@ -374,3 +375,16 @@ def test_outputs_are_drawn_again_only_if_they_could_differ(cli, experiment):
     Path("reports/study/leaderboard.csv").unlink()
     report()
     assert Path("reports/study/leaderboard.csv").exists()
+
+
+def test_a_secret_in_a_config_reaches_no_table(cli, faulty):
+    faulty.script = [says("A")]
+    Path("c.toml").write_text(
+        '[exams.starter]\nsplits = "dev"\nlimit = 4\n[[systems]]\nsystem = "reader"\n'
+        f'settings = {{ model = "m", endpoint = "{faulty.address}?key=hush-0123456789" }}\n'
+        'grid.request = [{ api_key = "hush-one-12345" }, { api_key = "hush-two-12345" }]\n'
+    )
+    shown = cli("experiment", "c.toml", "--dry-run").output + cli("experiment", "c.toml").output
+    written = [file for file in Path().rglob("*") if file.is_file() and file.name != "c.toml"]
+    assert "chosen" in shown and "hush" not in shown
+    assert not [file for file in written if b"hush" in file.read_bytes() + bytes(file)]

@@ -4,6 +4,7 @@ and the split."""
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -218,7 +219,8 @@ def test_the_mark_of_a_tuned_run_survives_force_and_copies(cli, files):
     assert not qb.run_system("lucene", settings={"top": 2}).tuned
 
 
-def test_a_grid_is_one_row_though_each_exam_chooses_another_point(cli):
+@pytest.mark.parametrize(("label", "fixed"), [('label = "Fixed"\n', "Fixed"), ("", "pick.py:Pick")])
+def test_a_grid_is_one_row_though_each_exam_chooses_another_point(cli, label, fixed):
     Path("pick.py").write_text(
         "import qa_bench as qb\n"
         "class At(qb.Settings):\n    at: int = 0\n"
@@ -226,12 +228,12 @@ def test_a_grid_is_one_row_though_each_exam_chooses_another_point(cli):
         "    def score(self, questions):\n"
         "        return [[n == self.settings.at for n in (0, 1)] for _ in questions]\n"
     )
-    config = 'baseline = "Fixed"\nmean = true\n'
+    config = f'baseline = "{fixed}"\nmean = true\n'
     for key in "AB":
         Path(f"{key}-dev.csv").write_text(f"question,A,B,answer\nWhich is {key}?,x,y,{key}\n")
         config += f'[exams.{key}]\ndataset = "{key}-dev.csv"\n'
     system = '[[systems]]\nsystem = "pick.py:Pick"\n'
-    config += f'{system}label = "Fixed"\n{system}label = "Tuned"\ngrid = {{ at = [0, 1] }}\n'
+    config += f'{system}{label}{system}label = "Tuned"\ngrid = {{ at = [0, 1] }}\n'
     Path("both.toml").write_text(config)
     cli("experiment", "both.toml")
     table = Path("reports/both/leaderboard.md").read_text()
@@ -240,11 +242,11 @@ def test_a_grid_is_one_row_though_each_exam_chooses_another_point(cli):
         for line in table.splitlines()[::-1]
         if len(cells := line.split("|")) == 6 and "(" in cells[-2]
     }
-    assert "100.0" in means["Tuned"] and "50.0" in means["Fixed"]
+    assert "100.0" in means["Tuned"] and "50.0" in means[fixed]
     # On A they share one run, which only the grid chose by its score.
     rows = json.loads(cli("leaderboard", "--mean", "--format", "json").stdout)
     assert {row["label"] for row in rows if row["tuned"]} == {"Tuned"}
-    assert not any("Fixed" in line and "†" in line for line in table.splitlines())
+    assert not any(fixed in line and "†" in line for line in table.splitlines())
 
 
 def test_one_label_joins_imports_and_a_row_names_the_indexes_that_differ(cli):
@@ -264,3 +266,28 @@ def test_a_loaded_exam_refuses_another_split(workspace):
     assert qb.run("longest", dev, "dev").exam.split == "dev"
     with pytest.raises(qb.QABenchError, match="test split"):
         qb.run("longest", dev, "test")
+
+
+def test_signs_stand_only_in_the_columns_that_have_the_baseline(cli):
+    for name, more in {"easy": [], "hard": ["random"]}.items():
+        rows = "".join(f"Is {n} {name}?,tin,copper,A\n" for n in range(40))
+        Path(f"{name}.csv").write_text(f"question,A,B,answer\n{rows}")
+        for system in ("first", "longest", *more):
+            qb.run(system, f"{name}.csv")
+    table = cli("leaderboard", "--baseline", "random", "--format", "markdown").stdout
+    easy, hard = next(line for line in table.splitlines() if "| longest" in line).split("|")[2:4]
+    assert "▼" not in easy and "▼" in hard
+    assert table.partition("above or below ")[2].startswith("random")
+
+
+def test_tags_are_read_from_every_sheet_that_has_their_header(cli):
+    Path("quiz.csv").write_text("id,question,A,B,answer\n1,One?,x,y,A\n2,Two?,x,y,B\n")
+    qb.run("first", "quiz.csv")
+    with pd.ExcelWriter("tags.xlsx") as book:
+        pd.DataFrame({"About": ["Our tags"]}).to_excel(book, sheet_name="Notes", index=False)
+        for id_, topic in ((1, "metals"), (2, "gases")):
+            pd.DataFrame({"id": [id_], "topic": [topic]}).to_excel(
+                book, sheet_name=topic, index=False
+            )
+    shown = cli("leaderboard", "--by", "tags.xlsx")
+    assert "metals" in shown.stdout and "gases" in shown.stdout and '"Notes"' in shown.stderr

@@ -226,6 +226,7 @@ def test_a_short_secret_inside_a_longer_word_is_not_the_secret(run, faulty, monk
 def test_two_labels_on_the_same_answers_stay_two_runs(cli, run):
     first, second, again = (run("--label", label)["name"] for label in ("v1", "v2", "v2"))
     assert first != second == again
+    assert sorted(qb.leaderboard().label) == ["v1", "v2"]
     cli("check", "v2", "--against", "v1", "--strict")
 
 
