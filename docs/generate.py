@@ -2,8 +2,6 @@
 
 import ast
 import json
-from collections.abc import Iterator
-from inspect import getsource
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from qa_bench.corpus.source import CorpusSettings
 from qa_bench.experiment import config
 from qa_bench.files import limits
 from qa_bench.generation import GenerationSettings
-from qa_bench.listing import part_table, settings_table
+from qa_bench.listing import field_docstrings, part_table, settings_table
 from qa_bench.report.table import Table
 from qa_bench.retrieval.registry import RETRIEVERS
 from qa_bench.systems.registry import SYSTEMS
@@ -37,10 +35,8 @@ def commands_page() -> str:
 
 
 def settings_page() -> str:
-    index = settings_table(
-        "index", CorpusSettings.model_fields, "How `qa-bench index` makes passages."
-    )
-    generate = settings_table("generate", GenerationSettings.model_fields, "How it writes an exam.")
+    index = settings_table("index", "How `qa-bench index` makes passages.", CorpusSettings)
+    generate = settings_table("generate", "How it writes an exam.", GenerationSettings)
     parts = [part_table(each, name) for each in (SYSTEMS, RETRIEVERS) for name in each.built_in]
     parts = [
         f"{NOTICE}\n# Settings",
@@ -74,21 +70,13 @@ def config_page() -> str:
     for heading, model in sections.items():
         rows = (
             f"| `{name}` | {_default(model, name)} | {' '.join(said.split())} |"
-            for name, said in _meanings(model)
+            for name, said in field_docstrings(model).items()
         )
         parts += [
             f"## {heading}",
             "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *rows]),
         ]
     return "\n\n".join(parts) + "\n"
-
-
-def _meanings(section: type) -> Iterator[tuple[str, str]]:
-    """Each key and its docstring, inherited ones first."""
-    for kind in reversed(section.__mro__[:-1]):
-        for node, said in pairwise(ast.parse(getsource(kind)).body[0].body):
-            if isinstance(node, ast.AnnAssign):
-                yield node.target.id, said.value.value
 
 
 def _default(section: type, name: str) -> str:

@@ -1,12 +1,14 @@
 """The systems, the retrievers and their settings as tables, straight from their declarations."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import ast
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from inspect import getdoc
+from inspect import getdoc, getsource
+from itertools import pairwise
+from textwrap import dedent
 from typing import Literal, get_args, get_origin
 from urllib.parse import unquote
 
-from pydantic.fields import FieldInfo
 from rich.filesize import decimal
 
 from qa_bench.errors import QABenchError
@@ -19,7 +21,7 @@ from qa_bench.retrieval.registry import RETRIEVERS
 from qa_bench.runs.clean import Leftover
 from qa_bench.runs.store import run_folders
 from qa_bench.runs.workspace import Workspace
-from qa_bench.settings import setting_text
+from qa_bench.settings import Settings, setting_text
 from qa_bench.systems.registry import SYSTEMS
 
 _NOTES = {
@@ -57,24 +59,40 @@ def _named_table(name: str) -> Table:
 def part_table(registry: Registry, name: str) -> Table:
     """With those of its default retriever, if it has one, under their flat keys."""
     name, kind, *_ = registry.find(name)
-    fields, summary = dict(registry.settings_model(kind).model_fields), _summary(kind)
-    if registry is SYSTEMS and "retriever" in fields:
-        held = RETRIEVERS.settings_model(RETRIEVERS.find(fields["retriever"].default).kind)
-        fields |= {f"retriever.{k}" if k in fields else k: f for k, f in held.model_fields.items()}
+    models, summary = [registry.settings_model(kind)], _summary(kind)
+    if registry is SYSTEMS and (held := models[0].model_fields.get("retriever")):
+        models.append(RETRIEVERS.settings_model(RETRIEVERS.find(held.default).kind))
         summary += " A key that it lacks goes to its retriever, as does `retriever.KEY`."
-    return settings_table(name if registry is SYSTEMS else f"retriever={name}", fields, summary)
+    return settings_table(name if registry is SYSTEMS else f"retriever={name}", summary, *models)
 
 
-def settings_table(title: str, fields: Mapping[str, FieldInfo], summary: str) -> Table:
-    rows = []
-    for name, field in fields.items():
-        unset = field.is_required() or field.default is None or field.default_factory
-        choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-        meaning = " ".join((field.description or "").split())
-        default = "" if unset else setting_text(field.default)
-        rows.append((name, default, ", ".join(map(str, choices)), meaning))
+def settings_table(title: str, summary: str, *models: type[Settings]) -> Table:
+    """A part's settings, and then its retriever's."""
+    rows: dict[str, tuple[str, ...]] = {}
+    for model in models:
+        said = field_docstrings(model)
+        for name, field in model.model_fields.items():
+            unset = field.is_required() or field.default is None or field.default_factory
+            choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+            meaning = " ".join((field.description or said.get(name, "")).split())
+            default = "" if unset else setting_text(field.default)
+            key = f"retriever.{name}" if name in rows else name
+            rows[key] = key, default, ", ".join(map(str, choices)), meaning
     notes = [summary] if rows else [f"{summary} It takes no settings."]
-    return make_table(title, ["Setting", "Default", "Choices", "Meaning"], rows, notes)
+    return make_table(title, ["Setting", "Default", "Choices", "Meaning"], rows.values(), notes)
+
+
+def field_docstrings(model: type) -> dict[str, str]:
+    """Inherited ones first. Pydantic would read them as each class loads, slowing every command."""
+    found = {}
+    for kind in reversed(model.__mro__):
+        with suppress(OSError, TypeError, SyntaxError):  # it has no source
+            (definition,) = ast.parse(dedent(getsource(kind))).body
+            for pair in pairwise(ast.iter_child_nodes(definition)):
+                match pair:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        found[name] = text
+    return found
 
 
 def _summary(kind: type[Declared]) -> str:

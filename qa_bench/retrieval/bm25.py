@@ -4,9 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import groupby, islice, repeat
+from itertools import islice, repeat
 from math import log
-from operator import itemgetter
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -146,11 +145,13 @@ class RM3(_Lexical):
         places, terms = places[usable], terms[usable]
         owners, counts = postings.passages[places], postings.frequencies[postings.shape_of[places]]
         order = np.lexsort((-counts, owners))
-        rows = zip(*(column[order].tolist() for column in (owners, terms, counts)), strict=True)
+        ranks = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
+        commonest = order[ranks < self.settings.fb_terms]
+        owners, terms, counts = owners[commonest], terms[commonest], counts[commonest]
+        shares = (counts / np.bincount(owners, counts)[owners]).astype(np.float32)
         self._lent.update({passage: {} for passage in passages})
-        for passage, own in groupby(rows, itemgetter(0)):
-            commonest = islice(own, self.settings.fb_terms)
-            self._lent[passage] = _shares({term: count for _, term, count in commonest})
+        for passage, term, share in zip(owners.tolist(), terms.tolist(), shares, strict=True):
+            self._lent[passage][term] = share
 
     def _lendable(self, terms: Numbers) -> NDArray[np.bool_]:
         """Anserini's filters. In other languages its a-z would leave nothing."""

@@ -254,8 +254,10 @@ def _write_lists(
         shapes = np.unique_counts(np.append(shapes, found)).values  # a plain `unique` is slower
     all_passages = _new_array(folder / "passages", "<u4", starts[-1])
     shape_of = _new_array(folder / "shape_of", _shape_type(shapes), starts[-1])
+    numbers = np.zeros(shapes[-1] + 1, shape_of.dtype)  # pages that stay zero take no memory
+    numbers[shapes] = np.arange(len(shapes))
     for places, passages, found in steps():
-        all_passages[places], shape_of[places] = passages, np.searchsorted(shapes, found)
+        all_passages[places], shape_of[places] = passages, numbers[found]
     ids = list(map(_texts(folder / "stored"), range(0, len(STORED) * len(live), len(STORED))))
     by_id = np.array(sorted(range(len(ids)), key=ids.__getitem__), "<u4")
     for name, array in {"shapes": shapes, "starts": starts, "live": live, "by_id": by_id}.items():
