@@ -173,3 +173,18 @@ def test_a_short_sheets_old_key_is_no_system(workspace):
     Path("wide.csv").write_text("id,answer,gpt\n1,B,A\n" + "".join(f"{n},C,A\n" for n in "23456"))
     run = qb.import_run("wide.csv", QUIZ)
     assert (run.manifest.system, run.companions) == ("gpt", ())
+
+
+def test_distances_never_turn_a_ranking_upside_down(workspace):
+    exam = [{"id": f"q{n}", "stem": f"q{n}", "evidence": [{"id": "d0"}]} for n in range(4)]
+    nearest = [{"id": f"d{n}", "score": n / 10} for n in range(5)]
+
+    class Store:
+        def retrieve(self, query):
+            return nearest
+
+    assert qb.evaluate(qb.retrieve(Store(), exam))["retrieval"]["MRR"] == 1
+    with pytest.raises(qb.QABenchError, match="as distances do"):
+        qb.retrieve(lambda query: nearest, exam)
+    shuffled = qb.retrieve(lambda query: [*nearest[1:], nearest[0]], exam)
+    assert qb.evaluate(shuffled)["retrieval"]["MRR"] == 1 / 5

@@ -14,6 +14,8 @@ from qa_bench.run import PassageEvidence
 _TEXT = ("text", "contents", "content", "page_content", "pageContent", "passage", "chunk", "body")
 _ID = ("id", "docno", "doc_id", "docid", "_id", "passage_id", "chunk_id")
 _SOURCE = ("source", "file_name", "filename", "file", "path", "doc", "document", "title", "url")
+_NO_CHANCE = 9
+"""So many rises with no fall do not come of scores in no order."""
 
 
 class ForeignRetriever(Retriever):
@@ -26,12 +28,29 @@ class ForeignRetriever(Retriever):
 
     def search(self, queries: Sequence[str], k: int) -> list[Hits]:
         methods = (getattr(self.target, name, None) for name in ("retrieve", "invoke"))
-        if not (call := next(filter(None, methods), None)) and hasattr(self.target, "transform"):
+        if call := next(filter(None, methods), None):
+            # Those libraries list the best first, and some of their stores score by distance.
+            found = (as_hits(call(query)) for query in queries)
+            return [
+                [h._replace(score=-h.score) for h in own] if _rise(own) else own for own in found
+            ]
+        if hasattr(self.target, "transform"):
             return self._transform(queries, k)
-        # A function that has no default for a second argument is told how many hits are wanted.
-        asked = [] if call else list(signature(self.target).parameters.values())[1:]
+        return self._call(queries, k)
+
+    def _call(self, queries: Sequence[str], k: int) -> list[Hits]:
+        """A function that has no default for a second argument is told how many hits are wanted."""
+        asked = list(signature(self.target).parameters.values())[1:]
         more = [k] * any(each.default is each.empty or each.name == "k" for each in asked[:1])
-        return [as_hits((call or self.target)(query, *more)) for query in queries]
+        found: list[Hits] = [as_hits(self.target(query, *more)) for query in queries]
+        telling = [hits for hits in found if len({hit.score for hit in hits}) > 1]
+        steps = sum(len({hit.score for hit in hits}) - 1 for hits in telling)
+        if steps >= _NO_CHANCE and all(map(_rise, telling)):
+            raise QABenchError(
+                "Your retriever's scores rise down every list, as distances do, and a higher score "
+                "must be better. Negate distances, or else return the best passage first."
+            )
+        return found
 
     def _transform(self, queries: Sequence[str], k: int) -> list[Hits]:
         from pandas import DataFrame
@@ -42,6 +61,11 @@ class ForeignRetriever(Retriever):
         found = self.target.transform(DataFrame({"qid": ids, "query": plain}))
         rows = {id_: own.to_dict("records") for id_, own in found.groupby("qid")}
         return [as_hits(rows.get(id_, ())) for id_ in ids]
+
+
+def _rise(hits: Hits) -> bool:
+    scores = [hit.score for hit in hits]
+    return scores == sorted(scores) != scores[::-1]
 
 
 def adapt_retriever(value: Any) -> ForeignRetriever | None:
