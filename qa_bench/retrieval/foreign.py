@@ -29,11 +29,7 @@ class ForeignRetriever(Retriever):
     def search(self, queries: Sequence[str], k: int) -> list[Hits]:
         methods = (getattr(self.target, name, None) for name in ("retrieve", "invoke"))
         if call := next(filter(None, methods), None):
-            # Those libraries list the best first, and some of their stores score by distance.
-            found = (as_hits(call(query)) for query in queries)
-            return [
-                [h._replace(score=-h.score) for h in own] if _rise(own) else own for own in found
-            ]
+            return [_in_their_order(as_hits(call(query))) for query in queries]
         if hasattr(self.target, "transform"):
             return self._transform(queries, k)
         return self._call(queries, k)
@@ -61,6 +57,11 @@ class ForeignRetriever(Retriever):
         found = self.target.transform(DataFrame({"qid": ids, "query": plain}))
         rows = {id_: own.to_dict("records") for id_, own in found.groupby("qid")}
         return [as_hits(rows.get(id_, ())) for id_ in ids]
+
+
+def _in_their_order(hits: Hits) -> Hits:
+    """Those libraries list the best first, and some of their stores score by distance."""
+    return [hit._replace(score=-hit.score) for hit in hits] if _rise(hits) else hits
 
 
 def _rise(hits: Hits) -> bool:
