@@ -17,7 +17,10 @@ _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
     "sixteen seventeen eighteen nineteen"
 )
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+_ORDINALS = (
+    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth "
+    "fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"
+)
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _ROMAN = "ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx"
 _SPELLINGS = {
@@ -34,6 +37,7 @@ _SHORT = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
 _HAN_DIGITS = "〇零一二两三四五六七八九"
 _HAN_POWERS = {"十": 1, "百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8}
 _HAN_NUMBER = re.compile(r"(?:(?<![\d.])\d{1,9}(?:\.\d{1,9})?)?(?:[十百千万萬亿億]\d{0,9}){1,20}")
+_THOUSANDS = re.compile(r"(?<=[1-9]),(?=\d{3})|(?<=\d0),(?=\d{3})")
 _GROUPED = re.compile(r"(?<![\d.,:/])[1-9]\d{0,2}(?: \d{3})+(?!\d)")
 _AMOUNT = re.compile(
     r"(?<![\d./])(?:(?:\d\d? )?\d{1,9}/[1-9]\d{0,8}|\d{1,3}%|(?:\d{0,9}\.|0,)\d{1,9}%?)(?![\d/])"
@@ -61,7 +65,13 @@ def tokens(text: str) -> list[str]:
     plain = re.sub(r"(?<![^\s$€£])\.(?=\d)", "0.", re.sub(r" [/|] ", " or ", plain))
     plain = re.sub(r"([$€£¥₹]) ?(\d+(?:\.\d+)?)(?:(k|m|bn?)\b|( \w+illion))?", _money, plain)
     plain = re.sub(r"\b(1[3-9]|2[0-3]):([0-5]\d)\b", lambda t: f"{int(t[1]) - 12}:{t[2]} pm", plain)
-    plain = re.sub(r"(?<=\d):00\b", "", plain)
+    plain = re.sub(r"(?<=\d):([0-5]\d)\b", r".\1", plain)  # a time is one number,
+    plain = re.sub(r"(?<=\d)\^(?=\d)", "", plain)  # and so is a power, as a raised one has become
+    plain = re.sub(
+        r"\bnot? (?:less|fewer|(?:small|short|low|earli|young)er) than\b", "minimum", plain
+    )
+    plain = re.sub(r"\bnot? (?:more|\w+er) than\b", "maximum", plain)
+    plain = re.sub(r"\ba (?=hundred|thousand|[mb]illion)", "1 ", plain)
     plain = re.sub(r"n['’]t\b", " not", plain).replace("%", " percent")
     spelt = " ".join(_SPELLINGS.get(token, token) for token in _TOKEN.findall(plain))
     if re.search(r"ty[ -](?:one|two|three|four|five|six|seven|eight|nine)", plain):
@@ -78,7 +88,7 @@ def names(text: str) -> list[list[str]]:
 
 def _money(match: re.Match[str]) -> str:
     sign, amount, short, scale = match.groups("")
-    return f" {Decimal(amount).normalize():f} {_SHORT.get(short, scale)} {_CURRENCIES[sign]} "
+    return f" {amount} {_SHORT.get(short, scale)} {_CURRENCIES[sign]} "
 
 
 def _scaled(match: re.Match[str]) -> str:
@@ -123,8 +133,11 @@ def with_amounts_of(references: Iterable[str], answer: str) -> str:
         parts = amount.rstrip("%").replace(",", ".").split()
         return sum(map(Fraction, parts), Fraction()) / (100 if "%" in amount else 1)
 
-    amounts = (own for text in references for own in _AMOUNT.findall(_in_our_digits(text)))
+    def plain(text: str) -> str:
+        return _THOUSANDS.sub("", _in_our_digits(text))
+
+    amounts = (own for text in references for own in _AMOUNT.findall(plain(text)))
     spelt = {value(own): own for own in amounts}
     if not spelt:
         return answer
-    return _AMOUNT.sub(lambda own: spelt.get(value(own[0]), own[0]), _in_our_digits(answer))
+    return _AMOUNT.sub(lambda own: spelt.get(value(own[0]), own[0]), plain(answer))

@@ -60,6 +60,8 @@ _SEVERAL = re.compile(r"\b(?:are|were|names|list|cast|both|[2-5])\b|哪 [些几]
 _PLURAL = re.compile(r"\b(?:what|which|name the(?: \w+)?) \w{3,}[^\Ws]s\b")
 """As in "which rivers". It may be a verb, as in "what causes"."""
 _ANY_ONE = re.compile(r"\b(?:name|give|state|list) (?:an?|1|any)\b|\b1 of\b|\bexample\b")
+_NUMBERED = re.compile(r"(?i)\b(?:version|release|section|clause|chapter)\b")
+"""For these, 3.10 is not 3.1."""
 _AND = ("and", "和", ";")
 _TITLES = frozenset(
     """mr mrs ms dr sir lord lady saint king queen prince princess emperor pope president senator
@@ -134,7 +136,8 @@ def is_right(
         return bool(_ABSTAINS.search(answer[:300]))
     if stem.endswith("?") and stem not in references:  # an echo of the question says nothing
         answer = answer.replace(stem, "")
-    answer = with_amounts_of(references, answer)
+    if not _NUMBERED.search(stem):
+        answer = with_amounts_of(references, answer)
     said, asked = tokens(answer), _Asked(stem)
     if _ABSTAINS.search(answer[:300]) and said[:2] not in (["no", ","], ["no", "."]):
         references = [text for text in references if tokens(text) != ["no"]] or [""]
@@ -215,7 +218,8 @@ def _listed(wanted: list[str], asked: _Asked) -> list[list[str]]:
     """
     items = _items(wanted, (",", *_AND), asked)
     several = asked.plural and "where" not in asked and "when" not in asked
-    signs = several + (len(items) > 2) + any(token in _AND for token in wanted)
+    full_names = "who" in asked and all(len(item) > 1 for item in items)
+    signs = (several or full_names) + (len(items) > 2) + any(token in _AND for token in wanted)
     open_ended = asked.any_one or not {"or", "etc", "so", "others"}.isdisjoint(wanted)
     if signs < 2 or open_ended or any(len(item) > 4 for item in items):
         return []
