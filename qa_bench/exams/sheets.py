@@ -58,16 +58,21 @@ def sheet_rows(
 
 
 def _joined_sheets(path: Path, start: Callable[[list[Row]], int | None]) -> list[Row]:
-    """The first sheet that has a header, with the rows of the others that have that header."""
+    """The first sheet that has a header, and the others that go on with it, as a copy does not."""
     sheets = read_sheets(path)
     starts = {name: at for name, rows in sheets.items() if (at := start(rows[:HEAD])) is not None}
     first = next(iter(starts or sheets), "")
     rows = sheets.pop(first, [])
     for name, own in sheets.items():
-        if name in starts and own[starts[name]][1] == rows[starts[first]][1]:
-            rows += own[starts[name] + 1 :]
-        else:
-            log.warning("Left out sheet %s of %s: its header differs.", quoted(name), path)
+        header, body = (
+            (own[starts[name]][1], own[starts[name] + 1 :]) if name in starts else ([], [])
+        )
+        if header and list(map(word, header)) == list(map(word, rows[starts[first]][1])):
+            id_ = find_column(header, "id", NO_OPTIONS) or 0
+            if {cells[id_] for _, cells in rows}.isdisjoint(cells[id_] for _, cells in body):
+                rows += body
+                continue
+        log.warning("Left out sheet %s of %s, which has other columns or the same ids.", name, path)
     return rows
 
 

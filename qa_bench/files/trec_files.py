@@ -21,7 +21,8 @@ TOPICS = "topics.tsv"
 OPTION_TOPICS = "option-topics.tsv"
 GOLD_TAG, KEY_TAG = "+gold-evidence", "+right-answer"
 """A ranking's tag ends in what it was given, so that a copy of the file still says so."""
-_UNSAFE = re.compile(r"[\s%\x00-\x1f\ufeff]|^#")  # trec_eval 10 takes a leading "#" for a comment
+_UNSAFE = re.compile(r'[\s%\x00-\x1f\ufeff]|^#|^[{\[](?=["{\[])')
+"""trec_eval 10 takes a leading "#" for a comment, and we would take the last for JSON."""
 
 
 def trec_word(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property, partial
@@ -23,7 +24,7 @@ from qa_bench.exams.sheets import read_sheet, truth
 from qa_bench.files.delimited import Row
 from qa_bench.files.options import NO_OPTIONS, ReadOptions
 from qa_bench.files.text import storable
-from qa_bench.files.writing import opening, unguard
+from qa_bench.files.writing import unguard
 from qa_bench.imports.answers import Answers, ById, ByText, meanings, relabelling, taken_first
 from qa_bench.imports.tables import Header, Table, is_workbook, read_tables
 from qa_bench.imports.written import written_answers, written_header
@@ -100,12 +101,14 @@ def _note_missing(source: str, exam: Exam, answered: Collection[str]) -> None:
 
 def read_key_file(path: Path, exam: Exam, options: ReadOptions) -> Key:
     """The key for every question of `exam`. The file may cover more, as after `--limit`."""
-    if b"drop" in opening(path).partition(b"\n")[0].lower().replace(b";", b",").strip().split(b","):
-        for line in (line for line in read_sheet(path) if truth(line, "drop", path)):
-            raise QABenchError(
-                f"{path}, {line.place}: a key cannot drop a question. Give this sheet to "
-                "`qa-bench items --key`."
-            )
+    lines = []
+    with suppress(QABenchError):  # it may be no sheet
+        lines = read_sheet(path)
+    for line in (line for line in lines if truth(line, "drop", path)):
+        raise QABenchError(
+            f"{path}, {line.place}: a key cannot drop a question. Give this sheet to "
+            "`qa-bench items --key`."
+        )
     if not path.is_file() or holds_exam(path, options):
         split = None if path.is_file() else exam.split or None
         key = _key_of_copy(load_exam(path, split, options), path, exam)

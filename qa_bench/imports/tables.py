@@ -1,7 +1,9 @@
 """The rows of a sheet, or of a whole workbook, each with the exam's question that it is about."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,7 +65,7 @@ def read_tables(
 ) -> list[Table]:
     """Unless the `whole` file is to be on the exam, the rows of other questions are passed over."""
     if is_workbook(path):
-        sheets = _workbook(path, exam, find)
+        sheets = _workbook(path, exam, find, whole)
     else:
         rows = sheet_rows(path, encoding, lambda head: found.row if (found := find(head)) else None)
         sheets = {"": _sheet(rows, find, str(path))}
@@ -88,7 +90,7 @@ def _sheet(rows: list[Row], find: _FindHeader, place: str) -> _Sheet:
     return header, [row for row in padded if row[1] != header.names]
 
 
-def _workbook(path: Path, exam: Exam, find: _FindHeader) -> dict[str, _Sheet]:
+def _workbook(path: Path, exam: Exam, find: _FindHeader, whole: bool) -> dict[str, _Sheet]:
     """Sheets about the same questions are a system each. Others are the parts of one table."""
     book, asked = read_sheets(path), {}
     for name, rows in book.items():
@@ -98,11 +100,14 @@ def _workbook(path: Path, exam: Exam, find: _FindHeader) -> dict[str, _Sheet]:
             asked[name] = ids
     if not asked:
         return {"": _sheet(next(iter(book.values()), []), find, str(path))}
-    if left := ", ".join(quoted(name) for name in book if name not in asked):
-        log.warning("Left out sheet %s of %s: no row is on %s.", left, path, exam.title)
     sheets = {name: _sheet(book[name], find, f"{path}, sheet {quoted(name)}") for name in asked}
-    shared, every = set.intersection(*asked.values()), set.union(*asked.values())
-    if len(sheets) > 1 and 2 * len(shared) > len(every):
+    for is_wanted in (_has_cells, *[_is_no_key] * whole, _has_answers):
+        sheets = {name: own for name, own in sheets.items() if is_wanted(name, own)} or sheets
+    if left := ", ".join(quoted(name) for name in book if name not in sheets):
+        message = "Left out sheet %s of %s: it is the key, or has no column of answers to %s."
+        log.warning(message, left, path, exam.title)
+    pairs = combinations((asked[name] for name in sheets), 2)
+    if any(2 * len(one & other) > min(len(one), len(other)) for one, other in pairs):
         return sheets
     (first, (header, _)), *others = sheets.items()
     for name, (other, _) in others:
@@ -113,6 +118,24 @@ def _workbook(path: Path, exam: Exam, find: _FindHeader) -> dict[str, _Sheet]:
                 "header. If not, save each as a file."
             )
     return {"": (header, [row for _, rows in sheets.values() for row in rows])}
+
+
+def _has_cells(name: str, sheet: _Sheet) -> bool:
+    """Unlike a sheet that is yet to be filled in."""
+    header, rows = sheet
+    naming = (header.id, header.stem)
+    return any(cell for _, cells in rows for n, cell in enumerate(cells) if n not in naming)
+
+
+def _is_no_key(name: str, sheet: _Sheet) -> bool:
+    return not re.fullmatch(r"(answer)?key|gold\w*|groundtruth|references?|solutions?", word(name))
+
+
+def _has_answers(name: str, sheet: _Sheet) -> bool:
+    """Unlike a sheet of tags or comments."""
+    header, _ = sheet
+    names = " ".join(word(each) for n, each in enumerate(header.names) if n != header.id)
+    return header.key is not None or bool(re.search("answer|pred|response|output", names))
 
 
 def _tables(name: str, sheet: _Sheet, path: Path, exam: Exam, whole: bool) -> Iterator[Table]:

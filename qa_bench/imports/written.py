@@ -97,7 +97,8 @@ def read_verdicts(path: Path, run: Run) -> dict[str, float]:
     if not any(word(name) == "right" for line in lines[:1] for name in line.cells):
         raise QABenchError(f"{path} exists, and is no sheet of verdicts. Name another file.")
     verdicts = {}
-    if all(truth(line, "right", path) == truth(line, "judge", path) for line in lines):
+    agrees = all(truth(line, "right", path) == truth(line, "judge", path) for line in lines)
+    if agrees and not run.corrections:  # or else they have been undone
         return {}
     for line in lines:
         cells = {word(name): plain(text) for name, text in line.cells.items()}

@@ -166,6 +166,7 @@ IDS = st.text("a1 ,;|\t\r\n{[%20#=-'\"é", min_size=1, max_size=5).filter(str.st
 @given(st.lists(IDS, min_size=1, max_size=4, unique_by=lambda id_: tuple(id_.split())))
 @example([" a", "b\r\n", "c\nd", "id", "12", "12.0"])
 @example(["q1 Q0 A 1 1 x", "q1 0 A", "# a"])
+@example(['{"'])
 def test_our_own_files_come_back_whatever_the_ids(workspace, make_run, ids):
     options = (Option("A 1", "x"), Option("-B", "y"))
     key = dict.fromkeys(ids, frozenset({"-B"}))

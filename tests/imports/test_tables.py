@@ -51,7 +51,7 @@ def test_sheets_about_the_same_questions_are_a_system_each_but_for_the_key(exam,
     assert accuracies(qb.import_run(file, exam, take="small")) == {"small": 0.25}
     file = workbook(key="q1,Town1 q2,Town2", big="q1,Town1 q2,Rome", small="q1,Oslo q2,Rome")
     assert accuracies(qb.import_run(file, WRITTEN[:2])) == {"big": 0.5, "small": 0}
-    assert 'Left out "key"' in caplog.text
+    assert 'Left out sheet "key"' in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -127,3 +127,20 @@ def test_written_answers_to_a_dropped_question_are_passed_over(by, workspace):
     rows = (f"{row[by]},{row['answer'] if row['id'] < 'q4' else 'Rome'}\n" for row in WRITTEN)
     Path("a.csv").write_text(f"{by},answer\n" + "".join(rows))
     assert accuracies(qb.import_run("a.csv", WRITTEN[2:])) == {"a": 0.5}
+
+
+def test_only_sheets_of_answers_are_systems(exam):
+    file = workbook(
+        Key=f"{HEADER} q1,A q2,A q3,A q4,B",
+        whole=f"{HEADER} q1,A q2,A q3,B q4,B",
+        half=f"{HEADER} q1,A q2,B",
+        bands="id,band q1,A q2,B q3,A q4,B",
+        todo=f"{HEADER} q1, q2,",
+    )
+    assert accuracies(qb.import_run(file, exam)) == {"whole": 0.5, "half": 0.25}
+
+
+def test_a_key_in_a_workbook_cannot_drop_a_question(exam):
+    file = workbook(items="id,answer,drop q1,A, q2,A,1 q3,A, q4,A,")
+    with pytest.raises(qb.QABenchError, match="cannot drop"):
+        qb.evaluate(qb.run("first", exam), key=file)
