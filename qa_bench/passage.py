@@ -90,7 +90,9 @@ def holding_span(span: Span, pieces: Sequence[Passage]) -> Holders:
 
 @lru_cache(maxsize=4096)
 def words(text: str) -> Sequence[str]:
-    return re.findall(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+", normalize("NFKC", text).casefold())
+    """A decimal point stays, so that 1.5 is not 15 once the words are joined."""
+    pattern = r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+(?:(?<=\d)\.\d[^\W_\u3040-\u9fff]*)*"
+    return re.findall(pattern, normalize("NFKC", text).casefold())
 
 
 def overlaps(wanted: str, own: str) -> list[tuple[int, int, int]]:

@@ -13,7 +13,8 @@ _LONG, _SETTLED = 30, 5
 """In seconds: a step that is worth a quicker way, and how soon its length can be foreseen."""
 
 
-_inside = ContextVar("inside another step", default=False)
+_inside = ContextVar("steps under way", default=0)
+"""A count, since the steps of two generators may end in either order."""
 
 
 @contextmanager
@@ -47,8 +48,8 @@ def progress(
 
     drawn = sys.stderr.isatty() or "ipykernel" in sys.modules
     with tqdm(None, what, total, False, unit=f" {unit}", disable=not drawn, delay=0.5) as bar:
-        outside = _inside.set(True)
+        _inside.set(_inside.get() + 1)
         try:
             yield advance
         finally:
-            _inside.reset(outside)
+            _inside.set(max(_inside.get() - 1, 0))

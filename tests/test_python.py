@@ -3,6 +3,8 @@
 import json
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from uuid import uuid4
 
 import pandas as pd
 import pytest
@@ -180,11 +182,136 @@ def test_distances_never_turn_a_ranking_upside_down(workspace):
     nearest = [{"id": f"d{n}", "score": n / 10} for n in range(5)]
 
     class Store:
-        def retrieve(self, query):
-            return nearest
+        def retrieve(self, query, k):
+            return [SimpleNamespace(node=None, **record) for record in nearest]
 
     assert qb.evaluate(qb.retrieve(Store(), exam))["retrieval"]["MRR"] == 1
     with pytest.raises(qb.QABenchError, match="as distances do"):
         qb.retrieve(lambda query: nearest, exam)
     shuffled = qb.retrieve(lambda query: [*nearest[1:], nearest[0]], exam)
     assert qb.evaluate(shuffled)["retrieval"]["MRR"] == 1 / 5
+
+
+RIVER, MARKET = "The river Abmere runs through Bawick.", "Cowick has a market."
+
+
+def figures(retriever, *gold, **options):
+    exam = [{"id": "q", "stem": "Which river runs through Bawick?", "evidence": list(gold)}]
+    return qb.evaluate(qb.retrieve(retriever, exam, **options))["retrieval"]
+
+
+@pytest.mark.parametrize(
+    ("returned", "gold", "reciprocal_rank"),
+    [
+        ([{"doc_id": "d", "text": text} for text in (MARKET, RIVER)], {"text": RIVER}, 1 / 2),
+        (["x", *({"doc_id": "d", "text": text} for text in (MARKET, RIVER))], {"id": "d"}, 1 / 2),
+        ([{"id": str(uuid4()), "text": RIVER, "metadata": {"id": "d"}}], {"id": "d"}, 1),
+        (["faq.md", "User Guide.md"], {"id": "User Guide.md"}, 1 / 2),
+        (["市场在考威克。", "阿布米尔河流经巴威克。"], {"text": "阿布米尔河流经巴威克"}, 1 / 2),
+        (
+            ["The daily dose is 15 mg.", "The daily dose is 1.5 mg."],
+            {"text": "daily dose is 1.5 mg"},
+            1 / 2,
+        ),
+    ],
+)
+def test_whatever_a_function_returns_is_matched_to_the_gold(
+    workspace, returned, gold, reciprocal_rank
+):
+    assert figures(lambda query: returned, gold)["MRR"] == reciprocal_rank
+
+
+def test_a_short_quotation_is_not_found_inside_a_word(workspace):
+    run = qb.retrieve(
+        lambda query: ["The price of justice."],
+        [{"id": "q", "stem": "What melts?", "evidence": [{"text": "ice"}]}],
+    )
+    assert qb.evaluate(run, measures="TextR@50")["retrieval"]["TextR@50"] == 0
+
+
+def test_a_function_is_told_how_many_hits_are_wanted(workspace):
+    ids = [f"d{n}" for n in range(9)]
+    assert figures(lambda query, top_k=3: ids[:top_k], {"id": "d4"})["MRR"] == 1 / 5
+    assert figures(lambda query, **options: ids, {"id": "d4"})["MRR"] == 1 / 5
+    assert figures(lambda query, *, k=1: ids[:k], {"id": "d4"})["MRR"] == 1 / 5
+    for misread in ((ids, [0.5] * 9), [(0.5, "d4")]):
+        with pytest.raises(qb.QABenchError, match=r"\(id, score\)"):
+            figures(lambda query, *, given=misread: given, {"id": "d4"})
+    with pytest.raises(qb.QABenchError, match="dict of lists"):
+        figures(lambda query: {"ids": [ids], "distances": [[0.1] * 9]}, {"id": "d4"})
+
+
+def test_a_trec_file_is_judged_whole(workspace):
+    index = qb.index([{"id": f"d{n}", "text": f"Text {n}."} for n in range(200)])
+    Path("mine.trec").write_text("".join(f"q Q0 d{n} {n + 1} {200 - n} mine\n" for n in range(200)))
+    assert figures("mine.trec", {"id": "d149"}, index=index)["MAP"] == pytest.approx(1 / 150)
+    assert figures("mine.trec", {"id": "d149"}, index=index, hits=100)["MAP"] == 0
+    assert "keeps 100 of the 200" in qb.leaderboard_text()
+
+
+def test_a_stored_retrieval_is_refused_once_its_ids_name_other_text(workspace):
+    Path("facts.txt").write_text(f"{RIVER}\n{MARKET}\n")
+    qb.index("facts.txt")
+    assert figures("lucene", {"text": RIVER}, name="bm25")["MRR"] == 1
+    Path("facts.txt").write_text(f"{MARKET}\n{RIVER}\n")
+    qb.index("facts.txt", force=True)
+    with pytest.raises(qb.QABenchError, match="is other text"):
+        figures("bm25", {"text": RIVER})
+
+
+def test_one_long_document_does_not_crowd_out_the_next(workspace):
+    Path("docs").mkdir()
+    Path("docs/long.md").write_text(
+        "".join(f"# Part {n}\n\nBawick river {n}.\n\n" for n in range(60))
+    )
+    Path("docs/short.md").write_text("A river, and much else besides that is of no account here.")
+    assert figures("lucene", {"id": "short.md"}, index=qb.index("docs"), hits=2)["MRR"] == 1 / 2
+
+
+def test_one_runs_settings_do_not_stick_to_an_object(workspace):
+    class Echo(qb.Retriever):
+        def search(self, queries, k):
+            return [[qb.Hit(query, query, 1)] for query in queries]
+
+    echo = Echo(None)
+    runs = [qb.retrieve(echo, limit=1, settings=own) for own in ({}, {"query": "stem"}, {})]
+    assert runs[0].hits == runs[2].hits != runs[1].hits
+
+
+def test_a_secret_among_your_own_settings_is_not_stored(workspace):
+    class Keyed(qb.Settings):
+        api_key: str = ""
+
+    class Mine(qb.Runner):
+        settings: Keyed
+
+        def score(self, questions):
+            assert self.settings.api_key == "hush-hush"
+            return [[0] * len(q.options) for q in questions]
+
+    qb.run(Mine, limit=2, settings={"api_key": "hush-hush"})
+    qb.report()
+    assert not [
+        file for file in Path().rglob("*.*") if file.is_file() and b"hush" in file.read_bytes()
+    ]
+
+
+@pytest.mark.parametrize("name", ["service", "retrieve", "lucene"])
+def test_your_function_may_have_one_of_our_names(workspace, name):
+    Path("mine.py").write_text(f"def {name}(question):\n    return question.options[0].text\n")
+    assert qb.run(f"mine.py:{name}", limit=2).manifest.system == f"own-{name}"
+
+
+def test_the_index_command_adds_lucenes_files_to_an_index_that_a_run_built(workspace):
+    qb.retrieve(limit=1)
+    assert not Path("indexes/starter/lucene").exists()
+    assert (qb.index().path / "lucene").is_dir()
+
+
+@pytest.mark.parametrize(
+    ("retriever", "settings"), [("hybrid", {"depth": 50}), ("recommended", {"fb_docs": 5})]
+)
+def test_a_setting_that_this_search_would_ignore_is_refused(workspace, retriever, settings):
+    pytest.importorskip("sentence_transformers")
+    with pytest.raises(qb.QABenchError, match="changes nothing"):
+        qb.retrieve(retriever, settings=settings)

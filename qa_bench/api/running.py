@@ -106,12 +106,19 @@ def retrieve(
 ) -> Run:
     """Rank passages for each question, and save the rankings as a run. `options` are `run`'s.
 
-    `hits` is by default 100, or as deep as the `measures` look.
+    `hits` is by default 100, or as deep as the `measures` look or a TREC file goes.
     """
     from qa_bench.evaluation.measures import check_measures, hits_for
+    from qa_bench.runs.request import Request
+    from qa_bench.systems.retrieve import whole_depth
 
     check_measures(listed(measures))
-    own = _retrieving(retriever, hits_for(listed(measures)) if hits is None else hits, settings)
+    least = hits_for(listed(measures))
+    own = _retrieving(retriever, least if hits is None else hits, settings)
+    if hits is None:
+        runs = Workspace(options.get("workspace", ".")).runs
+        part = Request(system="retrieve", settings=own, runs=runs).part
+        own["hits"] = max(least, whole_depth(part.held["retriever"]))
     return run("retrieve", dataset, split, settings=own, **options)
 
 

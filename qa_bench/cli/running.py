@@ -103,7 +103,7 @@ def run(dry_run: bool = False, json: bool = False, **given: Any) -> Texts | None
         "--retriever NAME|FILE",
         "A name, file.py:Class, a TREC run or a stored retrieval. Default: lucene.",
     ),
-    flag("--hits N", "How many to rank. Default: 100, or as a --measure needs.", int, min=1),
+    flag("--hits N", "How many to rank. Default: 100, or as a file or --measure goes.", int, min=1),
     f.RUNNING + f.MEASURE + f.READING + f.JSON + f.WORKSPACE,
 )
 def retrieve(json: bool = False, measures: Sequence[str] = (), **given: Any) -> Texts:

@@ -250,8 +250,10 @@ def _baselines(names: Sequence[str], boards: Sequence[Board]) -> frozenset[str]:
             )
         picked |= {row.setup for row in found}
     if names and boards and not picked:
-        runs = [row.runs[0] for board in boards for row in board.given]
-        known = {name for run in runs for name in (run.name, called(run.manifest))}
+        rows = tuple(row for board in boards for row in board.given)
+        known = {
+            name for row in rows for name in (row.label, row.runs[0].name, called(row.manifest))
+        }
         raise unknown("run on these questions for --baseline", names[0], known)
     return frozenset(picked)
 

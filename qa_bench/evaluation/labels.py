@@ -69,7 +69,7 @@ def _labelled(rows: Sequence[Row]) -> dict[Row, Row]:
     for twins in grouped(rows, lambda row: (setups[row], id(row.exam))):
         for number, row in enumerate(twins if twins[1:] else ()):
             traits[row] += _twin_traits(row, twins)
-            setups[row] = digest([row.manifest.identity, number])
+            setups[row] = digest([row.manifest.identity, row.manifest.label, number])
 
     systems = {setups[alike[0]]: alike for alike in grouped(rows, setups.__getitem__)}
     texts = {setup: _text(alike, traits[alike[0]]) for setup, alike in systems.items()}

@@ -130,8 +130,8 @@ class Experiment:
         for sharing in grouped(chosen, lambda pair: pair[1].name):
             run = max((run for _, run in sharing), key=lambda run: run.tuned)
             labels = dict.fromkeys(sweep.label for sweep, _ in sharing if sweep in named)
-            label = " / ".join(labels) or run.manifest.label
-            if run.path and label != run.manifest.label:
+            label = " / ".join(labels) or None
+            if run.path and label not in (None, run.manifest.label):
                 relabel(run.path, label)
             # A reused run's training exam may have been given by --train. Here it is the config's.
             manifest = run.manifest.model_copy(update={"label": label, "own_train": True})

@@ -170,6 +170,13 @@ def repair_predictions(run: Run) -> None:
         write_file(file, right)
 
 
+def corrected_at(folder: Path) -> int:
+    """When the user's verdicts on a run were last saved; 0 if it has none."""
+    with suppress(FileNotFoundError):
+        return (folder / "fields/corrections.json").stat().st_mtime_ns
+    return 0
+
+
 def mark_tuned(folder: Path) -> None:
     """Record that settings were chosen by this run's score, so that every table can say so."""
     write_file(folder / TUNED, "An experiment chose these settings by this run's score.\n")

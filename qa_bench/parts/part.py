@@ -1,5 +1,6 @@
 """A part: a system, a retriever or a member, with its typed settings, which may hold others."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,11 +9,17 @@ from operator import or_
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from qa_bench.files.hashing import digest
 from qa_bench.parts.declaration import Context, Declared, Needs, Provenance
 from qa_bench.plugins import class_file, enter_folder
 from qa_bench.settings import Settings, setting_text
 
 Values = dict[str, Any]
+
+_OWN, _GIVEN = "_qa_bench_own_settings", "_qa_bench_given_settings"
+_SECRET = re.compile(
+    r"(?i)(?:(?:api|access)_?key|secret|password|(?:^|api_|auth_|access_|hf_)token)$"
+)
 
 
 class Spec(NamedTuple):
@@ -71,7 +78,7 @@ class Part:
 
     def flatten(self, own: Callable[["Part"], Values]) -> Values:
         """What `own` says of its settings and of its parts', under the keys that `--set` takes."""
-        flat = own(self)
+        flat = {k: v if self.is_ours else _hidden(k, v) for k, v in own(self).items()}
         for setting, part in self.held.items():
             for key, value in part.flatten(own).items():
                 bare = setting == "retriever" and key not in type(self.settings).model_fields
@@ -110,6 +117,8 @@ class Part:
         """The object that does the work. It has its settings and context before `__init__` runs."""
         enter_folder(self.kind)
         built: Any = self.kind.__new__(self.kind) if self.instance is None else self.instance
+        if self.instance is not None:
+            vars(built).update({_OWN: own_settings(built), _GIVEN: self.settings})
         for name, value in {"settings": self.settings, "context": context}.items():
             # A user's object that declares no settings may use either name for something else.
             if isinstance(getattr(built, name, value), Settings | Context):
@@ -127,6 +136,18 @@ class Part:
             if (key not in self.held and key not in self.members)
             or setting_text(value) != setting_text(fields[key].default)
         }
+
+
+def own_settings(instance: object) -> object:
+    """Those that the user gave an object, and not those that an earlier run set on it."""
+    now = getattr(instance, "settings", None)
+    return vars(instance)[_OWN] if now is getattr(instance, _GIVEN, ()) else now
+
+
+def _hidden(name: str, value: Any) -> Any:
+    """A few digits of a secret's hash keep runs apart, and are too few to guess it from."""
+    is_secret = value and isinstance(value, str) and _SECRET.search(name)
+    return f"${{SECRET_{digest(value)[:4].upper()}}}" if is_secret else value
 
 
 def _quoted(word: str) -> str:

@@ -14,7 +14,7 @@ from pydantic_core import core_schema
 
 from qa_bench.errors import QABenchError, unknown
 from qa_bench.parts.declaration import Declared
-from qa_bench.parts.part import Part, Spec, Values
+from qa_bench.parts.part import Part, Spec, Values, own_settings
 from qa_bench.plugins import class_file, entry_point_names, load_class
 from qa_bench.settings import Settings, parse_assignments, split_items
 
@@ -73,7 +73,7 @@ class Registry:
         target, given = self.read(value)
         name, kind, source, instance = self.find(where.locate(target), where)
         model = self.settings_model(kind)
-        if isinstance(own := getattr(instance, "settings", None), Settings):
+        if isinstance(own := own_settings(instance), Settings):
             model = _with_common(type(own), self.common)
             given = {**own.model_dump(include=set(own.changed())), **given}
         holders, deeper = _holders(model), where._replace(depth=where.depth + 1)
@@ -115,12 +115,12 @@ class Registry:
         if target is None:
             raise QABenchError(f'A {self.role}\'s table needs a name, as in {{ name = "lucene" }}.')
         if not isinstance(target, str | Path):
-            return self._own(target, None)
+            return self._apart(self._own(target, None))
         text = str(target)
         if home := self.built_in.get(text.lower()) or self.unlisted.get(text.lower()):
             return Named(text.lower(), _imported(home), text.lower())
         if (found := load_class(text, self.entry_points)) is not None:
-            return self._own(found, text)._replace(name=text.rpartition(".py:")[2])
+            return self._apart(self._own(found, text)._replace(name=text.rpartition(".py:")[2]))
         if other := self.otherwise(text, where.runs):
             return Named(text, _imported(other[0]), text)
         if "=" in text and self.names_class(text.split()[0]):
@@ -149,6 +149,11 @@ class Registry:
         part = self.part(value)
         parts = [part, *[part.held.get("retriever", part)]]
         return any(key.partition(".")[0] in type(each.settings).model_fields for each in parts)
+
+    def _apart(self, own: Named) -> Named:
+        """A user's function may have one of our names, by which runs and tables know our parts."""
+        taken = own.name in self.built_in or own.name in self.unlisted
+        return own._replace(name=f"own-{own.name}") if taken else own
 
     def _own(self, given: Any, source: str | None) -> Named:
         if isinstance(given, type) and issubclass(given, self.base):

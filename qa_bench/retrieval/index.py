@@ -5,7 +5,7 @@ Ours has `postings/`, which is all that we search, and may have the same as a pl
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
@@ -183,7 +183,7 @@ def write_index(
         if lucene or not postings:
             writers.append(stack.enter_context(lucene_writer(folder / LUCENE, analysis)))
         worker = stack.enter_context(ThreadPoolExecutor(1))  # so Python works while Java does
-        for batch in _batches(passages):
+        for batch in stack.enter_context(closing(_batches(passages))):
             identity.add(batch)
             meanwhile = [worker.submit(add, batch) for add in writers[:-1]]
             writers[-1](batch)
@@ -216,7 +216,7 @@ def write_index(
     return count
 
 
-def _batches(passages: Iterable[Passage]) -> Iterator[Sequence[Passage]]:
+def _batches(passages: Iterable[Passage]) -> Generator[Sequence[Passage]]:
     stream = iter(passages)
     with progress("Indexing", None, "passages") as advance:
         while batch := list(islice(stream, _BATCH)):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from qa_bench.errors import QABenchError
 from qa_bench.exam import Question
 from qa_bench.models.encoder import fitted
 from qa_bench.parts.declaration import Provenance
@@ -51,6 +52,13 @@ class Recommended(Dense):
     @classmethod
     def pool(cls, settings: RecommendedSettings, k: int) -> int:
         return max(k, settings.depth)
+
+    @classmethod
+    def check_exam(cls, settings: Any, questions: Sequence[Question]) -> list[str]:
+        idle = sorted(settings.changed().keys() & {"fb_docs", "fb_weight"})
+        if idle and settings.query == "options" and all(q.options for q in questions):
+            raise QABenchError(f"`{idle[0]}` changes nothing in a search by option. Leave it out.")
+        return []
 
     def __init__(self, index: Index) -> None:
         super().__init__(index)

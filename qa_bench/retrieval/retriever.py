@@ -63,6 +63,11 @@ class Retriever(Declared):
         """Where asking for more hits can change the first `k`: what their order depends on."""
         return None
 
+    @classmethod
+    def _depth(cls, settings: Any) -> int:
+        """If its rankings are already made: how long the longest is."""
+        return 0
+
     def search(self, queries: Sequence[str], k: int) -> Sequence[Hits]:
         """At most `k` hits for each query."""
         raise NotImplementedError

@@ -17,6 +17,7 @@ from qa_bench.files.run_folder import read_run, read_run_manifest
 from qa_bench.files.trec_files import GOLD_TAG, KEY_TAG, PASSAGES, RUN, option_topic, trec_word
 from qa_bench.parts.declaration import Needs, Provenance
 from qa_bench.passage import Passage
+from qa_bench.retrieval.index import Index
 from qa_bench.retrieval.retriever import Hit, Hits, Retriever
 from qa_bench.run import Manifest
 from qa_bench.settings import Settings
@@ -58,6 +59,8 @@ class RunFile(Retriever):
             stems = {q.id: q.stem for q in read_run(file.parent).exam.questions}
             if any(stems.get(q.id, q.stem) != q.stem for q in questions):
                 raise QABenchError(f"{file.parent} is a retrieval for other questions than these.")
+        if getattr(settings, "query", "") == "stem" and all("#" in topic for topic in ranked):
+            raise QABenchError(f"{file} ranks passages for each option. Leave out query=stem.")
         lacking = [q for q in questions if not any(_of_options(ranked, q))]
         if len(lacking) == len(questions):
             raise QABenchError(
@@ -72,6 +75,24 @@ class RunFile(Retriever):
     @classmethod
     def same_for_all_options(cls, settings: RunFileSettings) -> bool:
         return not any("#" in topic for topic in _parsed(settings).rankings)
+
+    @classmethod
+    def _depth(cls, settings: RunFileSettings) -> int:
+        if stored := _stored(settings):
+            return int(stored.settings.get("hits", 0))
+        return max(map(len, _parsed(settings).rankings.values()), default=0)
+
+    def __init__(self, index: Index) -> None:
+        super().__init__(index)
+        if (stored := _stored(self.settings)) and index and stored.inputs.index != index.identity:
+            then = {id_: p.text for id_, p in self._own_passages.items() if "#" in id_}
+            if moved := [
+                id_ for id_, p in index.find(then).items() if then[id_] not in ("", p.text)
+            ]:
+                raise QABenchError(
+                    f"The passage {quoted(moved[0])} is other text in the index {index.name} than "
+                    f"it was for {self.settings.file}. Repeat that retrieval."
+                )
 
     def search_options(self, questions: Sequence[Question], k: int) -> list[list[Hits]]:
         ranked = _parsed(self.settings).rankings
@@ -99,7 +120,7 @@ class RunFile(Retriever):
 
     @cached_property
     def _own_passages(self) -> dict[str, Passage]:
-        """A stored retrieval that had no index holds its passages itself."""
+        """A stored retrieval holds its best passages itself, and all if it had no index."""
         evidence = read_run(Path(self.settings.file).parent).evidence.values()
         passages = (passage for each in evidence for passage in each.get("passages", ()))
         return {p["id"]: Passage(p["id"], p["text"], p["source"]) for p in passages}

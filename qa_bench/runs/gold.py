@@ -18,6 +18,7 @@ from qa_bench.files.cache import Cache
 from qa_bench.files.hashing import digest, gold_hash
 from qa_bench.passage import Passage, holding_span, holding_text, locate, overlaps, words
 from qa_bench.progress import log
+from qa_bench.retrieval.foreign import document_of
 from qa_bench.run import (
     GoldCounts,
     Ranking,
@@ -46,11 +47,11 @@ if TYPE_CHECKING:
 def with_gold(run: Run, index: "Index | None", cache: Cache) -> Run:
     """The run with the rankings and qrels that its exam's gold gives. No index may be known."""
     own = _own_passages(run, index)
-    if not run.exam.gold or (index is None and _cannot_match(run, own)):
+    documents, called = _documents(run, own)
+    if not run.exam.gold or (index is None and not documents and _cannot_match(run, own)):
         manifest = run.manifest.model_copy(update={"gold": None})
         return replace(run, manifest=manifest, rankings=run.hits, qrels={}, gold={}, lacking={})
     known = find_gold(run.exam, index, cache).by_question if index else {}
-    documents, called = _documents(run, own)
     by_document = any(located(piece).is_document for piece in pieces_of(run.exam))
     rankings, qrels, gold, stretches = {}, {}, {}, {}
     look_up = lru_cache(None)(lambda id_: (index.find([id_]) if index else {}).get(id_))
@@ -139,6 +140,8 @@ def _places_in(
             first, last = (count_words(text[:cut]) for cut in cuts)
             yield start - piece.span[0], end - piece.span[0], first, last
     elif wanted and not (piece.span and passage.span):
+        if not holding_text(piece.text, [passage]).passages:  # "ice" is not in "justice"
+            return
         scale = (piece.span[1] - piece.span[0]) / len(wanted) if piece.span else 1
         for start, end, at in overlaps(wanted, "".join(words(text))):
             ends = list(accumulate(len("".join(words(word))) for word in split_words(text)))
@@ -166,7 +169,11 @@ def _cannot_match(run: Run, own: Mapping[str, list[Passage]]) -> bool:
     passages, pieces = [p for each in own.values() for p in each], list(pieces_of(run.exam))
     by_text = any(p.text for p in passages) and any(piece.text for piece in pieces)
     named = any(p.source or p.id != digest(p.text)[:12] for p in passages)
-    if not passages or by_text or (named and any(piece.doc for piece in pieces)):
+    if not passages or by_text:
+        return False
+    if named and (wanted := next((piece.doc for piece in pieces if piece.doc), None)):
+        message = 'Warning: no passage is from a gold document. Ids are like "%s", and gold "%s".'
+        log.warning(message, passages[0].id, wanted)
         return False
     kinds = ("ids", "quotations") if named else ("texts", "documents")
     log.warning(
@@ -183,7 +190,8 @@ def _documents(
     """Each such passage's document, by its id or else by its source; and gold named likewise."""
     pieces = [located(piece) for piece in pieces_of(run.exam) if piece.doc] if own else []
     passages = {passage for each in own.values() for passage in each}
-    for documents in ({p.id: p.doc for p in passages}, {p.id: p.source or p.doc for p in passages}):
+    by_id = {passage.id: document_of(passage) for passage in passages}
+    for documents in (by_id, by_id | {p.id: p.source for p in passages if p.source}):
         names = set(documents.values())
         called = namer(names, {piece.doc for piece in pieces})
         if any(called(piece).doc in names for piece in pieces):

@@ -81,7 +81,9 @@ def _state(instance: object) -> str:
 def _attributes(instance: object) -> str | None:
     """Their hash; None if they are too large or cannot be pickled. No pickle is kept."""
     sink = _HashSink()
-    own = {k: v for k, v in vars(instance).items() if k not in (_SEEN, "context")}
+    own = {
+        k: v for k, v in vars(instance).items() if k != "context" and not k.startswith("_qa_bench_")
+    }
     try:
         _Pickler(sink).dump({k: v for k, v in own.items() if not isinstance(v, Settings)})
     except Exception:

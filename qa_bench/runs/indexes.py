@@ -88,7 +88,7 @@ def build_index(workspace: Workspace, request: IndexRequest) -> Index:
                 else f'The name "{name}" holds an index of other passages, or in another language. '
                 "Choose another --name, or replace that index with --force."
             )
-        if index and index.sources in (None, sources):
+        if index and index.sources in (None, sources) and (request.for_a_run or index.has_lucene):
             level = DEBUG if request.for_a_run else INFO
             log.log(level, 'The index "%s" already holds these passages.', name)
             return index

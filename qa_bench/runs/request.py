@@ -139,7 +139,7 @@ def control_requests(request: Request) -> dict[str, Request]:
         )
     index = request.index or retriever.needs.index_name
     plain = replace(request, settings={}, index=index, name=None, label=None, rotate=False)
-    names = CONTROLS if retriever.needs.index else CONTROLS[:1]
+    names = CONTROLS if retriever.needs.index or index else CONTROLS[:1]
     return {name: replace(plain, system=with_retriever(system, name)) for name in names}
 
 

@@ -36,6 +36,7 @@ def resolve(workspace: Workspace, request: Request, dataset: object = None) -> J
     language = check_language(request.language) if request.language else None
     exam = request_exam(request)
     _check_fairness(request, exam)
+    _check_depth(system)
     for part in system.walk():  # so that a refusal comes before any reply is paid for
         part.kind.check_exam(part.settings, exam.questions)
     train = request_training(request) if needs.train else None
@@ -87,6 +88,17 @@ def _ranks_documents(system: Part, exam: Exam, index: Index | None) -> bool:
 def _finds_passages(system: Part) -> bool:
     retriever = system.held.get("retriever")
     return retriever.provenance.opaque if retriever else system.name == "service"
+
+
+def _check_depth(system: Part) -> None:
+    """Retrievers that are fused each find at least as many passages as are asked for."""
+    retriever: Any = system.held.get("retriever")
+    if retriever and retriever.is_ours and "depth" in (settings := retriever.settings).changed():
+        usual, asked = type(settings).model_fields["depth"].default, system.needs.passages
+        if max(settings.depth, usual) <= asked:
+            raise QABenchError(
+                f"`depth` changes nothing unless it is over the {asked} hits wanted."
+            )
 
 
 def _check_fairness(request: Request, exam: Exam) -> None:

@@ -13,6 +13,7 @@ from qa_bench.errors import QABenchError, unknown
 from qa_bench.files.manifests import MANIFEST, DamagedError, has_our_manifest
 from qa_bench.files.run_folder import (
     TUNED,
+    corrected_at,
     loaded,
     mark_tuned,
     open_run,
@@ -30,7 +31,7 @@ from qa_bench.runs.workspace import Workspace
 
 def default_name(manifest: Manifest) -> str:
     """`<system>-<dataset>-<split>-<8 digits of the identity>`."""
-    retriever = Path(manifest.settings.get("retriever", "")).name.rpartition(".py:")[2]
+    retriever = Path(str(manifest.settings.get("retriever", ""))).name.rpartition(".py:")[2]
     named = manifest.stage == "retrieval" or "retriever" in manifest.changed
     parts = (
         f"{manifest.system} {retriever * named}",
@@ -80,21 +81,29 @@ def save_run(workspace: Workspace, run: Run, *, force: bool = False) -> Run:
 
 
 def _with_earlier_corrections(workspace: Workspace, run: Run) -> Run:
-    """The user's verdicts on the system's last corrected run hold where it says the same again.
+    """The user's verdicts on a system's runs hold where it says the same again.
 
-    Otherwise a system that had not changed would seem worse, or better, than it was.
+    Otherwise a system that had not changed would seem worse, or better, than it was. Those given
+    under the run's own label win, and then the latest.
     """
-    earlier = sorted(
-        (folder == workspace.run_folder(run.name), other.created, folder)
+
+    def answers(own: Run) -> dict[str, object]:
+        asked = (q for q in own.exam.questions if q.id in own.texts)
+        references = own.exam.references
+        return {q.id: (q.stem, q.context, references.get(q.id), own.texts[q.id]) for q in asked}
+
+    corrected = [
+        (other.label == run.manifest.label, saved, folder)
         for folder, other in stored_manifests(workspace)
-        if (other.system, other.exam_hash) == (run.manifest.system, run.manifest.exam_hash)
-    )
-    for *_, folder in reversed(earlier):
+        if other.system == run.manifest.system and (saved := corrected_at(folder))
+    ]
+    verdicts: dict[object, float] = {}
+    for *_, folder in sorted(corrected):
         with suppress(DamagedError):
-            if (old := open_run(folder)).corrections:
-                same = (id_ for id_ in old.corrections if old.texts[id_] == run.texts.get(id_))
-                return replace(run, corrections={id_: old.corrections[id_] for id_ in same})
-    return run
+            said = answers(old := open_run(folder))
+            verdicts |= {said[id_]: verdict for id_, verdict in old.corrections.items()}
+    held = {id_: verdicts[answer] for id_, answer in answers(run).items() if answer in verdicts}
+    return replace(run, corrections=held)
 
 
 def record_tuning(workspace: Workspace, run: Run) -> None:

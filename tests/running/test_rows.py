@@ -289,5 +289,14 @@ def test_tags_are_read_from_every_sheet_that_has_their_header(cli):
             pd.DataFrame({"id": [id_], "topic": [topic]}).to_excel(
                 book, sheet_name=topic, index=False
             )
+        pd.DataFrame({"ID": [1], "Topic": ["old"]}).to_excel(book, sheet_name="Copy", index=False)
     shown = cli("leaderboard", "--by", "tags.xlsx")
-    assert "metals" in shown.stdout and "gases" in shown.stdout and '"Notes"' in shown.stderr
+    assert " old" not in shown.stdout and "Copy" in shown.stderr
+    assert "metals" in shown.stdout and "gases" in shown.stdout and "Notes" in shown.stderr
+
+
+def test_a_label_that_a_config_has_lost_leaves_its_tables(cli):
+    config = '[exams.starter]\nsplits = "dev"\n[[systems]]\nsystem = "first"\n'
+    for text, shown in ((f'{config}label = "Best"', True), (config, False)):
+        Path("c.toml").write_text(text)
+        assert ("Best" in cli("experiment", "c.toml").stdout) == shown

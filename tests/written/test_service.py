@@ -223,11 +223,23 @@ def test_a_short_secret_inside_a_longer_word_is_not_the_secret(run, faulty, monk
     assert run('--set=headers={"X-Who": "${PASSWORD}"}')["accuracy"] == 1
 
 
-def test_two_labels_on_the_same_answers_stay_two_runs(cli, run):
+def test_two_labels_on_the_same_answers_stay_two_runs(cli, run, faulty):
     first, second, again = (run("--label", label)["name"] for label in ("v1", "v2", "v2"))
     assert first != second == again
     assert sorted(qb.leaderboard().label) == ["v1", "v2"]
     cli("check", "v2", "--against", "v1", "--strict")
+    faulty.script = [broken(1)]
+    run("--label", "v1"), run("--label", "v2")
+    assert sorted(label[:2] for label in qb.leaderboard().label) == ["v1", "v1", "v2", "v2"]
+
+
+def test_a_verdict_can_be_undone(cli, run):
+    run()
+    evaluate = ("evaluate", "service", "--json", "--verdicts", "verdicts.csv")
+    cli(*evaluate)
+    for right in (0, 1):
+        pd.read_csv("verdicts.csv").assign(right=right).to_csv("verdicts.csv", index=False)
+        assert json.loads(cli(*evaluate).stdout)["accuracy"] == right
 
 
 def test_your_verdict_holds_when_the_same_answer_is_given_again(cli, run, faulty):
@@ -237,5 +249,9 @@ def test_your_verdict_holds_when_the_same_answer_is_given_again(cli, run, faulty
     sheet = pd.read_csv("verdicts.csv")
     sheet.assign(right=1).to_csv("verdicts.csv", index=False)
     cli("evaluate", "service", "--verdicts", "verdicts.csv")
+    faulty.script = [rag]
+    assert run()["accuracy"] == 1
     faulty.script = [broken(2)]
     assert run()["accuracy"] == 11 / 12
+    Path("sheet.csv").write_text("\n".join(Path("sheet.csv").read_text().splitlines()[:-1]))
+    assert run()["accuracy"] == 10 / 11
