@@ -140,10 +140,10 @@ def _places_in(
             first, last = (count_words(text[:cut]) for cut in cuts)
             yield start - piece.span[0], end - piece.span[0], first, last
     elif wanted and not (piece.span and passage.span):
-        if not holding_text(piece.text, [passage]).passages:  # "ice" is not in "justice"
-            return
         scale = (piece.span[1] - piece.span[0]) / len(wanted) if piece.span else 1
         for start, end, at in overlaps(wanted, "".join(words(text))):
+            if not holding_text(piece.text, [passage]).passages:  # "ice" is not in "justice"
+                return
             ends = list(accumulate(len("".join(words(word))) for word in split_words(text)))
             first, last = bisect_right(ends, at), bisect_left(ends, at + end - start) + 1
             yield round(start * scale), round(end * scale), first, last
