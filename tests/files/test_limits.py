@@ -29,7 +29,7 @@ def test_json_cannot_bring_in_what_utf_8_cannot_store(write):
 
 
 def test_a_gzip_bomb_is_refused_in_little_memory(write):
-    path = write(gzip.compress(b"a,b\n" * 2_500_000) * 1000, "exam.csv.gz")
+    path = write(gzip.compress((b"a," + b"b" * 97 + b"\n") * 100_000) * 1000, "exam.csv.gz")
     tracemalloc.start()
     with pytest.raises(QABenchError, match="unpacks to over 100 MB"):
         load_exam(path)
