@@ -64,16 +64,21 @@ def _joined_sheets(path: Path, start: Callable[[list[Row]], int | None]) -> list
     first = next(iter(starts or sheets), "")
     rows = sheets.pop(first, [])
     for name, own in sheets.items():
-        header, body = (
-            (own[starts[name]][1], own[starts[name] + 1 :]) if name in starts else ([], [])
-        )
-        if header and list(map(word, header)) == list(map(word, rows[starts[first]][1])):
-            id_ = find_column(header, "id", NO_OPTIONS) or 0
-            if {cells[id_] for _, cells in rows}.isdisjoint(cells[id_] for _, cells in body):
-                rows += body
-                continue
-        log.warning("Left out sheet %s of %s, which has other columns or the same ids.", name, path)
+        if name in starts and _goes_on(rows, starts[first], own, starts[name]):
+            rows += own[starts[name] + 1 :]
+        else:
+            message = "Left out sheet %s of %s, which has other columns or the same ids."
+            log.warning(message, name, path)
     return rows
+
+
+def _goes_on(rows: list[Row], start: int, other: list[Row], other_start: int) -> bool:
+    """Whether the other sheet has the same header, and none of the same ids."""
+    (_, header), *body = other[other_start:]
+    if list(map(word, header)) != list(map(word, rows[start][1])):
+        return False
+    id_ = find_column(header, "id", NO_OPTIONS) or 0
+    return {cells[id_] for _, cells in rows}.isdisjoint(cells[id_] for _, cells in body)
 
 
 def read_sheet(path: Path, unnamed: str = "") -> list[Line]:

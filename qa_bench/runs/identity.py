@@ -82,10 +82,12 @@ def _attributes(instance: object) -> str | None:
     """Their hash; None if they are too large or cannot be pickled. No pickle is kept."""
     sink = _HashSink()
     own = {
-        k: v for k, v in vars(instance).items() if k != "context" and not k.startswith("_qa_bench_")
+        name: value
+        for name, value in vars(instance).items()
+        if not (name == "context" or name.startswith("_qa_bench_") or isinstance(value, Settings))
     }
     try:
-        _Pickler(sink).dump({k: v for k, v in own.items() if not isinstance(v, Settings)})
+        _Pickler(sink).dump(own)
     except Exception:
         return None
     return sink.hash.hexdigest()

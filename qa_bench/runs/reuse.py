@@ -87,8 +87,10 @@ def _has_other_qrels(job: Job, stored: Manifest) -> bool:
 
 def _clear_of_others(workspace: Workspace, job: Job, name: str) -> str:
     """The same answers are another result under other qrels, or from another system's label."""
+    if job.request.name or not (job.retrieves or job.provenance.opaque):
+        return name
     held, new = dict(stored_manifests(workspace)).get(workspace.run_folder(name)), job.manifest
-    if held is None or job.request.name:
+    if held is None:
         return name
     if _has_other_qrels(job, held):
         mark = digest([new.gold_files, gold_hash(job.exam.gold)])
